@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import { parseEndpoint } from '../wire/address.ts';
+import {
+  address,
+  dataDirectory,
+  endpoint,
+  httpAddress,
+  ipv4,
+  keyFile,
+  port,
+  text,
+  wholeNumber,
+} from '../wire/settings.ts';
+
+const name = text('1 to 63 letters, digits, dots, dashes or underscores, starting with a letter or digit', (value) =>
+  /^[a-z\d][\w.-]{0,62}$/i.test(value),
+);
+
+const group = text('a multicast address and a port, such as 239.255.77.77:7702', (value) =>
+  /^2(2[4-9]|3\d)(\.(25[0-5]|2[0-4]\d|1?\d?\d)){3}$/.test(parseEndpoint(value)?.host ?? ''),
+);
+
+export const brokerSettings = z.strictObject({
+  cluster: name.optional().meta({ value: 'NAME', description: 'the cluster to join ("local" without a key)' }),
+  name: name.optional().meta({ value: 'NAME', description: "this broker's name (the host's name)" }),
+  data: dataDirectory('broker'),
+  manager: endpoint.optional().meta({ value: 'HOST:PORT', description: 'the manager (found on the LAN by mDNS)' }),
+  keyFile,
+  address,
+  mqttPort: port(1883, 'the port for MQTT clients'),
+  mqttAddress: ipv4.default('127.0.0.1').meta({ value: 'IP', description: 'the interface for MQTT clients' }),
+  allowAnonymous: z
+    .boolean({ error: 'true or false' })
+    .default(false)
+    .meta({ description: 'let anybody connect, also beyond loopback' }),
+  httpPort: port(7780, 'the port for the status API'),
+  httpAddress,
+  linkPort: port(7701, 'the TCP and UDP port for other brokers'),
+  group: group.default('239.255.77.77:7702').meta({ value: 'IP:PORT', description: "the LAN's multicast group" }),
+  maxMembers: wholeNumber(1, 128).default(32).meta({ value: 'N', description: 'the most brokers in the cluster' }),
+  maxChildren: wholeNumber(1, 128).default(4).meta({ value: 'N', description: 'the most children in the tree' }),
+  fanOut: wholeNumber(1, 128).default(3).meta({ value: 'N', description: 'the most copies that a cluster sends' }),
+  maxPacketBytes: wholeNumber(1024, 64 * 2 ** 20)
+    .default(16 * 2 ** 20)
+    .meta({ value: 'N', description: 'the largest MQTT packet' }),
+});
+
+export type BrokerSettings = z.output<typeof brokerSettings>;

@@ -1,0 +1,28 @@
+import { BlockList, isIP } from 'node:net';
+
+export const LOOPBACK = '127.0.0.1';
+
+export interface Endpoint {
+  host: string;
+  port: number;
+}
+
+/** Reads `HOST:PORT` or `[IPV6]:PORT`. */
+export function parseEndpoint(text: string): Endpoint | undefined {
+  const match = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(text);
+  const host = match?.[1] ?? match?.[2];
+  const port = Number(match?.[3]);
+  return host && port > 0 && port <= 65_535 ? { host, port } : undefined;
+}
+
+export function formatEndpoint({ host, port }: Endpoint): string {
+  return isIP(host) === 6 ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+const loopback = new BlockList();
+loopback.addSubnet('127.0.0.0', 8);
+loopback.addAddress('::1', 'ipv6');
+
+export function isLoopback(host: string): boolean {
+  return host === 'localhost' || loopback.check(host, isIP(host) === 6 ? 'ipv6' : 'ipv4');
+}

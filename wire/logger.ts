@@ -1,0 +1,7 @@
+/** Where a broker or manager reports. Each message is a whole sentence that needs no other context. */
+export interface Logger {
+  debug(message: string): void;
+  info(message: string): void;
+  warn(message: string): void;
+  error(message: string): void;
+}
