@@ -1,0 +1,91 @@
+import { connect } from 'node:net';
+import { networkInterfaces } from 'node:os';
+import { type Endpoint, formatEndpoint, isLoopback, LOOPBACK } from '../wire/address.ts';
+import { browse, MQTT_SERVICE } from '../wire/discovery.ts';
+import { NoBrokerError } from './errors.ts';
+
+export const MQTT_PORT = 1883;
+
+/** Time for a broker on this host to answer two queries, before any LAN is asked. */
+const LOOPBACK_SEARCH_MS = 500;
+const SEARCH_MS = 3000;
+
+export interface FindBrokerOptions {
+  /** Take only a broker that advertises this cluster. `localPort` is then not tried: a port names no cluster. */
+  cluster?: string;
+  /** The IPv4 addresses of the interfaces to search after loopback. By default, all of this host's. */
+  interfaces?: readonly string[];
+  /** The port to try on 127.0.0.1 before any search. By default 1883. */
+  localPort?: number;
+  /** How long to search by mDNS. By default 3 s. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+/** Finds the nearest broker: on this host's usual port, else advertised on loopback, else advertised on a LAN. */
+export async function findBroker(options: FindBrokerOptions = {}): Promise<Endpoint> {
+  const { cluster, localPort = MQTT_PORT, timeoutMs = SEARCH_MS, signal } = options;
+  const local = { host: LOOPBACK, port: localPort };
+  if (cluster === undefined && (await listens(local))) return local;
+  signal?.throwIfAborted();
+
+  const lans = (options.interfaces ?? lanAddresses()).filter((address) => address !== LOOPBACK);
+  const searches = new Map<string, { close(): void }>();
+  const faults: string[] = [];
+  const timers: NodeJS.Timeout[] = [];
+  let abort = (): void => {};
+  try {
+    return await new Promise<Endpoint>((resolve, reject) => {
+      const search = (address: string): void => {
+        const browser = browse(
+          MQTT_SERVICE,
+          address,
+          ({ host, port, txt }) => {
+            // Any MQTT server may advertise this service. Only a Skerry broker names a cluster.
+            if (txt.cluster !== undefined && txt.cluster === (cluster ?? txt.cluster)) resolve({ host, port });
+          },
+          (error) => faults.push(error.message),
+        );
+        searches.set(address, browser);
+      };
+      const giveUp = (): void => {
+        const what =
+          cluster === undefined
+            ? `no broker listens on ${formatEndpoint(local)} or answers`
+            : `no broker of the cluster "${cluster}" answers`;
+        const summary = `${what} by mDNS on ${[...searches.keys()].join(', ')}`;
+        const cure = 'start one with "skerry broker", or give its address';
+        reject(new NoBrokerError([`${summary}: ${cure}`, ...faults].join('; ')));
+      };
+      abort = () => reject(signal?.reason);
+      signal?.addEventListener('abort', abort);
+      search(LOOPBACK);
+      timers.push(setTimeout(() => new Set(lans).forEach(search), Math.min(LOOPBACK_SEARCH_MS, timeoutMs / 2)));
+      timers.push(setTimeout(giveUp, timeoutMs));
+    });
+  } finally {
+    signal?.removeEventListener('abort', abort);
+    timers.forEach(clearTimeout);
+    for (const search of searches.values()) search.close();
+  }
+}
+
+function listens({ host, port }: Endpoint): Promise<boolean> {
+  return new Promise((resolve) => {
+    const socket = connect({ host, port, timeout: LOOPBACK_SEARCH_MS });
+    const settle = (listening: boolean): void => {
+      socket.destroy();
+      resolve(listening);
+    };
+    socket.on('connect', () => settle(true));
+    socket.on('error', () => settle(false));
+    socket.on('timeout', () => settle(false));
+  });
+}
+
+function lanAddresses(): string[] {
+  return Object.values(networkInterfaces())
+    .flatMap((entries) => entries ?? [])
+    .filter(({ family, address }) => family === 'IPv4' && !isLoopback(address))
+    .map(({ address }) => address);
+}
