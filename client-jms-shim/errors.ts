@@ -49,3 +49,8 @@ export class BufferFullError extends SkerryError {
 export class ListenerError extends SkerryError {
   override readonly name = 'ListenerError';
 }
+
+/** The broker did not answer in time. */
+export class TimeoutError extends SkerryError {
+  override readonly name = 'TimeoutError';
+}

@@ -1,0 +1,10 @@
+export type { Endpoint } from '../wire/address.ts';
+export { type Connection, connect } from './connection.ts';
+export type { MessageConsumer, MessageListener } from './consumer.ts';
+export * from './errors.ts';
+export { type FindBrokerOptions, findBroker } from './find-broker.ts';
+export { BytesMessage, type Message, TextMessage } from './message.ts';
+export type { ConnectionStatus, ConnectOptions } from './options.ts';
+export type { MessageProducer } from './producer.ts';
+export type { Session } from './session.ts';
+export { type Namespaces, Topic } from './topic.ts';
