@@ -1,0 +1,91 @@
+interface Level<K, V> {
+  below?: Map<string, Level<K, V>>;
+  holders?: Map<K, V>;
+}
+
+const WILDCARD = /[+#]/;
+
+/** Finds the filters that match a topic. Each filter has holders, and a value for each of them. */
+export class FilterIndex<K, V> {
+  /** Rises with every change, so that matches can be cached. */
+  revision = 0;
+  // Most filters have no wildcard, and a map holds those in far less memory than a tree.
+  readonly #exact = new Map<string, Map<K, V>>();
+  readonly #root: Level<K, V> = {};
+
+  get empty(): boolean {
+    return this.#exact.size === 0 && !this.#root.below?.size;
+  }
+
+  holders(filter: string): ReadonlyMap<K, V> | undefined {
+    return WILDCARD.test(filter) ? this.#path(filter)?.at(-1)?.holders : this.#exact.get(filter);
+  }
+
+  set(filter: string, holder: K, value: V): void {
+    this.revision++;
+    if (!WILDCARD.test(filter)) {
+      this.#exact.set(filter, (this.#exact.get(filter) ?? new Map<K, V>()).set(holder, value));
+      return;
+    }
+    let level = this.#root;
+    for (const name of filter.split('/')) {
+      level.below ??= new Map();
+      const next = level.below.get(name) ?? {};
+      level.below.set(name, next);
+      level = next;
+    }
+    level.holders ??= new Map();
+    level.holders.set(holder, value);
+  }
+
+  delete(filter: string, holder: K): void {
+    this.revision++;
+    if (!WILDCARD.test(filter)) {
+      const holders = this.#exact.get(filter);
+      if (holders?.delete(holder) && holders.size === 0) this.#exact.delete(filter);
+      return;
+    }
+    const path = this.#path(filter) ?? [];
+    path.at(-1)?.holders?.delete(holder);
+    for (const name of filter.split('/').reverse()) {
+      const level = path.pop();
+      if (!level || level.holders?.size || level.below?.size) return;
+      path.at(-1)?.below?.delete(name);
+    }
+  }
+
+  /** Visits each holder once for each of its filters that matches. */
+  match(topic: string, visit: (value: V, holder: K) => void): void {
+    this.#exact.get(topic)?.forEach(visit);
+    if (!this.#root.below?.size) return;
+    let levels = [this.#root];
+    for (const name of topic.split('/')) {
+      const next: Level<K, V>[] = [];
+      for (const level of levels) {
+        const named = level.below?.get(name);
+        if (named) next.push(named);
+        // A leading wildcard does not match a topic that starts with $ [MQTT-4.7.2-1].
+        if (level === this.#root && name.startsWith('$')) continue;
+        const any = level.below?.get('+');
+        if (any) next.push(any);
+        level.below?.get('#')?.holders?.forEach(visit);
+      }
+      if (next.length === 0) return;
+      levels = next;
+    }
+    for (const level of levels) {
+      level.holders?.forEach(visit);
+      level.below?.get('#')?.holders?.forEach(visit);
+    }
+  }
+
+  #path(filter: string): Level<K, V>[] | undefined {
+    const path = [this.#root];
+    for (const name of filter.split('/')) {
+      const next = path.at(-1)?.below?.get(name);
+      if (!next) return undefined;
+      path.push(next);
+    }
+    return path;
+  }
+}

@@ -1,0 +1,15 @@
+const MAX_FILTER_LEVELS = 256;
+
+/** A topic that may be published to [MQTT-4.7.3-1, MQTT-4.7.3-2, MQTT-3.3.2-2]. */
+export function isTopic(topic: string): boolean {
+  return topic !== '' && !/[+#]/.test(topic) && !topic.includes('\0');
+}
+
+/** A wildcard fills a whole level, and `#` only the last [MQTT-4.7.1-1, MQTT-4.7.1-2]. */
+export function isFilter(filter: string): boolean {
+  const levels = filter.split('/', MAX_FILTER_LEVELS + 1);
+  if (filter === '' || levels.length > MAX_FILTER_LEVELS) return false;
+  return levels.every(
+    (level, index) => level === '' || level === '+' || (level === '#' && index === levels.length - 1) || isTopic(level),
+  );
+}

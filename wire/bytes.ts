@@ -1,0 +1,119 @@
+export const NO_BYTES: Buffer = Buffer.alloc(0);
+
+/** Below this, a loop copies faster than a call into the runtime. */
+const LOOP_COPY_BYTES = 48;
+
+/** Input that does not follow its format. Whoever reads it drops the datagram or closes the connection. */
+export class MalformedError extends Error {
+  override readonly name = 'MalformedError';
+}
+
+export function varintBytes(value: number): number {
+  let bytes = 1;
+  for (let limit = 128; value >= limit; limit *= 128) bytes++;
+  return bytes;
+}
+
+/** A buffer that grows as it is written, and holds no memory while it is empty. */
+export class ByteWriter {
+  length = 0;
+  #buffer = NO_BYTES;
+  #likelyBytes = 0;
+
+  byte(value: number): void {
+    this.#reserve(1)[this.length++] = value;
+  }
+
+  uint16(value: number): void {
+    const buffer = this.#reserve(2);
+    buffer[this.length++] = value >> 8;
+    buffer[this.length++] = value;
+  }
+
+  /** Seven bits a byte, lowest first, as in MQTT, but up to 2^53. */
+  varint(value: number): void {
+    const buffer = this.#reserve(8);
+    let rest = value;
+    for (; rest >= 128; rest = Math.floor(rest / 128)) buffer[this.length++] = (rest % 128) | 128;
+    buffer[this.length++] = rest;
+  }
+
+  bytes(source: Buffer, start = 0, end = source.length): void {
+    const buffer = this.#reserve(end - start);
+    if (end - start > LOOP_COPY_BYTES) source.copy(buffer, this.length, start, end);
+    else for (let from = start, to = this.length; from < end; ) buffer[to++] = source[from++] as number;
+    this.length += end - start;
+  }
+
+  text(value: string): void {
+    const bytes = Buffer.byteLength(value);
+    this.varint(bytes);
+    this.length += this.#reserve(bytes).write(value, this.length);
+  }
+
+  /** Hands over what was written, and starts afresh. */
+  take(): Buffer {
+    const written = this.#buffer.subarray(0, this.length);
+    // What is taken may be kept for long, and must not keep much more than its own size alive.
+    const taken = this.#buffer.length > 4 * this.length + 256 ? Buffer.from(written) : written;
+    this.#likelyBytes = Math.min(this.length, 2 ** 18);
+    this.#buffer = NO_BYTES;
+    this.length = 0;
+    return taken;
+  }
+
+  #reserve(bytes: number): Buffer {
+    if (this.length + bytes > this.#buffer.length) {
+      const grown = Buffer.allocUnsafe(Math.max(this.length + bytes, 2 * this.#buffer.length, this.#likelyBytes) + 64);
+      if (this.length > 0) this.#buffer.copy(grown, 0, 0, this.length);
+      this.#buffer = grown;
+    }
+    return this.#buffer;
+  }
+}
+
+/** Reads what a ByteWriter wrote, and throws MalformedError at the end of the input. */
+export class ByteReader {
+  constructor(
+    readonly buffer: Buffer,
+    public offset = 0,
+    readonly end = buffer.length,
+  ) {}
+
+  get done(): boolean {
+    return this.offset >= this.end;
+  }
+
+  byte(): number {
+    return this.buffer[this.skip(1)] as number;
+  }
+
+  uint16(): number {
+    return (this.byte() << 8) | this.byte();
+  }
+
+  varint(): number {
+    let value = 0;
+    for (let scale = 1; scale <= 2 ** 49; scale *= 128) {
+      const byte = this.byte();
+      value += (byte & 127) * scale;
+      if (byte < 128) return value;
+    }
+    throw new MalformedError('a number is too long');
+  }
+
+  bytes(length: number): Buffer {
+    return this.buffer.subarray(this.skip(length), this.offset);
+  }
+
+  text(): string {
+    return this.buffer.toString('utf8', this.skip(this.varint()), this.offset);
+  }
+
+  /** Passes over some bytes, and gives the offset of the first. */
+  skip(length: number): number {
+    if (length > this.end - this.offset) throw new MalformedError('a field runs past the end');
+    this.offset += length;
+    return this.offset - length;
+  }
+}

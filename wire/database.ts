@@ -1,0 +1,74 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import Sqlite, { type Database } from 'better-sqlite3';
+import { SetupError } from './errors.ts';
+
+/** Brings a database to the newest format. Step n of `migrations` leads from version n to version n + 1. */
+export function migrate(database: Database, migrations: readonly string[]): void {
+  const version = database.pragma('user_version', { simple: true }) as number;
+  if (version > migrations.length) {
+    throw new SetupError(
+      `${database.name} has format ${version}, and this Skerry reads up to ${migrations.length}: upgrade Skerry`,
+    );
+  }
+  if (version === migrations.length) return;
+  database.transaction(() => {
+    for (const step of migrations.slice(version)) database.exec(step);
+    database.pragma(`user_version = ${migrations.length}`);
+  })();
+}
+
+export interface DataDirectory {
+  database: Database;
+  close(): void;
+}
+
+/** Takes a data directory for this process alone, and opens the program's database in it. */
+export function openDataDirectory(directory: string, program: string, migrations: readonly string[]): DataDirectory {
+  const lock = takeLock(directory, program);
+  const file = join(directory, `${program}.db`);
+  let database: Database | undefined;
+  const close = (): void => {
+    database?.close();
+    lock.close();
+  };
+  try {
+    database = new Sqlite(file);
+    // This only takes effect on a new file, and writes to an old one.
+    if (database.pragma('page_count', { simple: true }) === 0) database.pragma('auto_vacuum = INCREMENTAL');
+    migrate(database, migrations);
+    database.pragma('journal_mode = WAL');
+    database.pragma('synchronous = FULL');
+    return { database, close };
+  } catch (error) {
+    close();
+    throw explainDatabaseError(error, file);
+  }
+}
+
+export function explainDatabaseError(error: unknown, file: string): unknown {
+  if (!(error instanceof Sqlite.SqliteError)) return error;
+  const cure = /CORRUPT|NOTADB/.test(error.code)
+    ? 'restore it from a backup, or move it away to start empty'
+    : 'check the free space and the permissions there';
+  return new SetupError(`cannot use ${file} (${error.message}): ${cure}`);
+}
+
+/** SQLite's file lock works on every system, and ends with the process however that ends. */
+function takeLock(directory: string, program: string): Database {
+  let lock: Database | undefined;
+  try {
+    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    lock = new Sqlite(join(directory, `${program}.lock`), { timeout: 0 });
+    lock.pragma('journal_mode = MEMORY');
+    return lock.exec('BEGIN EXCLUSIVE');
+  } catch (error) {
+    lock?.close();
+    const { code } = error as NodeJS.ErrnoException;
+    throw new SetupError(
+      code === 'SQLITE_BUSY'
+        ? `the data directory ${directory} is in use by another ${program}: stop it or pass --data`
+        : `cannot write to the data directory ${directory} (${code}): pass --data with a directory of this user's`,
+    );
+  }
+}

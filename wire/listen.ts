@@ -1,0 +1,57 @@
+import { once } from 'node:events';
+import type { AddressInfo, Server, Socket } from 'node:net';
+import type { Endpoint } from './address.ts';
+import { SetupError } from './errors.ts';
+
+/** What to tell a user whose port cannot be had. */
+export interface PortAdvice {
+  /** Who is likely to hold it. */
+  suspect: string;
+  flag: string;
+}
+
+export interface Listening {
+  endpoint: Endpoint;
+  /** Stops listening, and drops the connections that are left. */
+  close(): void;
+}
+
+export function explainBindError(error: unknown, { host, port }: Endpoint, { suspect, flag }: PortAdvice): unknown {
+  switch ((error as NodeJS.ErrnoException).code) {
+    case 'EADDRINUSE':
+      return new SetupError(`port ${port} is in use (${suspect}?): stop it or pass ${flag}`);
+    case 'EACCES':
+      return new SetupError(`this user may not use port ${port}: pass ${flag} with a port above 1023`);
+    case 'EADDRNOTAVAIL':
+      return new SetupError(`cannot listen on ${host}, which is not an address of this host: give one that is`);
+    default:
+      return error;
+  }
+}
+
+export async function listen(server: Server, endpoint: Endpoint, advice: PortAdvice): Promise<Listening> {
+  const sockets = new Set<Socket>();
+  function forget(this: Socket): void {
+    sockets.delete(this);
+  }
+  server.on('connection', (socket: Socket) => {
+    sockets.add(socket.on('close', forget).on('error', ignore));
+  });
+  try {
+    await once(server.listen({ ...endpoint, backlog: 8192 }), 'listening');
+  } catch (error) {
+    throw explainBindError(error, endpoint, advice);
+  }
+  // An accept that fails, for want of descriptors say, must not end the process.
+  server.on('error', ignore);
+  return {
+    endpoint: { host: endpoint.host, port: (server.address() as AddressInfo).port },
+    close() {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}
+
+/** For errors of sockets, which `close` follows. */
+export function ignore(): void {}
