@@ -1,0 +1,151 @@
+import type { Database } from 'better-sqlite3';
+import type { Clock } from '../wire/clock.ts';
+import { explainDatabaseError } from '../wire/database.ts';
+import { decodeControl } from '../wire/frames.ts';
+import { Link } from '../wire/link.ts';
+import type { Logger } from '../wire/logger.ts';
+import { type FromManager, type Report, toManager } from '../wire/manager-protocol.ts';
+import type { Stream } from '../wire/network.ts';
+import { RateLimitedLog } from '../wire/rate-limited-log.ts';
+import { Registry } from './registry.ts';
+
+export interface ManagerStatus {
+  root: string | null;
+  clusters: { name: string; representative: string; address: string; parent: string | null; connected: boolean }[];
+}
+
+interface Caller {
+  link: Link;
+  report?: Report;
+  /** The placement that it was last sent. */
+  told?: string;
+}
+
+/** Registers clusters and tells each where the root is. A name's holder is alive for as long as its link is. */
+export class Manager {
+  readonly #registry: Registry;
+  readonly #callers = new Set<Caller>();
+  readonly #holders = new Map<string, Caller>();
+  readonly #warnings: RateLimitedLog;
+
+  constructor(
+    private readonly clock: Clock,
+    database: Database,
+    private readonly logger: Logger,
+  ) {
+    this.#warnings = new RateLimitedLog(clock, logger);
+    this.#registry = new Registry(database, (error) =>
+      this.#warnings.warn('disk', (explainDatabaseError(error, database.name) as Error).message),
+    );
+  }
+
+  accept(stream: Stream): void {
+    const caller: Caller = {
+      link: new Link(this.clock, stream, {
+        frame: (frame) => {
+          const message = decodeControl(toManager, frame);
+          if (message.type === 'report') this.#report(caller, message);
+          else this.#lost(caller, message.cluster);
+        },
+        closed: () => {
+          this.#callers.delete(caller);
+          const cluster = this.#heldBy(caller);
+          if (cluster !== undefined) this.#holders.delete(cluster);
+        },
+      }),
+    };
+    this.#callers.add(caller);
+  }
+
+  status(): ManagerStatus {
+    return {
+      root: this.#registry.root?.cluster ?? null,
+      clusters: this.#registry.all.map(({ cluster, representative, address, parent }) => ({
+        name: cluster,
+        representative,
+        address,
+        parent,
+        connected: this.#holders.has(cluster),
+      })),
+    };
+  }
+
+  stop(): void {
+    for (const { link } of this.#callers) link.destroy('the manager is stopping');
+  }
+
+  #heldBy(caller: Caller): string | undefined {
+    const cluster = caller.report?.cluster;
+    return cluster !== undefined && this.#holders.get(cluster) === caller ? cluster : undefined;
+  }
+
+  #report(caller: Caller, report: Report): void {
+    caller.report = report;
+    const holder = this.#holders.get(report.cluster);
+    if (holder && holder !== caller) {
+      this.#contest(holder, caller);
+      return;
+    }
+    if (!holder) this.logger.info(`cluster ${report.cluster} is represented by ${report.representative}`);
+    this.#holders.set(report.cluster, caller);
+    this.#registry.record(report, this.clock.wallMs());
+    this.#place();
+  }
+
+  #contest(holder: Caller, claimant: Caller): void {
+    const held = holder.report as Report;
+    const claim = claimant.report as Report;
+    holder.link.probe((alive) => {
+      if (!claimant.link.open) return;
+      if (!alive) {
+        this.#report(claimant, claimant.report as Report);
+        return;
+      }
+      this.#warnings.warn(
+        `taken ${claim.cluster}`,
+        `refusing ${claim.representative} at ${claim.address}: the cluster name ${claim.cluster} is taken by ` +
+          `${held.representative} at ${held.address}; give each site its own --cluster`,
+      );
+      claimant.link.sendControl({
+        type: 'taken',
+        representative: held.representative,
+        address: held.address,
+      } satisfies FromManager);
+      claimant.link.close();
+    });
+    // The same broker at the same address has dialled again, so its old link is dead.
+    if (held.identity === claim.identity && held.address === claim.address) holder.link.destroy('it dialled again');
+  }
+
+  #lost(caller: Caller, cluster: string): void {
+    const reporter = this.#heldBy(caller);
+    if (reporter === undefined || this.#holders.has(cluster) || !this.#registry.get(cluster)) return;
+    this.logger.warn(`cluster ${cluster} is lost, says ${reporter}`);
+    this.#registry.remove(cluster, reporter);
+    this.#place();
+  }
+
+  /** The root is the most senior live cluster that has no parent, unless a senior root is merely between links. */
+  #place(): void {
+    const marked = this.#registry.root;
+    const live = this.#registry.all.find(({ cluster, parent }) => parent === null && this.#holders.has(cluster));
+    const awaited = this.#registry.all.some(
+      ({ cluster, parent }) => parent === marked?.cluster && this.#holders.has(cluster),
+    );
+    const root = marked?.parent === null && !this.#holders.has(marked.cluster) && awaited ? marked : live;
+    if (root && root.cluster !== marked?.cluster) {
+      this.logger.info(`cluster ${root.cluster} is the root`);
+      this.#registry.markRoot(root.cluster);
+    }
+    for (const [cluster, caller] of this.#holders) {
+      const placement: FromManager = {
+        type: 'placement',
+        rank: this.#registry.get(cluster)?.rank as number,
+        root: root ? { cluster: root.cluster, address: root.address } : null,
+      };
+      const text = JSON.stringify(placement);
+      if (text !== caller.told) caller.link.sendControl(placement);
+      caller.told = text;
+    }
+  }
+}

@@ -1,0 +1,76 @@
+import { hostname } from 'node:os';
+import { type Endpoint, formatEndpoint } from '../wire/address.ts';
+import { AddressFollower } from '../wire/address-follower.ts';
+import { systemClock } from '../wire/clock.ts';
+import { openDataDirectory } from '../wire/database.ts';
+import { advertise, MANAGER_SERVICE } from '../wire/discovery.ts';
+import { AddressChoice } from '../wire/interfaces.ts';
+import { NetworkKey } from '../wire/key.ts';
+import type { Logger } from '../wire/logger.ts';
+import { RateLimitedLog } from '../wire/rate-limited-log.ts';
+import { Rejections } from '../wire/rejections.ts';
+import { SecureStreams } from '../wire/secure-streams.ts';
+import { serveStatus } from '../wire/status-server.ts';
+import { Teardown } from '../wire/teardown.ts';
+import { Manager, type ManagerStatus } from './manager.ts';
+import { MIGRATIONS } from './registry.ts';
+import type { ManagerSettings } from './settings.ts';
+
+export interface RunningManager {
+  /** HOST:PORT for brokers. Undefined while the host has no address. */
+  readonly address: string | undefined;
+  readonly http: Endpoint;
+  status(): ManagerStatus;
+  stop(): Promise<void>;
+}
+
+/** Runs a manager on this host's sockets and disk. */
+export function startManager(settings: ManagerSettings, logger: Logger): Promise<RunningManager> {
+  return Teardown.guard(async (teardown) => {
+    const key = NetworkKey.read(settings.keyFile);
+    const choice = new AddressChoice(key, settings.address);
+    const directory = openDataDirectory(settings.data, 'manager', MIGRATIONS);
+    teardown.add(() => directory.close());
+    const manager = new Manager(systemClock, directory.database, logger);
+    teardown.add(() => manager.stop());
+
+    const counters = { rejectedDatagrams: 0, rejectedLinks: 0 };
+    const warnings = new RateLimitedLog(systemClock, logger);
+    const rejections = new Rejections(warnings, counters);
+    const streams = new SecureStreams(key, (source) => rejections.link(source));
+    let address: string | undefined;
+    const follower = new AddressFollower(choice, logger, async (host) => {
+      const advice = { suspect: 'another manager', flag: '--port' };
+      const links = await streams.listen({ host, port: settings.port }, advice, (stream) => manager.accept(stream));
+      const service = { name: `Skerry manager on ${hostname()}`, ...links.endpoint, txt: { key: key.fingerprint } };
+      const advert = advertise(MANAGER_SERVICE, service, (error) =>
+        warnings.warn('mdns', `cannot use mDNS (${error.message}): give brokers --manager`),
+      );
+      address = formatEndpoint(links.endpoint);
+      return () => {
+        address = undefined;
+        advert.close();
+        links.close();
+      };
+    });
+    teardown.add(() => follower.stop());
+    await follower.start();
+
+    const status = (): ManagerStatus => manager.status();
+    const http = await serveStatus({ host: settings.httpAddress, port: settings.httpPort }, 'manager', () => ({
+      ...status(),
+      counters: { rejectedLinks: counters.rejectedLinks },
+    }));
+    teardown.add(() => http.close());
+
+    logger.info(`ready: manager on ${address ?? 'no address yet'}, HTTP on ${formatEndpoint(http.endpoint)}`);
+    return {
+      get address() {
+        return address;
+      },
+      http: http.endpoint,
+      status,
+      stop: () => teardown.run(),
+    };
+  });
+}
