@@ -1,0 +1,29 @@
+/** What has happened since the broker started. */
+export class Counters {
+  /** Messages that this broker's clients published. */
+  published = 0;
+  /** Publishes refused because a log was full or the disk failed. */
+  refused = 0;
+  /** Messages sent to this broker's clients. */
+  delivered = 0;
+  /** Messages dropped at a limit: QoS 0 at a full queue, or too large for the client. */
+  dropped = 0;
+  /** Messages of other brokers that never came, and were given up on. */
+  skipped = 0;
+  /** Messages that were owed to brokers that stayed away for longer than their hold. */
+  expired = 0;
+  /** Messages that this broker sent again because a receiver asked. */
+  repaired = 0;
+  /** Message copies on links between clusters. Those relayed count as sent too. */
+  copiesSent = 0;
+  copiesReceived = 0;
+  copiesRelayed = 0;
+  /** Subscriptions acknowledged before every reachable broker had confirmed them. */
+  unconfirmedSubscriptions = 0;
+  /** Sessions ended with messages owed to them. */
+  sessionsLost = 0;
+  malformedPackets = 0;
+  resentDatagrams = 0;
+  rejectedDatagrams = 0;
+  rejectedLinks = 0;
+}

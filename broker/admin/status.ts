@@ -1,0 +1,75 @@
+import type { Context } from '../context.ts';
+import type { Role } from '../routing/cluster/membership.ts';
+import type { Router } from '../routing/router.ts';
+import type { Counters } from './counters.ts';
+
+export interface ClusterStatus {
+  cluster: string;
+  parent: string | null;
+  representative: string;
+  members: string[];
+}
+
+/** The answer of `/api/status`. */
+export interface BrokerStatus {
+  name: string;
+  cluster: string;
+  /** Null while the broker is in no cluster. */
+  id: number | null;
+  /** Null during an election too. */
+  representative: string | null;
+  /** Those now reachable, its own included. */
+  members: string[];
+  clusters: string[];
+  parent: string | null;
+  children: string[];
+  role: Role;
+  address: string | null;
+  manager: string | null;
+  tree: ClusterStatus[];
+  /** The bytes in this broker's log for each cluster that has not yet stored them. */
+  backlog: Record<string, number>;
+  problems: string[];
+  clients: number;
+  counters: Counters;
+}
+
+export interface HostFacts {
+  address: string | undefined;
+  problem: string | undefined;
+  clients: number;
+}
+
+export function statusOf({ self, store, counters }: Context, router: Router, host: HostFacts): BrokerStatus {
+  const { membership, books, streams } = router;
+  const { directory } = books;
+  const tree = directory.known
+    .filter(({ cluster }) => directory.reachable(cluster))
+    .map(({ cluster, parent, members }) => ({
+      cluster,
+      parent,
+      representative: members[0]?.name as string,
+      members: members.map(({ name }) => name),
+    }));
+  const own = membership.roster && directory.current(self.cluster)?.header;
+  const problems = [host.problem, store.failure, membership.problem, ...(router.representative?.problems ?? [])];
+  const debts = [...streams.origin.log.debts].filter(([, { bytes }]) => bytes > 0);
+  return {
+    name: self.name,
+    cluster: self.cluster,
+    id: membership.me?.id ?? null,
+    representative: membership.role === 'electing' ? null : (membership.members[0]?.name ?? null),
+    members: membership.roster ? membership.members.map(({ name }) => name) : [self.name],
+    clusters: [...new Set([self.cluster, ...tree.map(({ cluster }) => cluster)])].sort(),
+    parent: own?.parent ?? null,
+    children: own?.children ?? [],
+    role: membership.role,
+    address: host.address ?? null,
+    manager: router.manager.current ?? null,
+    tree,
+    backlog: Object.fromEntries(debts.map(([cluster, { bytes }]) => [cluster, bytes])),
+    problems: problems.filter((problem) => problem !== undefined),
+    clients: host.clients,
+    counters: { ...counters },
+  };
+}

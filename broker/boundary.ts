@@ -1,0 +1,28 @@
+import type { Interest } from './interest.ts';
+import type { Message } from './message.ts';
+
+// Where the data module and the routing module meet. Only interest and messages cross.
+
+/** What became of a publish. `stored` must not be acknowledged until the store has synced. */
+export type Outcome = 'unwanted' | 'sent' | 'stored' | 'refused';
+
+/** The routing module, as the data module sees it. */
+export interface Routing {
+  /** False while a starting broker lacks its tables. Publishes and subscriptions wait for it. */
+  readonly ready: boolean;
+  whenReady(action: () => void): void;
+  /** Says how much this broker's clients want a filter, if at all. */
+  setInterest(filter: string, interest: Interest | undefined): void;
+  /** Runs once every reachable broker knows the interest that is set now. */
+  whenKnown(action: () => void): void;
+  /** Adds a message to this turn's batch for other brokers. */
+  publish(message: Message): Outcome;
+}
+
+/** The data module, as the routing module sees it. */
+export interface Delivery {
+  /** A batch from another broker. What it adds to queues joins the store's open transaction. */
+  deliver(messages: Buffer): void;
+  /** The network stopped holding messages for subscriptions with this hold or a shorter one. */
+  holdRanOut(holdS: number): void;
+}

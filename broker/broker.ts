@@ -1,0 +1,122 @@
+import { TopicNames } from '../topics/topic-names.ts';
+import type { Clock, Timer } from '../wire/clock.ts';
+import type { Logger } from '../wire/logger.ts';
+import type { Network } from '../wire/network.ts';
+import { RateLimitedLog } from '../wire/rate-limited-log.ts';
+import type { Counters } from './admin/counters.ts';
+import { type BrokerStatus, statusOf } from './admin/status.ts';
+import type { Context, Limits } from './context.ts';
+import { Data } from './data/data.ts';
+import { MqttDoor } from './data/mqtt/door.ts';
+import { TICK_MS, TimingWheel } from './heartbeat/timing-wheel.ts';
+import { ManagerAddress } from './routing/cluster/manager-address.ts';
+import { Router } from './routing/router.ts';
+import type { Disk } from './storage/disk.ts';
+import { Store } from './storage/store.ts';
+import { Uptime } from './storage/uptime.ts';
+
+/** How long a stopping broker gives its disk, and then its members, to take what is left. */
+const DRAIN_MS = 1000;
+const DRAIN_POLL_MS = 10;
+
+export interface BrokerOptions {
+  name: string;
+  cluster: string;
+  incarnation: string;
+  manager: string | undefined;
+  limits: Limits;
+}
+
+/** All that a broker touches outside itself. A simulator gives it others than a host does. */
+export interface Surroundings {
+  clock: Clock;
+  network: Network;
+  disk: Disk;
+  newId(): string;
+  logger: Logger;
+  counters: Counters;
+}
+
+/** Wires the parts of a broker together, and drives their time. */
+export class Broker {
+  readonly context: Context;
+  readonly router: Router;
+  readonly mqtt: MqttDoor;
+  readonly #ticks: Timer;
+
+  constructor(
+    { name, cluster, incarnation, manager, limits }: BrokerOptions,
+    private readonly surroundings: Surroundings,
+  ) {
+    const { clock, network, disk, newId, logger, counters } = surroundings;
+    const store = new Store(clock, disk, logger);
+    const context: Context = {
+      self: { name, cluster, incarnation, identity: identityIn(store, cluster, newId) },
+      limits,
+      clock,
+      uptime: new Uptime(clock, store),
+      wheel: new TimingWheel(),
+      store,
+      topics: new TopicNames(),
+      newId,
+      logger,
+      warnings: new RateLimitedLog(clock, logger),
+      counters,
+    };
+    this.context = context;
+    this.router = new Router(context, network, new ManagerAddress(store, manager));
+    const data = new Data(context, this.router);
+    this.mqtt = new MqttDoor(context, data);
+    this.router.start(data);
+    this.#ticks = clock.every(TICK_MS, () => {
+      context.wheel.tick();
+      context.uptime.tick();
+      this.router.tick();
+    });
+  }
+
+  status(problem?: string): BrokerStatus {
+    const address = this.surroundings.network.location?.address;
+    return statusOf(this.context, this.router, { address, problem, clients: this.mqtt.connected.size });
+  }
+
+  /** Closes the clients, sends on what they published, and hands the cluster over. */
+  stop(stopped: () => void): void {
+    const { store, uptime } = this.context;
+    const { router } = this;
+    router.books.stop();
+    this.mqtt.close();
+    uptime.save();
+    this.#when(
+      () => store.idle && router.channel.idle,
+      () => {
+        router.stop();
+        this.#when(
+          () => store.idle,
+          () => {
+            this.#ticks.cancel();
+            store.close();
+            stopped();
+          },
+        );
+      },
+    );
+  }
+
+  #when(condition: () => boolean, action: () => void, leftMs = DRAIN_MS): void {
+    this.context.clock.after(DRAIN_POLL_MS, () => {
+      if (leftMs <= 0 || condition()) action();
+      else this.#when(condition, action, leftMs - DRAIN_POLL_MS);
+    });
+  }
+}
+
+/** Streams are numbered for a cluster, so a broker that moves to another starts as a new one. */
+function identityIn(store: Store, cluster: string, newId: () => string): string {
+  const known = store.fact<string>('identity');
+  if (known !== undefined && store.fact('cluster') === cluster) return known;
+  const identity = newId();
+  store.saveFact('identity', identity);
+  store.saveFact('cluster', cluster);
+  return identity;
+}

@@ -1,0 +1,43 @@
+import type { TopicNames } from '../topics/topic-names.ts';
+import type { Clock } from '../wire/clock.ts';
+import type { Logger } from '../wire/logger.ts';
+import type { RateLimitedLog } from '../wire/rate-limited-log.ts';
+import type { Counters } from './admin/counters.ts';
+import type { TimingWheel } from './heartbeat/timing-wheel.ts';
+import type { Store } from './storage/store.ts';
+import type { Uptime } from './storage/uptime.ts';
+
+export interface Self {
+  name: string;
+  cluster: string;
+  /** Lasts as long as the data directory. */
+  identity: string;
+  /** 128 random bits, drawn at each start. */
+  incarnation: string;
+}
+
+export interface Limits {
+  maxMembers: number;
+  maxChildren: number;
+  fanOut: number;
+  maxPacketBytes: number;
+  /** For each cluster that messages are owed to. */
+  maxLogBytes: number;
+  /** For each session. */
+  maxQueueBytes: number;
+}
+
+/** What every part of a broker is given. Nothing else reaches outside, apart from the network. */
+export interface Context {
+  self: Self;
+  limits: Limits;
+  clock: Clock;
+  uptime: Uptime;
+  wheel: TimingWheel;
+  store: Store;
+  topics: TopicNames;
+  newId(): string;
+  logger: Logger;
+  warnings: RateLimitedLog;
+  counters: Counters;
+}

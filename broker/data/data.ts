@@ -1,0 +1,67 @@
+import type { Delivery, Outcome, Routing } from '../boundary.ts';
+import type { Context } from '../context.ts';
+import { Message, type Qos } from '../message.ts';
+import { ClientsTable } from './clients-table.ts';
+import type { Session } from './session.ts';
+import { Sessions } from './sessions.ts';
+
+/** The module that faces clients. Doors publish through it, and it fills the sessions of this broker. */
+export class Data implements Delivery {
+  readonly table: ClientsTable;
+  readonly sessions: Sessions;
+  readonly #message = new Message();
+
+  constructor(
+    private readonly context: Context,
+    readonly routing: Routing,
+  ) {
+    this.table = new ClientsTable(context.store, routing);
+    this.sessions = new Sessions(context, this.table);
+  }
+
+  /** A refused message reaches nobody, so that the client can safely send it again. */
+  publish(message: Message, publisher: Session | undefined): Outcome {
+    const remote = this.#needsFailedDisk(message) ? 'refused' : this.routing.publish(message);
+    if (remote === 'refused') {
+      this.context.counters.refused++;
+      return remote;
+    }
+    this.context.counters.published++;
+    const local = this.#distribute(message, publisher, false);
+    return local === 'stored' || remote === 'unwanted' ? local : remote;
+  }
+
+  deliver(messages: Buffer): void {
+    for (let offset = 0; offset < messages.length; offset = this.#message.end) {
+      // Gated, because after a crash all that follows the synced cursor comes again.
+      this.#distribute(this.#message.read(messages, offset, this.context.topics), undefined, true);
+    }
+  }
+
+  holdRanOut(holdS: number): void {
+    for (const session of this.sessions.all) {
+      if (session.holdS <= holdS && [...session.subscriptions.values()].some(({ qos }) => qos > 0)) {
+        this.sessions.lose(session, 'this broker was out of reach for longer than messages are held');
+      }
+    }
+  }
+
+  #needsFailedDisk({ qos, topic }: Message): boolean {
+    if (qos === 0 || this.context.store.failure === undefined) return false;
+    return this.table.targets(topic).some((target) => target.qos > 0 && target.session.durable);
+  }
+
+  #distribute(message: Message, publisher: Session | undefined, gated: boolean): Outcome {
+    let outcome: Outcome = 'unwanted';
+    for (const { session, qos, ownQos } of this.table.targets(message.topic)) {
+      const granted = Math.min(message.qos, session === publisher ? ownQos : qos);
+      if (granted < 0 || session.ended) continue;
+      session.deliver(message, granted as Qos, gated);
+      if (outcome !== 'stored') outcome = granted > 0 && session.durable ? 'stored' : 'sent';
+      if (granted > 0 && (session.outbound?.backlogBytes ?? 0) > this.context.limits.maxQueueBytes) {
+        this.sessions.lose(session, `its queue grew past ${this.context.limits.maxQueueBytes} bytes`);
+      }
+    }
+    return outcome;
+  }
+}

@@ -1,0 +1,25 @@
+import type { Stream } from '../../../wire/network.ts';
+import type { Context } from '../../context.ts';
+import type { Data } from '../data.ts';
+import { Connection, type Door } from './connection.ts';
+
+/** The MQTT door. */
+export class MqttDoor implements Door {
+  readonly connected = new Map<string, Connection>();
+  #open = true;
+
+  constructor(
+    readonly context: Context,
+    readonly data: Data,
+  ) {}
+
+  accept(stream: Stream): void {
+    if (this.#open) new Connection(this, stream);
+    else stream.destroy();
+  }
+
+  close(): void {
+    this.#open = false;
+    for (const connection of this.connected.values()) connection.close('shutdown');
+  }
+}

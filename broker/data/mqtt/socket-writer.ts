@@ -1,0 +1,61 @@
+import { ByteWriter } from '../../../wire/bytes.ts';
+import { oncePerTurn } from '../../../wire/clock.ts';
+import type { Stream } from '../../../wire/network.ts';
+import type { Context } from '../../context.ts';
+
+/** Gathers a connection's output, and writes it once per turn of the event loop. */
+export class SocketWriter {
+  readonly #out = new ByteWriter();
+  readonly #flushSoon: () => void;
+  /** The latest acknowledgements that wait for the disk, and the transaction that they wait for. */
+  #held: { out: ByteWriter; transaction: number } | undefined;
+  #ended = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly stream: Stream,
+    flushed: () => void,
+  ) {
+    this.#flushSoon = oncePerTurn(context.clock, () => {
+      this.#flush();
+      flushed();
+    });
+  }
+
+  get backlogBytes(): number {
+    return this.#out.length + this.stream.writableLength;
+  }
+
+  /** Where to write a packet that goes out in this turn. */
+  get now(): ByteWriter {
+    if (this.#out.length === 0) this.#flushSoon();
+    return this.#out;
+  }
+
+  /**
+   * Where to write an acknowledgement. If `stored`, it goes out once the open transaction is synced.
+   * Acknowledgements keep their order [MQTT-4.6.0-2], so any other waits behind those.
+   */
+  acknowledgements(stored: boolean): ByteWriter {
+    const { store } = this.context;
+    if (!stored || this.#held?.transaction === store.transaction) return this.#held?.out ?? this.now;
+    const held = { out: new ByteWriter(), transaction: store.transaction };
+    this.#held = held;
+    store.afterCommit(() => {
+      if (this.#held === held) this.#held = undefined;
+      this.now.bytes(held.out.take());
+    });
+    return held.out;
+  }
+
+  end(): void {
+    this.#flush();
+    this.#ended = true;
+    this.stream.end();
+  }
+
+  #flush(): void {
+    const bytes = this.#out.take();
+    if (bytes.length > 0 && !this.#ended) this.stream.write(bytes);
+  }
+}

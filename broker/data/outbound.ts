@@ -1,0 +1,173 @@
+import type { Context } from '../context.ts';
+import type { Message, Qos } from '../message.ts';
+import { Queue } from './queue.ts';
+
+const PACKET_IDS = 65_535;
+/** One unacknowledged message lets this many later ones pass. Then its packet id would come too near again. */
+const MAX_SPAN = 16_384;
+
+export type Farewell = 'taken-over' | 'lost' | 'shutdown';
+
+/** A client's connection, as its session sees it. Each door has its own kind. */
+export interface Outlet {
+  /** How many unacknowledged messages the client takes. */
+  readonly window: number;
+  /** The queue waits while this holds. The outlet calls `Outbound.pump` when it is over. */
+  readonly congested: boolean;
+  /** False if the message was dropped. QoS 0 has no packet id. */
+  send(message: Message, qos: Qos, packetId: number, duplicate: boolean): boolean;
+  /** The second step of QoS 2. */
+  release(packetId: number): void;
+  close(farewell: Farewell): void;
+}
+
+/** How far a client has come through its queue. All numbers are the queue's. */
+export interface Progress {
+  acknowledged: number;
+  /** Acknowledged out of turn. */
+  done: number[];
+  /** QoS 2 messages that the client has, and that must never be sent to it again. */
+  released: number[];
+  sent: number;
+}
+
+/**
+ * Sends a session's queue to its client and follows the acknowledgements. A message's packet id follows from its
+ * number in the queue, so a few numbers are all that must survive a restart.
+ */
+export class Outbound {
+  readonly #queue: Queue;
+  #outlet: Outlet | undefined;
+  #acknowledged = 0;
+  #done = new Set<number>();
+  #released = new Set<number>();
+  #sent = 0;
+  #inFlight = 0;
+  /** Messages for QoS 0 subscriptions queue only to keep their place in the order, and end with the connection. */
+  #staleThrough = 0;
+
+  constructor(
+    private readonly context: Context,
+    session: number,
+    private readonly durable: boolean,
+    private readonly progressed: () => void,
+  ) {
+    this.#queue = new Queue(context, session, durable, () => this.pump());
+  }
+
+  get backlogBytes(): number {
+    return this.#queue.unreadBytes;
+  }
+
+  get owed(): number {
+    return this.#queue.last - this.#acknowledged - this.#done.size;
+  }
+
+  get progress(): Progress {
+    return {
+      acknowledged: this.#acknowledged,
+      done: [...this.#done],
+      released: [...this.#released],
+      sent: this.#sent,
+    };
+  }
+
+  /** If the client was connected, more may have been sent than was saved. */
+  restore({ acknowledged, done, released, sent }: Progress, wasConnected: boolean): void {
+    this.#queue.restore(acknowledged);
+    this.#acknowledged = acknowledged;
+    this.#done = new Set(done);
+    this.#released = new Set(released);
+    this.#sent = wasConnected ? Math.min(this.#queue.last, acknowledged + 2 * MAX_SPAN) : sent;
+  }
+
+  add(message: Message, qos: Qos, gated: boolean): void {
+    this.#queue.add(message, qos, gated);
+  }
+
+  attach(outlet: Outlet): void {
+    this.#outlet = outlet;
+    this.#staleThrough = this.#queue.last;
+    this.#queue.startReading();
+    this.pump();
+  }
+
+  detach(): void {
+    this.#outlet = undefined;
+    this.#inFlight = 0;
+    this.#queue.stopReading(this.#acknowledged);
+  }
+
+  discard(): void {
+    this.#outlet = undefined;
+    this.#queue.discard();
+  }
+
+  pump(): void {
+    const outlet = this.#outlet;
+    const queue = this.#queue;
+    if (!outlet) return;
+    while (this.#inFlight < outlet.window && queue.position - this.#acknowledged < MAX_SPAN && !outlet.congested) {
+      const message = queue.next();
+      if (!message) return;
+      const number = queue.position;
+      if (number <= this.#acknowledged || this.#done.has(number)) continue;
+      const duplicate = number <= this.#sent;
+      if (!duplicate) this.#sent = number;
+      if (message.qos === 0) {
+        if (number > this.#staleThrough) outlet.send(message, 0, 0, false);
+        this.#finish(number);
+      } else if (this.#released.has(number)) {
+        this.#inFlight++;
+        this.#release(number);
+      } else if (outlet.send(message, message.qos, packetIdOf(number), duplicate)) this.#inFlight++;
+      else this.#finish(number);
+    }
+  }
+
+  /** The client has a QoS 2 message. False if none with that id is under way. */
+  received(packetId: number): boolean {
+    const number = this.#numberOf(packetId);
+    if (number === undefined) return false;
+    this.#released.add(number);
+    this.progressed();
+    this.#release(number);
+    return true;
+  }
+
+  /** The client is done with a message. Call `pump` after a run of these. */
+  completed(packetId: number): void {
+    const number = this.#numberOf(packetId);
+    if (number === undefined) return;
+    if (number <= this.#queue.position) this.#inFlight--;
+    this.#released.delete(number);
+    this.#finish(number);
+  }
+
+  /** Once released, the client forgets the id, and would take the message again as a new one. So the disk is first. */
+  #release(number: number): void {
+    const outlet = this.#outlet;
+    const release = (): void => outlet?.release(packetIdOf(number));
+    if (this.durable) this.context.store.whenSynced(release);
+    else release();
+  }
+
+  #numberOf(packetId: number): number | undefined {
+    const next = this.#acknowledged + 1;
+    const number = next + ((packetId - packetIdOf(next) + PACKET_IDS) % PACKET_IDS);
+    return number <= this.#sent && !this.#done.has(number) ? number : undefined;
+  }
+
+  #finish(number: number): void {
+    if (number === this.#acknowledged + 1) {
+      do this.#acknowledged++;
+      while (this.#done.size > 0 && this.#done.delete(this.#acknowledged + 1));
+      this.#queue.free(this.#acknowledged);
+    } else this.#done.add(number);
+    this.progressed();
+  }
+}
+
+function packetIdOf(number: number): number {
+  return ((number - 1) % PACKET_IDS) + 1;
+}

@@ -1,0 +1,121 @@
+import type { Context } from '../context.ts';
+import type { Watch } from '../heartbeat/timing-wheel.ts';
+import type { Message, Qos } from '../message.ts';
+import { Outbound, type Outlet, type Progress } from './outbound.ts';
+
+/** The client of a clean session may well be connected behind a cut, so its messages are held too. */
+const MIN_HOLD_S = 24 * 3600;
+/** Past this backlog, messages for QoS 0 subscriptions are dropped. */
+const MAX_QOS0_BACKLOG_BYTES = 64 * 2 ** 20;
+
+export interface Subscription {
+  qos: Qos;
+  /** The session's own publishes do not come back. */
+  noLocal: boolean;
+}
+
+export interface SessionRow {
+  session: number;
+  client_id: string;
+  expiry_s: number;
+  left_at_s: number | null;
+  progress: string;
+}
+
+interface Saved {
+  outbound?: Progress;
+  unreleased: number[];
+}
+
+/** What the broker keeps for one client id. A durable session outlives its connection and the broker's process. */
+export class Session {
+  outlet: Outlet | undefined;
+  readonly subscriptions = new Map<string, Subscription>();
+  /** By the broker's uptime. Null while connected. */
+  leftAtS: number | null = null;
+  expiry: Watch | undefined;
+  ended = false;
+  // Most sessions never need these two, and a broker has tens of thousands.
+  outbound: Outbound | undefined;
+  #unreleased: Set<number> | undefined;
+
+  constructor(
+    private readonly context: Context,
+    readonly id: number,
+    readonly clientId: string,
+    public expiryS: number,
+    readonly durable = expiryS > 0,
+  ) {}
+
+  static restore(context: Context, row: SessionRow): Session {
+    const session = new Session(context, row.session, row.client_id, row.expiry_s);
+    const { outbound, unreleased } = JSON.parse(row.progress) as Saved;
+    session.leftAtS = row.left_at_s ?? context.uptime.nowS;
+    session.#unreleased = new Set(unreleased);
+    if (outbound) session.#ensureOutbound().restore(outbound, row.left_at_s === null);
+    if (row.left_at_s === null) session.save();
+    return session;
+  }
+
+  /** For how long other brokers keep messages for this session while they cannot reach this broker. */
+  get holdS(): number {
+    return Math.max(MIN_HOLD_S, this.expiryS);
+  }
+
+  attach(outlet: Outlet): void {
+    this.outlet = outlet;
+    this.outbound?.attach(outlet);
+  }
+
+  detach(): void {
+    this.outlet = undefined;
+    this.outbound?.detach();
+  }
+
+  /**
+   * Sends or queues a message at the QoS granted. Whatever was published at QoS 1 or 2 queues, also for a QoS 0
+   * subscription, since it must not overtake the same publisher's earlier messages.
+   */
+  deliver(message: Message, qos: Qos, gated: boolean): void {
+    if (message.qos === 0) this.outlet?.send(message, 0, 0, false);
+    else if (qos > 0) this.#ensureOutbound().add(message, qos, gated);
+    else if (!this.outlet) return;
+    else if (this.#ensureOutbound().backlogBytes < MAX_QOS0_BACKLOG_BYTES) this.outbound?.add(message, 0, gated);
+    else this.context.counters.dropped++;
+  }
+
+  /** Whether a QoS 2 publish with this id was taken, and has not been released. */
+  hasReceived(packetId: number): boolean {
+    return this.#unreleased?.has(packetId) ?? false;
+  }
+
+  markReceived(packetId: number): void {
+    this.#unreleased ??= new Set();
+    this.#unreleased.add(packetId);
+    this.save();
+  }
+
+  markReleased(packetId: number): boolean {
+    this.save();
+    return this.#unreleased?.delete(packetId) ?? false;
+  }
+
+  save(): void {
+    if (this.durable) this.context.store.beforeCommit(this.#write);
+  }
+
+  readonly #write = (): void => {
+    if (this.ended) return;
+    const saved: Saved = { outbound: this.outbound?.progress, unreleased: [...(this.#unreleased ?? [])] };
+    const row = [this.id, this.clientId, this.expiryS, this.leftAtS, JSON.stringify(saved)];
+    this.context.store.write('REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)', ...row);
+  };
+
+  #ensureOutbound(): Outbound {
+    if (this.outbound) return this.outbound;
+    this.outbound = new Outbound(this.context, this.id, this.durable, () => this.save());
+    if (this.outlet) this.outbound.attach(this.outlet);
+    this.save();
+    return this.outbound;
+  }
+}

@@ -1,0 +1,24 @@
+import type { Qos } from './message.ts';
+
+/**
+ * How much a filter is wanted: the highest QoS, and for how many seconds messages are held while the subscriber
+ * is out of reach. It is packed into one number, since tables hold millions.
+ */
+export type Interest = number;
+
+export function interestOf(qos: Qos, holdS: number): Interest {
+  return qos === 0 ? 0 : holdS * 4 + qos;
+}
+
+export function qosOf(interest: Interest): Qos {
+  return (interest % 4) as Qos;
+}
+
+export function holdOf(interest: Interest): number {
+  return Math.floor(interest / 4);
+}
+
+export function strongest(a: Interest | undefined, b: Interest): Interest {
+  if (a === undefined || a === b) return b;
+  return interestOf(Math.max(qosOf(a), qosOf(b)) as Qos, Math.max(holdOf(a), holdOf(b)));
+}

@@ -1,0 +1,112 @@
+import type { Context } from '../../context.ts';
+import { HEARTBEAT_MS, HeartbeatTable, LOST_MS } from '../../heartbeat/heartbeat-table.ts';
+import type { ManagerAddress } from './manager-address.ts';
+import type { Beacon, Beat, ClusterMessage, Join, Member, Roster, Say } from './messages.ts';
+
+/** A broker that is still listed after this long is not the applicant's own dead predecessor. */
+const TWIN_MS = LOST_MS + 600;
+
+/** The representative's side of membership, for one tenure: it admits brokers, watches them and keeps the roster. */
+export class Admissions {
+  #roster: Roster;
+  readonly #heartbeats: HeartbeatTable;
+
+  constructor(
+    private readonly context: Context,
+    private readonly say: Say,
+    private readonly manager: ManagerAddress,
+    private readonly changed: (roster: Roster) => void,
+    { members, highestId }: Pick<Roster, 'members' | 'highestId'>,
+  ) {
+    this.#roster = { type: 'roster', tenure: context.newId(), view: 0, highestId, manager: null, members };
+    this.#heartbeats = new HeartbeatTable(context.wheel, (incarnation) => this.#remove(incarnation, 'is lost'));
+  }
+
+  start(): void {
+    this.#publish(this.#roster.members);
+    this.say(this.#beacon());
+  }
+
+  stop(): void {
+    this.#heartbeats.watchOnly([]);
+  }
+
+  tick(): void {
+    if (this.#roster.manager !== (this.manager.current ?? null)) this.#publish(this.#roster.members);
+    if (this.context.wheel.nowMs % HEARTBEAT_MS === 0) this.say(this.#beacon());
+    for (const { incarnation, lan } of this.#roster.members) {
+      if (this.#heartbeats.suspects.has(incarnation)) this.say({ ...this.#beacon(), probe: true }, lan);
+    }
+  }
+
+  receive(sender: string, message: ClusterMessage, source: string): void {
+    const ours = 'tenure' in message && message.tenure === this.#roster.tenure;
+    if (message.type === 'seek' || (message.type === 'beat' && !ours)) this.say(this.#beacon(), source);
+    else if (message.type === 'beat') this.#beat(sender, message, source);
+    else if (message.type === 'join' && ours) this.#join(sender, message, source);
+    else if (message.type === 'leave' && this.#find(sender)?.id === message.id) this.#remove(sender, 'has left');
+  }
+
+  #beat(sender: string, beat: Beat, source: string): void {
+    this.#heartbeats.heard(sender);
+    if (beat.view !== this.#roster.view) this.say(this.#roster, source);
+    if (beat.probe) this.say(this.#beacon(), source);
+  }
+
+  #join(sender: string, { applicant, highestId, manager, waitedMs }: Join, source: string): void {
+    const { members, tenure } = this.#roster;
+    const { limits, logger, self } = this.context;
+    const listed = members.find(({ identity }) => identity === applicant.identity);
+    const others = members.filter((member) => member !== listed);
+    const refuse = (reason: string): void => this.say({ type: 'refusal', tenure, reason }, source);
+
+    if (listed?.incarnation === sender && listed.lan === applicant.lan) {
+      this.#heartbeats.heard(sender);
+      this.say(this.#roster, source);
+    } else if (listed && listed.incarnation !== sender && listed.address !== applicant.address) {
+      if (waitedMs < TWIN_MS) return;
+      refuse(
+        `its data directory is a copy of that of ${listed.name} at ${listed.address}, which is running: ` +
+          'start it with an empty --data',
+      );
+    } else if (others.length >= limits.maxMembers) {
+      refuse(
+        `the cluster is full with ${others.length} brokers: raise --max-members on them, or use another --cluster`,
+      );
+    } else if (listed?.incarnation !== self.incarnation) {
+      const id = Math.max(this.#roster.highestId, highestId) + 1;
+      logger.info(`${applicant.name} has joined cluster ${self.cluster} with ID ${id}`);
+      this.manager.learn(manager);
+      this.#publish([...others, { ...applicant, incarnation: sender, id }]);
+    }
+  }
+
+  #remove(incarnation: string, how: string): void {
+    const { logger, self } = this.context;
+    logger.info(`${this.#find(incarnation)?.name}, a member of cluster ${self.cluster}, ${how}`);
+    this.#publish(this.#roster.members.filter((member) => member.incarnation !== incarnation));
+  }
+
+  #publish(members: Member[]): void {
+    this.#roster = {
+      ...this.#roster,
+      view: this.#roster.view + 1,
+      highestId: Math.max(this.#roster.highestId, ...members.map(({ id }) => id)),
+      manager: this.manager.current ?? null,
+      members,
+    };
+    this.#heartbeats.watchOnly(members.slice(1).map(({ incarnation }) => incarnation));
+    this.say(this.#roster);
+    this.changed(this.#roster);
+  }
+
+  #find(incarnation: string): Member | undefined {
+    return this.#roster.members.find((member) => member.incarnation === incarnation);
+  }
+
+  #beacon(): Beacon {
+    const { tenure, view, members } = this.#roster;
+    const { id, identity } = members[0] as Member;
+    return { type: 'beacon', tenure, view, id, identity };
+  }
+}

@@ -1,0 +1,17 @@
+import { ByteWriter } from '../../../wire/bytes.ts';
+
+// The LAN channel's datagrams: a kind (1 byte), a number (varint), and the rest.
+
+/** The sender's number for this datagram, then chunks of frames. */
+export const NUMBERED = 1;
+/** The number that the receiver needs next (0: it has not been told where to start), then those it misses. */
+export const RECEIPT = 2;
+/** The number from which the sender will serve this receiver. */
+export const START = 3;
+
+export function channelDatagram(kind: number, numbers: number[]): ByteWriter {
+  const out = new ByteWriter();
+  out.byte(kind);
+  for (const number of numbers) out.varint(number);
+  return out;
+}

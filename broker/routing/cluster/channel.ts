@@ -1,0 +1,81 @@
+import { ByteReader, MalformedError } from '../../../wire/bytes.ts';
+import type { Priority } from '../../../wire/frames.ts';
+import type { Network } from '../../../wire/network.ts';
+import type { Context } from '../../context.ts';
+import { NUMBERED, RECEIPT, START } from './channel-datagrams.ts';
+import { ChannelReceiver } from './channel-receiver.ts';
+import { ChannelSender } from './channel-sender.ts';
+import type { Member } from './messages.ts';
+
+export interface ChannelListener {
+  frame(sender: string, frame: Buffer): void;
+  /** Some of that member's frames will never come. */
+  gap(sender: string): void;
+}
+
+/** The LAN channel: each member's frames reach all the others, whole and in order, for as long as both are members. */
+export class Channel {
+  readonly #sender: ChannelSender;
+  readonly #receivers = new Map<string, ChannelReceiver>();
+  #others: readonly Member[] = [];
+
+  constructor(
+    private readonly context: Context,
+    private readonly network: Network,
+    private readonly listener: ChannelListener,
+  ) {
+    this.#sender = new ChannelSender(context, network);
+  }
+
+  get idle(): boolean {
+    return this.#sender.idle;
+  }
+
+  /** Whether there is anybody to send to. */
+  get heard(): boolean {
+    return this.#others.length > 0;
+  }
+
+  connect(members: readonly Member[]): void {
+    this.#others = members.filter(({ incarnation }) => incarnation !== this.context.self.incarnation);
+    this.#sender.serve(this.#others, members[0]);
+    for (const known of this.#receivers.keys()) if (!this.#find(known)) this.#receivers.delete(known);
+    for (const { incarnation } of this.#others) {
+      if (!this.#receivers.has(incarnation)) this.#receivers.set(incarnation, this.#receiverOf(incarnation));
+    }
+  }
+
+  /** False if the queue is full, and the frame was dropped. */
+  send(frame: Buffer, priority: Priority): boolean {
+    return this.#sender.send(frame, priority);
+  }
+
+  receive(sender: string, datagram: Buffer): void {
+    const reader = new ByteReader(datagram);
+    const kind = reader.byte();
+    const number = reader.varint();
+    if (number === 0 && kind !== RECEIPT) throw new MalformedError('a datagram has the number 0');
+    if (kind === NUMBERED) this.#receivers.get(sender)?.numbered(number, reader);
+    else if (kind === START) this.#receivers.get(sender)?.start(number);
+    else if (kind === RECEIPT) {
+      const missing: number[] = [];
+      while (!reader.done) missing.push(reader.varint());
+      this.#sender.receipt(sender, number, missing);
+    } else throw new MalformedError(`a datagram is of the unknown kind ${kind}`);
+  }
+
+  #find(incarnation: string): Member | undefined {
+    return this.#others.find((member) => member.incarnation === incarnation);
+  }
+
+  #receiverOf(sender: string): ChannelReceiver {
+    return new ChannelReceiver(this.context.clock, {
+      frame: (frame) => this.listener.frame(sender, frame),
+      gap: () => this.listener.gap(sender),
+      reply: (datagram) => {
+        const member = this.#find(sender);
+        if (member) this.network.unicast(datagram, member.lan);
+      },
+    });
+  }
+}

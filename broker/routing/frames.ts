@@ -1,0 +1,18 @@
+import { z } from 'zod';
+import { cursors, notice } from './streams/notices.ts';
+import { tableMessage } from './tables/messages.ts';
+import { treeMessage } from './tree/messages.ts';
+
+// A frame is a parcel, or one of these as JSON.
+
+/** On the LAN channel, where all hear everything. What has an addressee is for that incarnation alone. */
+export const memberMessage = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('tables'), to: z.string().optional(), message: tableMessage }),
+  cursors.extend({ to: z.string() }),
+  notice,
+]);
+
+/** On a link between clusters. */
+export const peerMessage = z.discriminatedUnion('type', [tableMessage, treeMessage, notice]);
+
+export type MemberMessage = z.infer<typeof memberMessage>;

@@ -1,0 +1,163 @@
+import { MalformedError } from '../../wire/bytes.ts';
+import { CONTROL, decodeControl, encodeControl, isControl } from '../../wire/frames.ts';
+import type { Network, Stream } from '../../wire/network.ts';
+import type { Delivery, Outcome, Routing } from '../boundary.ts';
+import type { Context } from '../context.ts';
+import type { Interest } from '../interest.ts';
+import type { Message } from '../message.ts';
+import { Channel } from './cluster/channel.ts';
+import type { ManagerAddress } from './cluster/manager-address.ts';
+import { Membership } from './cluster/membership.ts';
+import { clusterMessage } from './cluster/messages.ts';
+import { type MemberMessage, memberMessage } from './frames.ts';
+import { Representative } from './representative.ts';
+import { decodeParcel } from './streams/parcel.ts';
+import { Streams } from './streams/streams.ts';
+import { Bookkeeper } from './tables/bookkeeper.ts';
+import { awaitHello, turnAway } from './tree/calls.ts';
+
+/** The module that faces other brokers. It wires its parts together, and hands each what arrives for it. */
+export class Router implements Routing {
+  ready = false;
+  readonly membership: Membership;
+  readonly channel: Channel;
+  readonly books: Bookkeeper;
+  readonly streams: Streams;
+  representative: Representative | undefined;
+  #delivery: Delivery | undefined;
+  readonly #awaitingReady: (() => void)[] = [];
+  /** True while no other broker can be holding a message for this one. */
+  #unheardOf = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly network: Network,
+    readonly manager: ManagerAddress,
+  ) {
+    this.membership = new Membership(context, network, manager, () => this.#rosterChanged());
+    this.channel = new Channel(context, network, {
+      frame: (sender, frame) => this.#fromMember(sender, frame),
+      gap: (sender) => this.books.missed(sender),
+    });
+    this.books = new Bookkeeper(context, this.membership, {
+      send: (message, to) => this.#tell({ type: 'tables', to, message }),
+      introducing: (to) => this.#tell({ type: 'cursors', to, cursors: this.streams.reliable.cursors }),
+      directoryChanged: () => {
+        this.representative?.peers.followDirectory();
+        this.streams.reliable.retry();
+      },
+    });
+    this.streams = new Streams(context, this.channel, this.books.tables, this.books.directory, (messages) =>
+      this.#delivery?.deliver(messages),
+    );
+  }
+
+  /** The data module has set the interest of the sessions that it restored. */
+  start(delivery: Delivery): void {
+    this.#delivery = delivery;
+    this.#unheardOf = this.books.own.holdS === 0;
+    this.books.tables.restore();
+    this.network.listen({
+      datagram: (sender, payload, source) => this.#datagram(sender, payload, source),
+      accepted: (stream) => this.#accepted(stream),
+      moved: () => this.membership.seek(),
+    });
+    this.membership.seek();
+    this.books.whenKnown(() => {
+      this.ready = true;
+      for (const action of this.#awaitingReady.splice(0)) action();
+    });
+  }
+
+  whenReady(action: () => void): void {
+    if (this.ready) action();
+    else this.#awaitingReady.push(action);
+  }
+
+  setInterest(filter: string, interest: Interest | undefined): void {
+    this.books.setInterest(filter, interest);
+  }
+
+  whenKnown(action: () => void): void {
+    this.books.whenKnown((confirmed) => {
+      if (!confirmed) this.context.counters.unconfirmedSubscriptions++;
+      action();
+    });
+  }
+
+  publish(message: Message): Outcome {
+    return this.streams.origin.publish(message);
+  }
+
+  tick(): void {
+    this.membership.tick();
+    this.representative?.tick();
+    this.books.tick();
+    this.streams.tick();
+  }
+
+  stop(): void {
+    this.books.stop();
+    this.#leaveOffice(this.membership.members.length > 1);
+    this.membership.leave();
+  }
+
+  #rosterChanged(): void {
+    const { role, roster, members } = this.membership;
+    const tenure = role === 'representative' ? roster?.tenure : undefined;
+    this.channel.connect(members);
+    if (tenure !== this.representative?.tenure) this.#leaveOffice(true);
+    if (tenure !== undefined && !this.representative) {
+      this.#unheardOf = false;
+      const { context, network, manager, books, streams } = this;
+      this.representative = new Representative(context, network, manager, books, streams.carrier, tenure);
+    }
+    this.books.rosterChanged();
+  }
+
+  #leaveOffice(succeeded: boolean): void {
+    this.representative?.stop(succeeded);
+    this.representative = undefined;
+  }
+
+  #datagram(sender: string, payload: Buffer, source: string): void {
+    try {
+      if (isControl(payload)) this.membership.receive(sender, decodeControl(clusterMessage, payload), source);
+      else this.channel.receive(sender, payload);
+    } catch (error) {
+      if (!(error instanceof MalformedError)) throw error;
+      this.context.counters.rejectedDatagrams++;
+      this.context.warnings.warn(`datagram ${source}`, `ignoring a datagram from ${source}: ${error.message}`);
+    }
+  }
+
+  #accepted(stream: Stream): void {
+    awaitHello(this.context.clock, stream, (link, { to, from }) => {
+      const { cluster } = this.context.self;
+      const { role, members } = this.membership;
+      const forUs = to === cluster && from.cluster !== cluster;
+      if (forUs && this.representative) this.representative.peers.called(link, from);
+      else turnAway(link, { type: 'elsewhere', address: (forUs && role === 'member' && members[0]?.address) || null });
+    });
+  }
+
+  #fromMember(sender: string, frame: Buffer): void {
+    const { carrier, reliable } = this.streams;
+    if (!isControl(frame)) {
+      carrier.fromMember(decodeParcel(frame));
+      return;
+    }
+    const message = decodeControl(memberMessage, frame);
+    if (message.type !== 'tables' && message.type !== 'cursors') carrier.noticeFromMember(message);
+    else if (message.to !== undefined && message.to !== this.context.self.incarnation) return;
+    else if (message.type === 'tables') this.books.fromMember(sender, message.message, message.to === undefined);
+    else {
+      if (this.#unheardOf || this.books.own.holdS === 0) reliable.adopt(message.cursors);
+      this.#unheardOf = false;
+    }
+  }
+
+  #tell(message: MemberMessage): void {
+    if (this.channel.heard) this.channel.send(encodeControl(message), CONTROL);
+  }
+}

@@ -1,0 +1,79 @@
+import { DATA, encodeControl } from '../../../wire/frames.ts';
+import type { Context } from '../../context.ts';
+import type { Channel } from '../cluster/channel.ts';
+import { type Gateway, priorityOf } from './gateway.ts';
+import type { Notice } from './notices.ts';
+import { countMessages, encodeParcel, type Parcel, restrict } from './parcel.ts';
+
+export interface Recipient {
+  /** Each run has one stop, which is this cluster. */
+  parcel(parcel: Parcel): void;
+  notice(notice: Notice): void;
+}
+
+/** Moves parcels and notices one step: over the LAN channel, through the gateway, or to this broker itself. */
+export class Carrier {
+  /** Only the representative has one. */
+  gateway: Gateway | undefined;
+
+  constructor(
+    private readonly context: Context,
+    private readonly channel: Channel,
+    private readonly recipient: Recipient,
+  ) {}
+
+  /** From this broker's origin. A member multicasts once, for its fellow members and the representative alike. */
+  send(parcel: Parcel): void {
+    this.#multicast(this.gateway ? this.#local(parcel) : parcel);
+    this.gateway?.forward(this.#remote(parcel), false);
+  }
+
+  fromMember(parcel: Parcel): void {
+    this.gateway?.forward(this.#remote(parcel), false);
+    this.#take(this.#local(parcel));
+  }
+
+  fromCluster(parcel: Parcel): void {
+    const local = this.#local(parcel);
+    this.context.counters.copiesReceived += countMessages(parcel);
+    this.gateway?.forward(this.#remote(parcel), true);
+    this.#multicast(local);
+    this.#take(local);
+  }
+
+  /** From this broker's origin or inbox. */
+  notify(notice: Notice): void {
+    if (this.gateway && notice.to !== this.context.self.cluster) this.gateway.notify(notice);
+    else this.channel.send(encodeControl(notice), priorityOf(notice));
+  }
+
+  noticeFromMember(notice: Notice): void {
+    if (notice.to === this.context.self.cluster) this.recipient.notice(notice);
+    else this.gateway?.notify(notice);
+  }
+
+  noticeFromCluster(notice: Notice): void {
+    const { self } = this.context;
+    if (notice.to !== self.cluster) return;
+    if (notice.origin !== self.identity) this.notify(notice);
+    this.recipient.notice(notice);
+  }
+
+  #local(parcel: Parcel): Parcel {
+    return restrict(parcel, (cluster) => cluster === this.context.self.cluster);
+  }
+
+  #remote(parcel: Parcel): Parcel {
+    return restrict(parcel, (cluster) => cluster !== this.context.self.cluster);
+  }
+
+  #take(parcel: Parcel): void {
+    if (parcel.runs.length > 0 && parcel.origin !== this.context.self.identity) this.recipient.parcel(parcel);
+  }
+
+  #multicast(parcel: Parcel): void {
+    if (parcel.runs.length === 0 || !this.channel.heard) return;
+    const queued = this.channel.send(encodeParcel(parcel), DATA);
+    if (!queued && !parcel.reliable) this.context.counters.dropped += countMessages(parcel);
+  }
+}

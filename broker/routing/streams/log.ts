@@ -1,0 +1,133 @@
+import type { Context } from '../../context.ts';
+import { decodeParcel, encodeParcel, type Parcel, type Run, restrict, type Stop } from './parcel.ts';
+
+/** What one incarnation of this broker has numbered for one cluster. */
+export class LoggedStream {
+  /** The last number given, and the last that is on disk. Only those on disk are ever sent. */
+  last: number;
+  synced: number;
+  /** How far each broker of that cluster has said that it has stored the stream. */
+  readonly cursors = new Map<string, number>();
+
+  constructor(
+    readonly id: string,
+    /** Numbers up to this one have been freed. */
+    public floor = 0,
+    last = 0,
+  ) {
+    this.last = this.synced = last;
+  }
+}
+
+/** All that is owed to one cluster. */
+export interface Debt {
+  /** Oldest first. The last is this incarnation's. */
+  streams: LoggedStream[];
+  bytes: number;
+}
+
+/** The origin's log: each QoS 1 or 2 message, once, until every cluster that it is owed to has stored it. */
+export class Log {
+  readonly debts = new Map<string, Debt>();
+  #lastEntry: number;
+  /** The part of each cluster's stream that the next entry holds. */
+  readonly #numbered = new Map<string, { first: number; bytes: number }>();
+
+  constructor(private readonly context: Context) {
+    const { store } = context;
+    this.#lastEntry = store.row<{ entry: number | null }>('SELECT max(entry) AS entry FROM log')?.entry ?? 0;
+    const unfinished = store.rows<{ cluster: string; stream: string; first: number; last: number; bytes: number }>(
+      `SELECT cluster, stream, min(first) AS first, max(last) AS last, sum(bytes) AS bytes FROM debts
+       GROUP BY cluster, stream ORDER BY min(entry)`,
+    );
+    for (const { cluster, stream, first, last, bytes } of unfinished) {
+      const debt = this.#debt(cluster);
+      debt.streams.splice(-1, 0, new LoggedStream(stream, first - 1, last));
+      debt.bytes += bytes;
+    }
+  }
+
+  isFull(cluster: string): boolean {
+    return (this.debts.get(cluster)?.bytes ?? 0) >= this.context.limits.maxLogBytes;
+  }
+
+  readonly number = (cluster: string, count: number, bytes: number): Stop => {
+    const stream = this.#current(cluster);
+    const part = this.#numbered.get(cluster) ?? { first: stream.last + 1, bytes: 0 };
+    this.#numbered.set(cluster, part);
+    part.bytes += bytes;
+    stream.last += count;
+    return { cluster, first: stream.last - count + 1, doubtful: 0 };
+  };
+
+  /** Writes a parcel of all that was numbered since the last one. `synced` gets the clusters whose stream it begins. */
+  append(parcel: Parcel, synced: (begun: string[]) => void): void {
+    const { store } = this.context;
+    const entry = ++this.#lastEntry;
+    store.write('INSERT INTO log VALUES (?, ?)', entry, encodeParcel(parcel));
+    const parts = [...this.#numbered].map(([cluster, { first, bytes }]) => {
+      const stream = this.#current(cluster);
+      this.#debt(cluster).bytes += bytes;
+      store.write('INSERT INTO debts VALUES (?, ?, ?, ?, ?, ?)', cluster, stream.id, stream.last, first, bytes, entry);
+      return { cluster, stream, first, last: stream.last };
+    });
+    this.#numbered.clear();
+    store.whenSynced(() => {
+      for (const { stream, last } of parts) stream.synced = last;
+      synced(parts.filter(({ first }) => first === 1).map(({ cluster }) => cluster));
+    });
+  }
+
+  /** About so many bytes of what follows a number, and at least one run if there is any. */
+  read(cluster: string, stream: LoggedStream, after: number, bytes: number): Run[] {
+    const rows = this.context.store.rows<{ parcel: Buffer }>(
+      `SELECT parcel FROM debts JOIN log USING (entry)
+       WHERE cluster = ? AND stream = ? AND last > ? AND last <= ? ORDER BY last`,
+      cluster,
+      stream.id,
+      after,
+      stream.synced,
+    );
+    const runs: Run[] = [];
+    let roomBytes = bytes;
+    for (const { parcel } of rows) {
+      for (const run of restrict(decodeParcel(parcel), (stop) => stop === cluster).runs) {
+        if ((run.stops[0] as Stop).first + run.count - 1 <= after) continue;
+        runs.push(run);
+        roomBytes -= run.messages.length;
+        if (roomBytes <= 0) return runs;
+      }
+    }
+    return runs;
+  }
+
+  /** Frees the entries of a stream that end at or before a number. */
+  free(cluster: string, stream: LoggedStream, through: number): void {
+    const { store } = this.context;
+    const debt = this.#debt(cluster);
+    const freed = store.row<{ bytes: number | null; last: number }>(
+      'SELECT sum(bytes) AS bytes, max(last) AS last FROM debts WHERE cluster = ? AND stream = ? AND last > ? AND last <= ?',
+      cluster,
+      stream.id,
+      stream.floor,
+      through,
+    );
+    if (!freed?.bytes) return;
+    store.write('DELETE FROM debts WHERE cluster = ? AND stream = ? AND last <= ?', cluster, stream.id, freed.last);
+    debt.bytes -= freed.bytes;
+    stream.floor = freed.last;
+    if (stream.floor === stream.last && stream !== debt.streams.at(-1)) {
+      debt.streams = debt.streams.filter((other) => other !== stream);
+    }
+  }
+
+  #current(cluster: string): LoggedStream {
+    return this.#debt(cluster).streams.at(-1) as LoggedStream;
+  }
+
+  #debt(cluster: string): Debt {
+    const debt = this.debts.get(cluster) ?? { streams: [new LoggedStream(this.context.self.incarnation)], bytes: 0 };
+    this.debts.set(cluster, debt);
+    return debt;
+  }
+}

@@ -1,0 +1,36 @@
+import { z } from 'zod';
+
+// What origins and receivers say about QoS 1 and 2 streams. Each notice goes from one cluster to another (or the same).
+
+const route = { from: z.string(), to: z.string(), origin: z.string() };
+
+/** The origin's unfinished streams to a cluster, oldest first. It no longer has the numbers up to `floor`. */
+const announce = z.object({
+  type: z.literal('announce'),
+  ...route,
+  streams: z.array(z.object({ stream: z.string(), floor: z.int(), last: z.int() })),
+});
+
+/** The answer to an announcement: these brokers have stored a stream up to a cursor. */
+const acknowledge = z.object({
+  type: z.literal('acknowledge'),
+  ...route,
+  cursors: z.array(z.object({ stream: z.string(), cursor: z.int(), brokers: z.array(z.string()) })),
+});
+
+/** Asks for about so many bytes of what follows a cursor. */
+const ask = z.object({ type: z.literal('ask'), ...route, stream: z.string(), after: z.int(), bytes: z.int() });
+
+export const notice = z.discriminatedUnion('type', [announce, acknowledge, ask]);
+
+/** The representative's cursors, for a member that has just been admitted. */
+export const cursors = z.object({
+  type: z.literal('cursors'),
+  cursors: z.array(z.object({ stream: z.string(), origin: z.string(), cluster: z.string(), cursor: z.int() })),
+});
+
+export type Announce = z.infer<typeof announce>;
+export type Acknowledge = z.infer<typeof acknowledge>;
+export type Ask = z.infer<typeof ask>;
+export type Notice = z.infer<typeof notice>;
+export type Cursor = z.infer<typeof cursors>['cursors'][number];

@@ -1,0 +1,112 @@
+import { ByteReader, ByteWriter, MalformedError } from '../../../wire/bytes.ts';
+import { skipMessages } from '../../message.ts';
+
+export const MAX_HOPS = 32;
+
+/** A cluster that some messages go to, and their place in the origin's stream to it. */
+export interface Stop {
+  cluster: string;
+  first: number;
+  /** QoS 0 only: numbers up to this one were sent before a path broke, and are not worth a long wait. */
+  doubtful: number;
+}
+
+/** Consecutive messages that go to the same clusters. The order of the stops is the fan-out tree. */
+export interface Run {
+  stops: Stop[];
+  count: number;
+  messages: Buffer;
+}
+
+/** A batch of one origin's messages, as it is logged and as it travels. */
+export interface Parcel {
+  /** The origin's incarnation when it took the messages. */
+  stream: string;
+  origin: string;
+  originCluster: string;
+  /** QoS 1 and 2. */
+  reliable: boolean;
+  /** It answers a request for repair. */
+  repair: boolean;
+  /** The stream has lately used several paths, so a gap need not be a loss. */
+  scattered: boolean;
+  fanOut: number;
+  hopsLeft: number;
+  runs: Run[];
+}
+
+const RELIABLE = 1;
+const REPAIR = 2;
+const SCATTERED = 4;
+
+/** Flags, fan-out and hops (a byte each), three names, a table of cluster names, and the runs. */
+export function encodeParcel(parcel: Parcel): Buffer {
+  const out = new ByteWriter();
+  out.byte((parcel.reliable ? RELIABLE : 0) | (parcel.repair ? REPAIR : 0) | (parcel.scattered ? SCATTERED : 0));
+  out.byte(parcel.fanOut);
+  out.byte(parcel.hopsLeft);
+  out.text(parcel.stream);
+  out.text(parcel.origin);
+  out.text(parcel.originCluster);
+
+  const clusters = new Map<string, number>();
+  for (const { stops } of parcel.runs)
+    for (const { cluster } of stops) clusters.set(cluster, clusters.get(cluster) ?? clusters.size);
+  out.varint(clusters.size);
+  for (const cluster of clusters.keys()) out.text(cluster);
+
+  for (const { stops, count, messages } of parcel.runs) {
+    out.varint(stops.length);
+    for (const { cluster, first, doubtful } of stops) {
+      out.varint(clusters.get(cluster) as number);
+      out.varint(first);
+      if (!parcel.reliable) out.varint(doubtful);
+    }
+    out.varint(count);
+    out.bytes(messages);
+  }
+  return out.take();
+}
+
+export function decodeParcel(frame: Buffer): Parcel {
+  const reader = new ByteReader(frame);
+  const flags = reader.byte();
+  const parcel: Parcel = {
+    reliable: (flags & RELIABLE) !== 0,
+    repair: (flags & REPAIR) !== 0,
+    scattered: (flags & SCATTERED) !== 0,
+    fanOut: reader.byte(),
+    hopsLeft: reader.byte(),
+    stream: reader.text(),
+    origin: reader.text(),
+    originCluster: reader.text(),
+    runs: [],
+  };
+  if (parcel.fanOut === 0) throw new MalformedError('a parcel has a fan-out of 0');
+  const clusters: string[] = [];
+  for (let left = reader.varint(); left > 0; left--) clusters.push(reader.text());
+
+  while (!reader.done) {
+    const stops: Stop[] = [];
+    for (let left = reader.varint(); left > 0; left--) {
+      const cluster = clusters[reader.varint()];
+      if (cluster === undefined) throw new MalformedError('a parcel names a cluster that it does not list');
+      stops.push({ cluster, first: reader.varint(), doubtful: parcel.reliable ? 0 : reader.varint() });
+    }
+    const count = reader.varint();
+    const start = reader.offset;
+    skipMessages(reader, count);
+    parcel.runs.push({ stops, count, messages: frame.subarray(start, reader.offset) });
+  }
+  return parcel;
+}
+
+/** The same parcel with only some of its stops, and without the runs that then go nowhere. */
+export function restrict(parcel: Parcel, wanted: (cluster: string) => boolean): Parcel {
+  const runs = parcel.runs.map((run) => ({ ...run, stops: run.stops.filter(({ cluster }) => wanted(cluster)) }));
+  return { ...parcel, runs: runs.filter(({ stops }) => stops.length > 0) };
+}
+
+export function countMessages({ runs }: Parcel): number {
+  return runs.reduce((total, { count }) => total + count, 0);
+}

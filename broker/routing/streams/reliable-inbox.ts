@@ -1,0 +1,202 @@
+import type { Context } from '../../context.ts';
+import type { Announce, Cursor, Notice } from './notices.ts';
+import type { Parcel, Stop } from './parcel.ts';
+import { RepairPace } from './repair-pace.ts';
+import { Sequencer } from './sequencer.ts';
+
+/** Cursors of finished streams are kept, in case the origin comes back from a backup. */
+const KEPT_STREAMS = 64;
+/** An announcement after this much silence means that the way to the origin is open again. */
+const SILENCE_MS = 1500;
+
+interface Stream {
+  id: string;
+  source: Source;
+  /** Paused until it is known that the origin's earlier streams are finished. */
+  sequencer: Sequencer;
+  /** The highest number known to exist. */
+  highest: number;
+  pace: RepairPace;
+}
+
+interface Source {
+  origin: string;
+  cluster: string;
+  streams: Map<string, Stream>;
+  announced: Announce['streams'];
+  announcedAtMs: number;
+}
+
+/**
+ * The receiving end of QoS 1 and 2 streams. A cursor is saved in the transaction that fills the sessions' queues,
+ * and whatever is missing after it is asked for: a gap, a lost tail and a day's outage alike.
+ */
+export class ReliableInbox {
+  readonly #sources = new Map<string, Source>();
+  readonly #unsaved = new Set<Stream>();
+  readonly #gapped = new Set<Stream>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly deliver: (messages: Buffer) => void,
+    private readonly notify: (notice: Notice) => void,
+  ) {
+    for (const { stream, origin, cluster, cursor } of context.store.rows<Cursor>(
+      'SELECT * FROM cursors ORDER BY rowid',
+    )) {
+      Object.assign(this.#stream(this.#source(origin, cluster), stream).sequencer, { cursor, paused: false });
+    }
+  }
+
+  /** Where this broker is in the streams that it follows. */
+  get cursors(): Cursor[] {
+    return [...this.#sources.values()].flatMap(({ origin, cluster, streams }) =>
+      [...streams.values()]
+        .filter(({ sequencer }) => !sequencer.paused && sequencer.cursor > 0)
+        .map(({ id, sequencer }) => ({ stream: id, origin, cluster, cursor: sequencer.cursor })),
+    );
+  }
+
+  /** For a broker that nothing is owed to, so that it is spared a backlog that is meant for others. */
+  adopt(cursors: Cursor[]): void {
+    for (const { stream: id, origin, cluster, cursor } of cursors) {
+      if (origin === this.context.self.identity) continue;
+      const stream = this.#stream(this.#source(origin, cluster), id);
+      stream.sequencer.paused = false;
+      this.#skipThrough(stream, cursor);
+    }
+  }
+
+  receive(parcel: Parcel): void {
+    const stream = this.#stream(this.#source(parcel.origin, parcel.originCluster), parcel.stream);
+    const { sequencer, pace } = stream;
+    const before = sequencer.cursor;
+    // The origin still has what the disk has no room for now.
+    const room = !this.context.store.congested;
+    for (const { stops, count, messages } of parcel.runs) {
+      const { first } = stops[0] as Stop;
+      stream.highest = Math.max(stream.highest, first + count - 1);
+      if (room) sequencer.accept({ first, count, messages });
+    }
+    if (sequencer.cursor < stream.highest) this.#gapped.add(stream);
+    if (sequencer.cursor === before) return;
+    if (stream.source.announced.length > 1) this.#advance(stream.source);
+    if (!parcel.repair) pace.reset();
+    else {
+      pace.answered(this.context.wheel.nowMs);
+      if (sequencer.cursor < stream.highest) this.#ask(stream);
+    }
+  }
+
+  announced({ origin, from, streams }: Announce): void {
+    const { self, store, wheel } = this.context;
+    const source = this.#source(origin, from);
+    if (wheel.nowMs - source.announcedAtMs > SILENCE_MS) for (const { pace } of source.streams.values()) pace.reset();
+    source.announced = streams;
+    source.announcedAtMs = wheel.nowMs;
+    for (const stream of source.streams.values()) {
+      if (!streams.some((listed) => listed.stream === stream.id)) this.#shelve(stream);
+    }
+    this.#advance(source);
+
+    const cursors = streams.map(({ stream }) => ({
+      stream,
+      cursor: source.streams.get(stream)?.sequencer.cursor ?? 0,
+      brokers: [self.identity],
+    }));
+    store.whenSynced(() => this.notify({ type: 'acknowledge', from: self.cluster, to: from, origin, cursors }));
+  }
+
+  /** The network has changed, so a request that went unanswered may get through now. */
+  retry(): void {
+    for (const { pace } of this.#gapped) pace.reset();
+  }
+
+  tick(): void {
+    for (const stream of this.#gapped) {
+      const { sequencer, source, pace, id } = stream;
+      const awaitsEarlier = sequencer.paused && source.announced.some((listed) => listed.stream === id);
+      if (sequencer.cursor >= stream.highest || awaitsEarlier) {
+        this.#gapped.delete(stream);
+        pace.reset();
+      } else if (!this.context.store.congested && pace.due(this.context.wheel.nowMs)) this.#ask(stream);
+    }
+  }
+
+  /** Opens the origin's streams in turn, each when the one before it is finished. */
+  #advance(source: Source): void {
+    for (const { stream: id, floor, last } of source.announced) {
+      const stream = this.#stream(source, id);
+      const begun = stream.sequencer.cursor > 0;
+      stream.sequencer.paused = false;
+      stream.highest = Math.max(stream.highest, last);
+      const skipped = this.#skipThrough(stream, floor);
+      if (begun) this.context.counters.skipped += skipped;
+      if (stream.sequencer.cursor < stream.highest) this.#gapped.add(stream);
+      if (stream.sequencer.cursor < last) return;
+    }
+  }
+
+  /** The origin has finished with this stream. A late parcel of it would be out of order now. */
+  #shelve(stream: Stream): void {
+    stream.sequencer.paused = true;
+    stream.sequencer.discardEarly();
+    stream.highest = stream.sequencer.cursor;
+    if (stream.source.streams.size <= KEPT_STREAMS) return;
+    stream.source.streams.delete(stream.id);
+    this.#unsaved.delete(stream);
+    this.context.store.write('DELETE FROM cursors WHERE stream = ?', stream.id);
+  }
+
+  #skipThrough(stream: Stream, number: number): number {
+    if (number > stream.sequencer.cursor) this.#saveSoon(stream);
+    return stream.sequencer.skipThrough(number);
+  }
+
+  #ask({ id, source, sequencer, pace }: Stream): void {
+    const { self, wheel } = this.context;
+    pace.asked(wheel.nowMs);
+    const route = { from: self.cluster, to: source.cluster, origin: source.origin };
+    this.notify({ type: 'ask', ...route, stream: id, after: sequencer.cursor, bytes: pace.pageBytes });
+  }
+
+  #source(origin: string, cluster: string): Source {
+    const source = this.#sources.get(origin) ?? {
+      origin,
+      cluster,
+      streams: new Map(),
+      announced: [],
+      announcedAtMs: 0,
+    };
+    this.#sources.set(origin, source);
+    return source;
+  }
+
+  #stream(source: Source, id: string): Stream {
+    const known = source.streams.get(id);
+    if (known) return known;
+    const sequencer = new Sequencer(0, (messages) => {
+      this.#saveSoon(stream);
+      this.deliver(messages);
+    });
+    sequencer.paused = true;
+    const stream: Stream = { id, source, sequencer, highest: 0, pace: new RepairPace() };
+    source.streams.set(id, stream);
+    return stream;
+  }
+
+  #saveSoon(stream: Stream): void {
+    this.#unsaved.add(stream);
+    this.context.store.beforeCommit(this.#save);
+  }
+
+  readonly #save = (): void => {
+    for (const { id, source, sequencer } of this.#unsaved) {
+      this.context.store.write(
+        'INSERT INTO cursors VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET cursor = excluded.cursor',
+        ...[id, source.origin, source.cluster, sequencer.cursor],
+      );
+    }
+    this.#unsaved.clear();
+  };
+}

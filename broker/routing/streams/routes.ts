@@ -1,0 +1,48 @@
+import { MatchCache } from '../../../topics/match-cache.ts';
+import type { Context } from '../../context.ts';
+import type { Tables } from '../tables/tables.ts';
+import type { Directory } from '../tree/directory.ts';
+import { fanOutOrder } from './fan-out.ts';
+
+/** Clusters in fan-out order. Equal routes are the same object. */
+export type Route = readonly string[];
+
+const NOWHERE: Route = [];
+const MAX_SHARED_ROUTES = 4096;
+
+/** Which clusters a topic's messages go to. This broker's own cluster is one like any other. */
+export class Routes {
+  readonly #live = new MatchCache((topic) => this.#match(topic, false));
+  readonly #owed = new MatchCache((topic) => this.#match(topic, true));
+  readonly #shared = new Map<string, Route>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly tables: Tables,
+    private readonly directory: Directory,
+  ) {}
+
+  /** A reliable message also goes to those who are away, at the end of its route. */
+  of(topic: string, reliable: boolean): Route {
+    const { index } = this.tables;
+    if (index.empty) return NOWHERE;
+    return (reliable ? this.#owed : this.#live).get(topic, index.revision + this.directory.revision);
+  }
+
+  #match(topic: string, reliable: boolean): Route {
+    const { self, limits } = this.context;
+    const clusters = new Set<string>();
+    this.tables.index.match(topic, (_interest, { header, present }) => {
+      if (present || reliable) clusters.add(header.cluster);
+    });
+    const own = clusters.delete(self.cluster) ? [self.cluster] : [];
+    const reachable = [...clusters].filter((cluster) => this.directory.reachable(cluster));
+    const away = [...clusters].filter((cluster) => !this.directory.reachable(cluster));
+    const route = [...own, ...fanOutOrder(reachable, topic, limits.fanOut), ...away.sort()];
+
+    if (this.#shared.size >= MAX_SHARED_ROUTES) this.#shared.clear();
+    const key = route.join(' ');
+    if (!this.#shared.has(key)) this.#shared.set(key, route);
+    return this.#shared.get(key) as Route;
+  }
+}

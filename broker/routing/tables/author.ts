@@ -1,0 +1,90 @@
+import type { Context } from '../../context.ts';
+import type { Interest } from '../../interest.ts';
+import { type Change, type Header, type Replica, weigh } from './record.ts';
+import type { Replicas } from './replicas.ts';
+
+/** A retired record that turns up after it has dropped off the list is simply retired again. */
+const MAX_RETIRED = 8;
+/** Two authors who each take the other for dead answer each other no faster than this. */
+export const REBUTTAL_MS = 1000;
+
+/** Writes one record. It gathers a turn's changes, and gives them one version. */
+export class Author<H extends Header> {
+  readonly #pending = new Map<string, Interest | undefined>();
+  #retires: Header['retires'] = [];
+  #rebuttedAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    private readonly context: Context,
+    private readonly replicas: Replicas,
+    readonly key: string,
+  ) {
+    replicas.authored.add(key);
+  }
+
+  get replica(): Replica<H> | undefined {
+    return this.replicas.get(this.key) as Replica<H> | undefined;
+  }
+
+  get version(): number {
+    return this.replica?.version ?? 0;
+  }
+
+  /** The interest as it will be after the next change. */
+  get(filter: string): Interest | undefined {
+    return this.#pending.has(filter) ? this.#pending.get(filter) : this.replica?.filters.get(filter);
+  }
+
+  set(filter: string, interest: Interest | undefined): void {
+    if (interest === this.replica?.filters.get(filter)) this.#pending.delete(filter);
+    else this.#pending.set(filter, interest);
+  }
+
+  /** The next change ends these records, so it must hold all of their interest that still counts. */
+  retire(replicas: Replica[]): void {
+    if (replicas.length === 0) return;
+    const retires = new Map<string, number>();
+    const inherited = replicas.flatMap(({ header }) => header.retires);
+    for (const [key, version] of [
+      ...inherited,
+      ...this.#retires,
+      ...replicas.map((r) => [r.key, r.version] as const),
+    ]) {
+      const highest = Math.max(version, retires.get(key) ?? 0);
+      retires.delete(key);
+      if (key !== this.key) retires.set(key, highest);
+    }
+    this.#retires = [...retires].slice(-MAX_RETIRED);
+  }
+
+  /** Applies what has changed, if anything, and gives what to tell the others. */
+  commit(fields: Omit<H, 'retires'>): Change | undefined {
+    const { replica, version: base } = this;
+    const header = { ...fields, retires: this.#retires } as H;
+    const newHeader = JSON.stringify(header) !== JSON.stringify(replica?.header);
+    // Those who took this record for ended have dropped it, and need all of it again.
+    const retired = this.replicas.isRetired(this.key, base);
+    if (retired && this.context.wheel.nowMs - this.#rebuttedAtMs < REBUTTAL_MS) return undefined;
+    if (!retired && !newHeader && this.#pending.size === 0) return undefined;
+
+    let checksum = replica?.checksum ?? 0;
+    const filters: Change['filters'] = [];
+    for (const [filter, interest] of this.#pending) {
+      checksum = (checksum - weigh(filter, replica?.filters.get(filter)) + weigh(filter, interest)) >>> 0;
+      filters.push([filter, interest ?? null]);
+    }
+    this.#pending.clear();
+    const change: Change = { type: 'change', key: this.key, base, version: base + 1, checksum, filters };
+    if (newHeader) change.header = header;
+    this.replicas.apply(change);
+    if (!retired) return change;
+    this.#rebuttedAtMs = this.context.wheel.nowMs;
+    return this.replicas.whole(this.replica as Replica);
+  }
+
+  /** The record stays as it is, like that of any author who is away. */
+  resign(): void {
+    this.replicas.authored.delete(this.key);
+    if (this.replica && this.replicas.isRetired(this.key, this.version)) this.replicas.remove(this.replica);
+  }
+}

@@ -1,0 +1,221 @@
+import { oncePerTurn } from '../../../wire/clock.ts';
+import type { Context } from '../../context.ts';
+import type { Interest } from '../../interest.ts';
+import type { Membership } from '../cluster/membership.ts';
+import type { Member } from '../cluster/messages.ts';
+import { Directory } from '../tree/directory.ts';
+import { BrokerRecord } from './broker-record.ts';
+import { type Admission, ClusterRecord, type Placement } from './cluster-record.ts';
+import { Confirmations } from './confirmations.ts';
+import type { TableMessage } from './messages.ts';
+import { Partner, Partners } from './partners.ts';
+import { Replication } from './replication.ts';
+import { Tables } from './tables.ts';
+import { WaitingRoom } from './waiting-room.ts';
+
+const DIGEST_MS = 5000;
+const HOUSEKEEPING_MS = 1000;
+
+export interface BookkeeperListener {
+  /** Over the LAN channel, to one member or else to all. */
+  send(message: TableMessage, to?: string): void;
+  /** A member is about to be sent the tables for the first time. */
+  introducing(member: string): void;
+  directoryChanged(): void;
+}
+
+/** Where the cluster is in the tree, which only its representative knows. */
+export interface Standing {
+  readonly placement: Placement;
+  readonly settled: boolean;
+}
+
+/** Keeps the tables: it writes this broker's records, exchanges all records with its partners, and confirms them. */
+export class Bookkeeper {
+  readonly tables: Tables;
+  readonly directory: Directory;
+  readonly partners = new Partners();
+  readonly own: BrokerRecord;
+  readonly replication: Replication;
+  /** Asks for a review of the records and confirmations at the end of the turn. */
+  readonly reviewSoon: () => void;
+  readonly #confirmations: Confirmations;
+  readonly #waiting: WaitingRoom;
+  #office: { record: ClusterRecord; standing: Standing } | undefined;
+  #following: Admission | undefined;
+  #lastSynced: Admission | undefined;
+  #askAgain = false;
+  #stopped = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly membership: Membership,
+    private readonly listener: BookkeeperListener,
+  ) {
+    this.reviewSoon = oncePerTurn(context.clock, () => this.#review());
+    this.tables = new Tables(context, {
+      clusterFilter: (filter) => this.#office?.record.touch(filter),
+      headers: () => this.directory.refresh(),
+      removed: (key) => this.#confirmations.forget(key),
+      stored: ({ key }) => {
+        this.#confirmations.touch(key);
+        this.reviewSoon();
+      },
+    });
+    const { replicas } = this.tables;
+    this.directory = new Directory(context, replicas, membership, () => {
+      this.partnersChanged();
+      listener.directoryChanged();
+    });
+    this.own = new BrokerRecord(context, replicas);
+    this.replication = new Replication(replicas, this.partners, (message) => listener.send(message));
+    this.#confirmations = new Confirmations(replicas, this.partners, this.directory);
+    this.#waiting = new WaitingRoom(context);
+  }
+
+  setInterest(filter: string, interest: Interest | undefined): void {
+    this.own.set(filter, interest);
+    this.reviewSoon();
+  }
+
+  whenKnown(action: (confirmed: boolean) => void): void {
+    this.#waiting.add(action);
+    this.reviewSoon();
+  }
+
+  takeOffice(tenure: string, standing: Standing): void {
+    const record = new ClusterRecord(this.context, this.tables.replicas, tenure, this.#lastSynced);
+    this.#office = { record, standing };
+    this.#askAgain = true;
+  }
+
+  leaveOffice(): void {
+    this.#office?.record.resign();
+    this.#office = undefined;
+    this.#confirmations.dropRequests();
+    this.partners.members.clear();
+  }
+
+  rosterChanged(): void {
+    const { role, roster, members, me } = this.membership;
+    const { partners } = this;
+    const following = role === 'member' && roster && me ? { tenure: roster.tenure, id: me.id } : undefined;
+    if (following?.tenure !== this.#following?.tenure || following?.id !== this.#following?.id) {
+      this.#following = following;
+      partners.representative = following && this.#partner(members[0] as Member);
+      if (partners.representative) this.replication.compare(partners.representative, true);
+    }
+    const led = this.#office ? members.slice(1) : [];
+    for (const known of partners.members.keys()) {
+      if (!led.some(({ incarnation }) => incarnation === known)) partners.members.delete(known);
+    }
+    for (const member of led) {
+      if (!partners.members.has(member.incarnation)) partners.members.set(member.incarnation, this.#partner(member));
+    }
+    this.#askAgain = true;
+    this.directory.refresh();
+  }
+
+  partnersChanged(): void {
+    this.#confirmations.touchAll();
+    this.reviewSoon();
+  }
+
+  tick(): void {
+    const { nowMs } = this.context.wheel;
+    if (nowMs % DIGEST_MS === 0) this.replication.sendDigests();
+    if (nowMs % HOUSEKEEPING_MS !== 0) return;
+    if (this.tables.replicas.expire()) this.directory.refresh();
+    this.reviewSoon();
+  }
+
+  /** What is sent to all is `overheard`. */
+  fromMember(sender: string, message: TableMessage, overheard: boolean): void {
+    const { representative, members } = this.partners;
+    const mine = sender === this.membership.members[0]?.incarnation || (overheard && message.type === 'change');
+    const partner = members.get(sender) ?? (mine ? representative : undefined);
+    if (!partner) return;
+    if (message.type === 'inventory' && message.reply && members.has(sender)) this.listener.introducing(sender);
+    if (message.type === 'settle') {
+      this.#confirmations.request(sender, message.version, () =>
+        partner.send({ type: 'settled', ticket: message.ticket }),
+      );
+    }
+    this.receive(partner, message, overheard);
+  }
+
+  /** Frames from this member were lost. */
+  missed(sender: string): void {
+    const partner = this.partners.members.get(sender) ?? this.partners.representative;
+    if (partner) this.replication.compare(partner, true);
+  }
+
+  receive(partner: Partner, message: TableMessage, overheard = false): void {
+    switch (message.type) {
+      case 'change':
+        this.replication.change(partner, message, overheard);
+        break;
+      case 'inventory':
+        // The partner may have missed anything, confirmations and requests too.
+        partner.told.clear();
+        this.#askAgain ||= partner === this.partners.representative;
+        this.#confirmations.touchAll();
+        this.replication.inventory(partner, new Map(message.grades), message.reply);
+        break;
+      case 'synced':
+        partner.synced = true;
+        partner.asked = false;
+        if (partner === this.partners.representative) this.#lastSynced = this.#following;
+        break;
+      case 'digest':
+        this.replication.digest(partner, message.digest);
+        break;
+      case 'confirm':
+        this.#confirmations.confirmed(partner, message.versions);
+        break;
+      case 'settled':
+        if (partner === this.partners.representative) this.#waiting.confirm(message.ticket);
+    }
+    this.reviewSoon();
+  }
+
+  /** Whatever changes from now on is this broker going away, and no news for the others. */
+  stop(): void {
+    this.#stopped = true;
+  }
+
+  #partner({ incarnation }: Member): Partner {
+    return new Partner('cluster', (message) => this.listener.send(message, incarnation));
+  }
+
+  #review(): void {
+    if (this.#stopped) return;
+    const office = this.#office;
+    const ownChange = this.own.commit();
+    if (ownChange) this.replication.spread(ownChange);
+    const clusterChange = office?.record.commit(this.membership.members, this.#heardFrom(), office.standing.placement);
+    if (clusterChange) this.replication.spread(clusterChange);
+    this.#confirmations.flush();
+    this.#askToSettle();
+    if (office) this.#confirmations.answerRequests(office.record.tenure, office.standing.settled);
+  }
+
+  #heardFrom(): Set<string> {
+    const heard = this.membership.members.filter(({ incarnation }) => this.partners.members.get(incarnation)?.synced);
+    return new Set([this.context.self.identity, ...heard.map(({ identity }) => identity)]);
+  }
+
+  #askToSettle(): void {
+    const { role } = this.membership;
+    const { representative } = this.partners;
+    const alone = role === 'offline' || role === 'refused';
+    if (!alone && !this.#office && !representative?.introduced) return;
+    const ticket = this.#waiting.issue(this.#askAgain);
+    this.#askAgain = false;
+    if (ticket === undefined) return;
+    const confirm = (): void => this.#waiting.confirm(ticket);
+    if (alone) confirm();
+    else if (representative) representative.send({ type: 'settle', ticket, version: this.own.version });
+    else this.#confirmations.request(this.context.self.incarnation, this.own.version, confirm);
+  }
+}

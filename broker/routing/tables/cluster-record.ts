@@ -1,0 +1,105 @@
+import type { Context } from '../../context.ts';
+import { type Interest, strongest } from '../../interest.ts';
+import type { Member } from '../cluster/messages.ts';
+import { Author, REBUTTAL_MS } from './author.ts';
+import type { Change, ClusterHeader, Holder, Replica } from './record.ts';
+import type { Replicas } from './replicas.ts';
+
+export type Placement = Pick<ClusterHeader, 'rank' | 'parent' | 'children'>;
+
+/** A time as a member, in which this broker got all of the representative's tables. */
+export interface Admission {
+  tenure: string;
+  id: number;
+}
+
+/** The cluster's record for one tenure: the union of its brokers' records, and its place in the tree. */
+export class ClusterRecord {
+  readonly #author: Author<ClusterHeader>;
+  readonly #changed = new Set<string>();
+  #term = 0;
+  #raisedAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    private readonly context: Context,
+    private readonly replicas: Replicas,
+    readonly tenure: string,
+    private readonly lastAdmission: Admission | undefined,
+  ) {
+    this.#author = new Author(context, replicas, tenure);
+    for (const broker of replicas.all)
+      if (broker.isBroker()) for (const filter of broker.filters.keys()) this.touch(filter);
+  }
+
+  get version(): number {
+    return this.#author.version;
+  }
+
+  /** Some broker's interest in this filter has changed. */
+  touch(filter: string): void {
+    this.#changed.add(filter);
+  }
+
+  /** `heardFrom` are the identities of the members whose own records are known to be up to date here. */
+  commit(members: readonly Member[], heardFrom: Set<string>, placement: Placement): Change | undefined {
+    const { cluster } = this.context.self;
+    const { all } = this.replicas;
+    const brokers = all.filter((replica) => replica.isBroker());
+    for (const filter of this.#changed) {
+      let union: Interest | undefined;
+      for (const broker of brokers) {
+        const interest = broker.counted(broker.filters.get(filter));
+        if (interest !== undefined) union = strongest(union, interest);
+      }
+      this.#author.set(filter, union);
+    }
+    this.#changed.clear();
+
+    const holders = new Map<string, Holder>();
+    for (const { identity, name, holdS } of brokers.flatMap((broker) => broker.holders)) {
+      holders.set(identity, { identity, name, holdS: Math.max(holdS, holders.get(identity)?.holdS ?? 0) });
+    }
+    const others = all
+      .filter((replica) => replica.isCluster())
+      .filter(({ key, header }) => header.cluster === cluster && key !== this.tenure);
+    this.#outrank(others);
+    const known = new Set(brokers.map(({ header }) => header.identity));
+    this.#author.retire(
+      others.filter((other) => {
+        const accounted = this.#wasInformedOf(other) ? known : heardFrom;
+        return other.holders.every(({ identity }) => accounted.has(identity));
+      }),
+    );
+    return this.#author.commit({
+      kind: 'cluster',
+      cluster,
+      term: this.#term,
+      ...placement,
+      members: members.map(({ id, identity, name, address }) => ({ id, identity, name, address })),
+      holders: [...holders.values()].sort((a, b) => (a.identity < b.identity ? -1 : 1)),
+    });
+  }
+
+  resign(): void {
+    this.#author.resign();
+  }
+
+  #outrank(others: Replica<ClusterHeader>[]): void {
+    const { nowMs } = this.context.wheel;
+    const highest = Math.max(0, ...others.map(({ header }) => header.term));
+    if (highest < this.#term || nowMs - this.#raisedAtMs < REBUTTAL_MS) return;
+    if (this.#term > 0) this.#raisedAtMs = nowMs;
+    this.#term = highest + 1;
+  }
+
+  /**
+   * No subscription is acknowledged before the representative and all its members have stored it. So whoever wrote
+   * a record, or is still a member in it, knows the filters of its absent brokers too. Anybody else must hear
+   * them from each broker itself, and until then the other record stays and holds their interest.
+   */
+  #wasInformedOf({ key, header }: Replica<ClusterHeader>): boolean {
+    const me = header.members.find(({ identity }) => identity === this.context.self.identity);
+    if (!me) return false;
+    return me === header.members[0] || (key === this.lastAdmission?.tenure && me.id === this.lastAdmission.id);
+  }
+}

@@ -1,0 +1,107 @@
+import type { Directory } from '../tree/directory.ts';
+import type { Partner, Partners } from './partners.ts';
+import type { Replicas } from './replicas.ts';
+
+interface Request {
+  /** The asking broker's record, and the version that must be known. */
+  key: string;
+  version: number;
+  /** The first version of the cluster's record that holds it. */
+  clusterVersion?: number;
+  answer(): void;
+}
+
+/**
+ * Tells authors how far their records have spread. Each broker confirms, towards a record's author, the lowest
+ * version that it and everybody behind it has stored. That is state, not an event, so it survives any change of the tree.
+ */
+export class Confirmations {
+  readonly #changed = new Set<string>();
+  #requests: Request[] = [];
+
+  constructor(
+    private readonly replicas: Replicas,
+    private readonly partners: Partners,
+    private readonly directory: Directory,
+  ) {}
+
+  touch(key: string): void {
+    this.#changed.add(key);
+  }
+
+  touchAll(): void {
+    for (const { key } of this.replicas.all) this.#changed.add(key);
+  }
+
+  confirmed(partner: Partner, versions: [string, number][]): void {
+    for (const [key, version] of versions) {
+      partner.confirmed.set(key, version);
+      this.#changed.add(key);
+    }
+  }
+
+  /** Sends what has changed. */
+  flush(): void {
+    const news = new Map<Partner, [string, number][]>();
+    for (const key of this.#changed) {
+      const partner = this.#towardsAuthor(key);
+      const version = this.#storedByAll(key, partner);
+      if (!partner?.introduced || version === (partner.told.get(key) ?? 0)) continue;
+      partner.told.set(key, version);
+      news.set(partner, [...(news.get(partner) ?? []), [key, version]]);
+    }
+    this.#changed.clear();
+    for (const [partner, versions] of news) partner.send({ type: 'confirm', versions });
+  }
+
+  forget(key: string): void {
+    const { representative, members, neighbours } = this.partners;
+    for (const partner of [representative, ...members.values(), ...neighbours.values()]) {
+      partner?.confirmed.delete(key);
+      partner?.told.delete(key);
+    }
+  }
+
+  /** On the representative: `answer` runs once all have stored that version of a broker's record. */
+  request(key: string, version: number, answer: () => void): void {
+    this.#requests.push({ key, version, answer });
+  }
+
+  dropRequests(): void {
+    this.#requests = [];
+  }
+
+  /** The cluster's record, which has the key `tenure`, must hold all that the brokers' records do by now. */
+  answerRequests(tenure: string, treeIsSettled: boolean): void {
+    if (this.#requests.length === 0) return;
+    const everywhere = treeIsSettled ? this.#storedByAll(tenure) : 0;
+    const requests = this.#requests;
+    this.#requests = [];
+    for (const request of requests) {
+      const { key, version } = request;
+      const owner = this.partners.members.get(key);
+      if (!owner && !this.replicas.authored.has(key)) continue;
+      if ((this.replicas.get(key)?.version ?? 0) >= version)
+        request.clusterVersion ??= this.replicas.get(tenure)?.version;
+      const known = everywhere >= (request.clusterVersion ?? Number.POSITIVE_INFINITY);
+      if (known && this.#storedByAll(key, owner) >= version) request.answer();
+      else this.#requests.push(request);
+    }
+  }
+
+  #towardsAuthor(key: string): Partner | undefined {
+    const replica = this.replicas.get(key);
+    const via = replica?.isCluster() ? this.directory.via(replica.header.cluster) : undefined;
+    return this.partners.representative ?? (via === undefined ? undefined : this.partners.neighbours.get(via));
+  }
+
+  #storedByAll(key: string, except?: Partner): number {
+    const replica = this.replicas.get(key);
+    const { members, neighbours } = this.partners;
+    let lowest = replica?.storedVersion ?? 0;
+    for (const partner of [...members.values(), ...(replica?.isCluster() ? neighbours.values() : [])]) {
+      if (partner !== except) lowest = Math.min(lowest, partner.confirmed.get(key) ?? 0);
+    }
+    return lowest;
+  }
+}

@@ -1,0 +1,117 @@
+import { crc32 } from 'node:zlib';
+import { z } from 'zod';
+import { holdOf, type Interest } from '../../interest.ts';
+
+// A record is a header and a set of filters. It has one author, who gives each change the next version; everybody
+// else holds a copy. A broker's record lasts for one incarnation and spreads in its cluster. A cluster's lasts for
+// one tenure and spreads over the tree.
+
+/** Earlier records, up to a version, whose interest this one has taken over. */
+const retires = z.array(z.tuple([z.string(), z.int()]));
+
+const brokerHeader = z.object({
+  kind: z.literal('broker'),
+  cluster: z.string(),
+  identity: z.string(),
+  name: z.string(),
+  /** The longest hold of its filters: 0 without QoS 1 or 2 interest. */
+  holdS: z.number(),
+  retires,
+});
+
+const clusterHeader = z.object({
+  kind: z.literal('cluster'),
+  cluster: z.string(),
+  /** Of a cluster's records, the one with the highest term says where it is now. */
+  term: z.int(),
+  rank: z.number().nullable(),
+  parent: z.string().nullable(),
+  children: z.array(z.string()),
+  /** Those present, the representative first. */
+  members: z.array(z.object({ id: z.int(), identity: z.string(), name: z.string(), address: z.string() })).min(1),
+  /** Those with QoS 1 or 2 interest, present or absent. */
+  holders: z.array(z.object({ identity: z.string(), name: z.string(), holdS: z.number() })),
+  retires,
+});
+
+export const change = z.object({
+  type: z.literal('change'),
+  key: z.string(),
+  /** The version that this change follows, or 0 if it is the whole record. */
+  base: z.int(),
+  version: z.int(),
+  /** Of all the record's filters after the change. */
+  checksum: z.int(),
+  header: z.discriminatedUnion('kind', [brokerHeader, clusterHeader]).optional(),
+  /** Null removes the filter. */
+  filters: z.array(z.tuple([z.string(), z.number().nullable()])),
+  /** For how long the sender has not been able to reach the author. */
+  awayS: z.number().optional(),
+});
+
+export type Change = z.infer<typeof change>;
+export type BrokerHeader = z.infer<typeof brokerHeader>;
+export type ClusterHeader = z.infer<typeof clusterHeader>;
+export type Header = BrokerHeader | ClusterHeader;
+export type Holder = ClusterHeader['holders'][number];
+
+/** Checksums are sums of these, so they follow each change without a pass over the rest. */
+export function weigh(filter: string, interest: Interest | null | undefined): number {
+  return interest === null || interest === undefined ? 0 : crc32(filter, interest >>> 0);
+}
+
+export const PRESENT = -1;
+
+/** This broker's copy of a record. */
+export class Replica<H extends Header = Header> {
+  readonly filters = new Map<string, Interest>();
+  version = 0;
+  /** As the author gave it, and as it is here. */
+  checksum = 0;
+  actualChecksum = 0;
+  /** The last whole version that is on disk. */
+  storedVersion = 0;
+  /** Since when, by this broker's uptime, the author has been away. */
+  leftAtS: number | null = null;
+  /** Interest counts only if its hold is longer than this. QoS 0 has no hold, so it ends when the author goes. */
+  lapsedS = PRESENT;
+
+  constructor(
+    readonly key: string,
+    public header: H,
+  ) {}
+
+  get present(): boolean {
+    return this.leftAtS === null;
+  }
+
+  /** A copy from disk lacks the interest that had ended, and may be damaged. */
+  get whole(): boolean {
+    return this.checksum === this.actualChecksum;
+  }
+
+  /** Orders copies: by version, and a whole one before a partial one. */
+  get grade(): number {
+    return 2 * this.version + Number(this.whole);
+  }
+
+  /** The brokers that messages are still held for. */
+  get holders(): Holder[] {
+    const header: Header = this.header;
+    const listed = header.kind === 'cluster' ? header.holders : [header];
+    return listed.filter(({ holdS }) => holdS > Math.max(0, this.lapsedS));
+  }
+
+  /** The interest, unless it has ended. */
+  counted(interest: Interest | undefined): Interest | undefined {
+    return interest !== undefined && holdOf(interest) > this.lapsedS ? interest : undefined;
+  }
+
+  isBroker(): this is Replica<BrokerHeader> {
+    return this.header.kind === 'broker';
+  }
+
+  isCluster(): this is Replica<ClusterHeader> {
+    return this.header.kind === 'cluster';
+  }
+}

@@ -1,0 +1,70 @@
+import { crc32 } from 'node:zlib';
+import type { TableMessage } from './messages.ts';
+import type { Partner, Partners } from './partners.ts';
+import type { Change, Replica } from './record.ts';
+import type { Replicas } from './replicas.ts';
+
+/** Spreads changes of records, and compares whole tables when a partner is new or a digest differs. */
+export class Replication {
+  constructor(
+    private readonly replicas: Replicas,
+    private readonly partners: Partners,
+    private readonly multicast: (message: TableMessage) => void,
+  ) {}
+
+  /** Sends a change to all who have not had it from its source. */
+  spread(change: Change, source?: Partner): void {
+    const { representative, members, neighbours } = this.partners;
+    if (representative ? representative.introduced && !source : members.size > 0) this.multicast(change);
+    if (!this.replicas.get(change.key)?.isCluster()) return;
+    for (const neighbour of neighbours.values())
+      if (neighbour.introduced && neighbour !== source) neighbour.send(change);
+  }
+
+  /** `overheard` changes were multicast, so the rest of the cluster has them too. */
+  change(source: Partner, change: Change, overheard: boolean): void {
+    const ours = this.replicas.authored.has(change.key);
+    const kind = (change.header ?? this.replicas.get(change.key)?.header)?.kind;
+    if (ours || (source.scope === 'tree' && kind === 'broker')) return;
+    const verdict = this.replicas.apply(change);
+    if (verdict === 'gap' && !source.asked) this.compare(source, false);
+    if (verdict === 'applied' && !(overheard && kind === 'broker')) this.spread(change, source);
+  }
+
+  /** Asks for what this broker lacks. With `reply`, the partner then asks in turn. */
+  compare(partner: Partner, reply: boolean): void {
+    partner.asked = true;
+    partner.send({
+      type: 'inventory',
+      grades: this.#shared(partner.scope).map(({ key, grade }) => [key, grade]),
+      reply,
+    });
+  }
+
+  inventory(partner: Partner, grades: Map<string, number>, reply: boolean): void {
+    for (const replica of this.#shared(partner.scope)) {
+      if (replica.grade > (grades.get(replica.key) ?? 0)) partner.send(this.replicas.whole(replica));
+    }
+    partner.introduced = true;
+    partner.send({ type: 'synced' });
+    if (reply) this.compare(partner, false);
+  }
+
+  sendDigests(): void {
+    const { members, neighbours } = this.partners;
+    if (members.size > 0) this.multicast({ type: 'digest', digest: this.#digest('cluster') });
+    for (const neighbour of neighbours.values()) neighbour.send({ type: 'digest', digest: this.#digest('tree') });
+  }
+
+  digest(partner: Partner, digest: number): void {
+    if (digest !== this.#digest(partner.scope) || !partner.synced) this.compare(partner, true);
+  }
+
+  #shared(scope: Partner['scope']): Replica[] {
+    return this.replicas.all.filter((replica) => scope === 'cluster' || replica.isCluster());
+  }
+
+  #digest(scope: Partner['scope']): number {
+    return this.#shared(scope).reduce((sum, { key, grade }) => (sum + crc32(key, grade >>> 0)) >>> 0, 0);
+  }
+}

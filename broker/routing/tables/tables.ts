@@ -1,0 +1,122 @@
+import { FilterIndex } from '../../../topics/filter-index.ts';
+import type { Context } from '../../context.ts';
+import { holdOf, type Interest, interestOf, qosOf } from '../../interest.ts';
+import type { Qos } from '../../message.ts';
+import type { Header, Replica } from './record.ts';
+import { type ReplicaObserver, Replicas } from './replicas.ts';
+
+const TABLES = { broker: 'brokers_table', cluster: 'groups_table' } as const;
+
+export interface TablesListener {
+  /** The interest of some broker of this cluster in this filter has changed. */
+  clusterFilter(filter: string): void;
+  headers(): void;
+  removed(key: string): void;
+  /** More of this record is on disk. */
+  stored(replica: Replica): void;
+}
+
+/** `brokers_table` and `groups_table`: the interest of others that counts now, in SQLite and in the matching index. */
+export class Tables implements ReplicaObserver {
+  readonly replicas: Replicas;
+  readonly index = new FilterIndex<Replica, Interest>();
+  readonly #unsaved = new Set<Replica>();
+  #restoring = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly listener: TablesListener,
+  ) {
+    this.replicas = new Replicas(context.uptime, this);
+  }
+
+  restore(): void {
+    const { store, self, uptime } = this.context;
+    type Row = { record: string; version: number; checksum: number; header: string; left_at_s: number | null };
+    type FilterRow = { filter: string; qos: Qos; hold_s: number };
+    this.#restoring = true;
+    for (const { record: key, version, checksum, left_at_s, ...row } of [...store.rows<Row>('SELECT * FROM records')]) {
+      const header = JSON.parse(row.header) as Header;
+      const table = TABLES[header.kind];
+      const filters: [string, Interest][] = [];
+      // Every author starts as away, which ends QoS 0 interest.
+      for (const entry of store.rows<FilterRow>(`SELECT * FROM ${table} WHERE record = ? AND qos > 0`, key)) {
+        filters.push([entry.filter, interestOf(entry.qos, entry.hold_s)]);
+      }
+      store.write(`DELETE FROM ${table} WHERE record = ? AND qos = 0`, key);
+      const awayS = uptime.secondsSince(left_at_s ?? uptime.nowS);
+      const relevant = header.kind === 'cluster' || header.cluster === self.cluster;
+      if (relevant) this.replicas.apply({ type: 'change', key, base: 0, version, checksum, header, filters, awayS });
+      if (!this.replicas.get(key)) this.#delete(key, table);
+    }
+    this.#restoring = false;
+  }
+
+  filter(replica: Replica, filter: string, interest: Interest | undefined): void {
+    const { header, key } = replica;
+    if (header.kind === 'broker') this.listener.clusterFilter(filter);
+    if (this.#isOwn(header)) return;
+    const table = TABLES[header.kind];
+    if (interest === undefined) {
+      this.index.delete(filter, replica);
+      this.context.store.write(`DELETE FROM ${table} WHERE record = ? AND filter = ?`, key, filter);
+      return;
+    }
+    this.index.set(filter, replica, interest);
+    if (this.#restoring) return;
+    const row = [
+      key,
+      filter,
+      header.kind === 'broker' ? header.name : header.cluster,
+      qosOf(interest),
+      holdOf(interest),
+    ];
+    this.context.store.write(`REPLACE INTO ${table} VALUES (?, ?, ?, ?, ?)`, ...row);
+  }
+
+  updated(replica: Replica): void {
+    this.#unsaved.add(replica);
+    this.context.store.beforeCommit(this.#save);
+  }
+
+  removed(replica: Replica): void {
+    this.#unsaved.delete(replica);
+    this.#delete(replica.key, TABLES[replica.header.kind]);
+    this.listener.removed(replica.key);
+  }
+
+  headers(): void {
+    this.listener.headers();
+  }
+
+  /** This broker's own filters are in `clients_table`, and its cluster's in `brokers_table`. */
+  #isOwn(header: Header): boolean {
+    const { self } = this.context;
+    return header.kind === 'broker' ? header.identity === self.identity : header.cluster === self.cluster;
+  }
+
+  #delete(key: string, table: string): void {
+    this.context.store.write('DELETE FROM records WHERE record = ?', key);
+    this.context.store.write(`DELETE FROM ${table} WHERE record = ?`, key);
+  }
+
+  readonly #save = (): void => {
+    const { store } = this.context;
+    for (const replica of this.#unsaved) {
+      const { key, version, checksum, header, leftAtS, whole } = replica;
+      store.write(
+        'REPLACE INTO records VALUES (?, ?, ?, ?, ?)',
+        key,
+        version,
+        checksum,
+        JSON.stringify(header),
+        leftAtS,
+      );
+      store.whenSynced(() => {
+        if (whole) replica.storedVersion = version;
+        this.listener.stored(replica);
+      });
+    }
+    this.#unsaved.clear();
+  };
+}

@@ -1,0 +1,39 @@
+import type { Clock } from '../../../wire/clock.ts';
+import { decodeControl } from '../../../wire/frames.ts';
+import { Link } from '../../../wire/link.ts';
+import { ignore } from '../../../wire/listen.ts';
+import type { Stream } from '../../../wire/network.ts';
+import { type Answer, answer, type Hello, hello } from './messages.ts';
+
+// The first two frames of a link between clusters: the caller's hello, and the answer.
+
+/** `answered` gets nothing if the link closes first. */
+export function call(clock: Clock, stream: Stream, greeting: Hello, answered: (answer?: Answer) => void): Link {
+  const link = new Link(clock, stream, {
+    frame: (frame) => {
+      const decoded = decodeControl(answer, frame);
+      link.listener = { frame: ignore, closed: ignore };
+      answered(decoded);
+    },
+    closed: () => answered(),
+  });
+  link.sendControl(greeting);
+  return link;
+}
+
+export function awaitHello(clock: Clock, stream: Stream, greeted: (link: Link, hello: Hello) => void): Link {
+  const link = new Link(clock, stream, {
+    frame: (frame) => {
+      const decoded = decodeControl(hello, frame);
+      link.listener = { frame: ignore, closed: ignore };
+      greeted(link, decoded);
+    },
+    closed: ignore,
+  });
+  return link;
+}
+
+export function turnAway(link: Link, refusal: Answer): void {
+  link.sendControl(refusal);
+  link.close();
+}

@@ -1,0 +1,137 @@
+import type { Context } from '../../context.ts';
+import type { Watch } from '../../heartbeat/timing-wheel.ts';
+import type { Membership } from '../cluster/membership.ts';
+import type { ClusterHeader, Replica } from '../tables/record.ts';
+import type { Replicas } from '../tables/replicas.ts';
+
+/** A cluster that drops off the tree is usually an orphan that is about to insert itself again. */
+const DOUBT_MS = 1500;
+
+/** The brokers of a cluster that an origin must hear from before it frees a message. */
+export interface Audience {
+  present: string[];
+  /** Those with QoS 1 or 2 interest, present or not. */
+  holders: string[];
+}
+
+/**
+ * The map of the network. Each cluster's record names its neighbours, so every broker can walk the tree for itself,
+ * and sees from that who is reachable, by which neighbour and at what address.
+ */
+export class Directory {
+  /** Rises with every change. */
+  revision = 0;
+  /** Rises when a path may have broken: a cluster was lost, or has another representative. */
+  disruptions = 0;
+  #current = new Map<string, Replica<ClusterHeader>>();
+  /** For each cluster on the tree, the neighbour that leads there. */
+  #via = new Map<string, string>();
+  readonly #doubts = new Map<string, Watch>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly replicas: Replicas,
+    private readonly membership: Membership,
+    private readonly changed: () => void,
+  ) {}
+
+  /** Every cluster that there is a record of. */
+  get known(): ClusterHeader[] {
+    return [...this.#current.values()].map(({ header }) => header).sort((a, b) => (a.cluster < b.cluster ? -1 : 1));
+  }
+
+  get inDoubt(): boolean {
+    return this.#doubts.size > 0;
+  }
+
+  current(cluster: string): Replica<ClusterHeader> | undefined {
+    return this.#current.get(cluster);
+  }
+
+  via(cluster: string): string | undefined {
+    return this.#via.get(cluster);
+  }
+
+  onTree(cluster: string): boolean {
+    return this.#via.has(cluster);
+  }
+
+  reachable(cluster: string): boolean {
+    return this.#via.has(cluster) || this.#doubts.has(cluster);
+  }
+
+  audience(cluster: string): Audience {
+    const { self } = this.context;
+    const own = cluster === self.cluster;
+    const remote = this.reachable(cluster) ? this.current(cluster)?.header.members : undefined;
+    const holders = this.replicas.all
+      .filter((replica) => replica.header.cluster === cluster && replica.isBroker() === own)
+      .flatMap((replica) => replica.holders);
+    const others = (brokers: readonly { identity: string }[]): string[] =>
+      brokers.map(({ identity }) => identity).filter((identity) => !own || identity !== self.identity);
+    return { present: others(own ? this.membership.members : (remote ?? [])), holders: others(holders) };
+  }
+
+  /** After any change of a header or of the roster. */
+  refresh(): void {
+    const before = { current: this.#current, via: this.#via };
+    this.#current = this.#newest();
+    this.#via = this.#walk();
+    for (const cluster of before.via.keys()) {
+      if (!this.#via.has(cluster)) this.#doubt(cluster);
+      if (!this.#via.has(cluster) || this.current(cluster) !== before.current.get(cluster)) this.disruptions++;
+    }
+    for (const [cluster, doubt] of this.#doubts) {
+      if (!this.#via.has(cluster)) continue;
+      doubt.cancel();
+      this.#doubts.delete(cluster);
+    }
+    for (const replica of this.replicas.all) this.replicas.setPresent(replica, this.#isPresent(replica));
+    this.revision++;
+    this.changed();
+  }
+
+  #isPresent(replica: Replica): boolean {
+    const { key, header } = replica;
+    if (this.replicas.authored.has(key)) return true;
+    if (header.kind === 'broker') return this.membership.members.some(({ incarnation }) => incarnation === key);
+    return this.current(header.cluster) === replica && this.reachable(header.cluster);
+  }
+
+  #newest(): Map<string, Replica<ClusterHeader>> {
+    const tenure = this.membership.roster?.tenure;
+    const termOf = ({ key, header }: Replica<ClusterHeader>): number =>
+      key === tenure ? Number.POSITIVE_INFINITY : header.term;
+    const newest = new Map<string, Replica<ClusterHeader>>();
+    for (const replica of this.replicas.all) {
+      if (!replica.isCluster()) continue;
+      const rival = newest.get(replica.header.cluster);
+      const newer =
+        !rival || (termOf(replica) === termOf(rival) ? replica.key > rival.key : termOf(replica) > termOf(rival));
+      if (newer) newest.set(replica.header.cluster, replica);
+    }
+    return newest;
+  }
+
+  /** An edge counts when both ends list it. */
+  #walk(): Map<string, string> {
+    const own = this.context.self.cluster;
+    const via = new Map<string, string>(this.membership.roster ? [[own, own]] : []);
+    for (const [cluster, firstHop] of via) {
+      const { parent = null, children = [] } = this.current(cluster)?.header ?? {};
+      const next = children.filter((child) => this.current(child)?.header.parent === cluster);
+      if (parent !== null && this.current(parent)?.header.children.includes(cluster)) next.push(parent);
+      for (const neighbour of next) if (!via.has(neighbour)) via.set(neighbour, cluster === own ? neighbour : firstHop);
+    }
+    return via;
+  }
+
+  #doubt(cluster: string): void {
+    const verdict = this.context.wheel.watch(DOUBT_MS, () => {
+      this.#doubts.delete(cluster);
+      if (cluster !== this.context.self.cluster) this.context.logger.info(`cluster ${cluster} is out of reach`);
+      this.refresh();
+    });
+    this.#doubts.set(cluster, verdict);
+  }
+}

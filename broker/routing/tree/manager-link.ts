@@ -1,0 +1,75 @@
+import { decodeControl } from '../../../wire/frames.ts';
+import { Link } from '../../../wire/link.ts';
+import { type FromManager, fromManager, type Report, type ToManager } from '../../../wire/manager-protocol.ts';
+import type { Dialer, Stream } from '../../../wire/network.ts';
+import { Redialer } from '../../../wire/redialer.ts';
+import type { Context } from '../../context.ts';
+import type { ManagerAddress } from '../cluster/manager-address.ts';
+
+/** A representative's link to the manager. The cluster is registered for as long as it is up. */
+export class ManagerLink {
+  /** The manager's last word. A placement ends with the link, and a refusal when the manager cannot be reached. */
+  verdict: FromManager | undefined;
+  /** Why the manager cannot be reached. */
+  problem: string | undefined;
+  #link: Link | undefined;
+  #reported: string | undefined;
+  readonly #redialer: Redialer;
+
+  constructor(
+    private readonly context: Context,
+    dialer: Dialer,
+    private readonly address: ManagerAddress,
+    private readonly changed: () => void,
+  ) {
+    this.#redialer = new Redialer(context.clock, dialer, {
+      connected: (stream) => this.#connected(stream),
+      failed: (reason) => {
+        if (this.problem === undefined) this.changed();
+        this.verdict = undefined;
+        this.problem = `cannot reach the manager at ${address.current} (${reason}): no new cluster can join until it is back`;
+        context.warnings.warn('manager', this.problem);
+      },
+    });
+  }
+
+  /** Whether there is a manager, and nothing yet says that it is out of reach. */
+  get hopeful(): boolean {
+    return this.address.current !== undefined && this.problem === undefined;
+  }
+
+  /** Keeps the link up and the manager informed. */
+  report(report: Report): void {
+    const text = JSON.stringify(report);
+    if (!this.#link) {
+      if (this.address.current !== undefined) this.#redialer.dial(this.address.current);
+    } else if (text !== this.#reported) {
+      this.#reported = text;
+      this.#link.sendControl(report);
+    }
+  }
+
+  lost(cluster: string): void {
+    this.#link?.sendControl({ type: 'lost', cluster } satisfies ToManager);
+  }
+
+  close(): void {
+    this.#redialer.cancel();
+    this.#link?.close();
+  }
+
+  #connected(stream: Stream): void {
+    this.problem = this.#reported = undefined;
+    this.#link = new Link(this.context.clock, stream, {
+      frame: (frame) => {
+        this.verdict = decodeControl(fromManager, frame);
+        this.changed();
+      },
+      closed: () => {
+        this.#link = undefined;
+        if (this.verdict?.type === 'placement') this.verdict = undefined;
+      },
+    });
+    this.changed();
+  }
+}

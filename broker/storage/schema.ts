@@ -1,0 +1,85 @@
+/** Step n leads from format version n to n + 1. A released step never changes. */
+export const MIGRATIONS = [
+  `CREATE TABLE facts (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
+
+   -- Persistent sessions. Their progress through the queue is JSON.
+   CREATE TABLE sessions (
+     session   INTEGER PRIMARY KEY,
+     client_id TEXT NOT NULL,
+     expiry_s  INTEGER NOT NULL,
+     left_at_s INTEGER,
+     progress  TEXT NOT NULL
+   ) STRICT;
+
+   -- A row is a batch of a session's messages, which are numbered from 1.
+   CREATE TABLE queues (
+     session  INTEGER NOT NULL,
+     first    INTEGER NOT NULL,
+     last     INTEGER NOT NULL,
+     end_byte INTEGER NOT NULL,
+     messages BLOB NOT NULL,
+     UNIQUE (session, last)
+   ) STRICT;
+
+   CREATE TABLE clients_table (
+     session   INTEGER NOT NULL,
+     filter    TEXT NOT NULL,
+     client_id TEXT NOT NULL,
+     qos       INTEGER NOT NULL,
+     no_local  INTEGER NOT NULL,
+     PRIMARY KEY (session, filter)
+   ) STRICT, WITHOUT ROWID;
+
+   -- The records of other brokers and clusters. Their filters are in the two tables below.
+   CREATE TABLE records (
+     record    TEXT PRIMARY KEY,
+     version   INTEGER NOT NULL,
+     checksum  INTEGER NOT NULL,
+     header    TEXT NOT NULL,
+     left_at_s INTEGER
+   ) STRICT, WITHOUT ROWID;
+
+   CREATE TABLE brokers_table (
+     record TEXT NOT NULL,
+     filter TEXT NOT NULL,
+     broker TEXT NOT NULL,
+     qos    INTEGER NOT NULL,
+     hold_s INTEGER NOT NULL,
+     PRIMARY KEY (record, filter)
+   ) STRICT, WITHOUT ROWID;
+
+   CREATE TABLE groups_table (
+     record  TEXT NOT NULL,
+     filter  TEXT NOT NULL,
+     cluster TEXT NOT NULL,
+     qos     INTEGER NOT NULL,
+     hold_s  INTEGER NOT NULL,
+     PRIMARY KEY (record, filter)
+   ) STRICT, WITHOUT ROWID;
+
+   -- The origin's log. An entry is a parcel, and stays for as long as a debt names it.
+   CREATE TABLE log (entry INTEGER PRIMARY KEY, parcel BLOB NOT NULL) STRICT;
+
+   CREATE TABLE debts (
+     cluster TEXT NOT NULL,
+     stream  TEXT NOT NULL,
+     last    INTEGER NOT NULL,
+     first   INTEGER NOT NULL,
+     bytes   INTEGER NOT NULL,
+     entry   INTEGER NOT NULL,
+     PRIMARY KEY (cluster, stream, last)
+   ) STRICT, WITHOUT ROWID;
+
+   CREATE INDEX debts_by_entry ON debts (entry);
+
+   CREATE TRIGGER free_entry AFTER DELETE ON debts WHEN NOT EXISTS (SELECT 1 FROM debts WHERE entry = old.entry)
+   BEGIN DELETE FROM log WHERE entry = old.entry; END;
+
+   -- How far this broker has come in the streams of others.
+   CREATE TABLE cursors (
+     stream  TEXT PRIMARY KEY,
+     origin  TEXT NOT NULL,
+     cluster TEXT NOT NULL,
+     cursor  INTEGER NOT NULL
+   ) STRICT;`,
+];

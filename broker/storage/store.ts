@@ -1,0 +1,124 @@
+import { type Clock, oncePerTurn } from '../../wire/clock.ts';
+import type { Logger } from '../../wire/logger.ts';
+import { type Disk, statementsOf, type Value, type Write } from './disk.ts';
+
+const RETRY_MS = 1000;
+const MAX_UNSYNCED_BYTES = 32 * 2 ** 20;
+
+class Transaction {
+  readonly preparations = new Set<() => void>();
+  readonly writes: Write[] = [];
+  readonly waiters: (() => void)[] = [];
+  bytes = 0;
+
+  get empty(): boolean {
+    return this.writes.length + this.preparations.size + this.waiters.length === 0;
+  }
+}
+
+/**
+ * Group commit. All that is written in a turn of the event loop, or while the last commit is syncing, becomes one
+ * transaction. Transactions reach the disk in order, and a failed one is tried until it succeeds.
+ */
+export class Store {
+  /** Why the disk cannot be written, while that is so. */
+  failure: string | undefined;
+  /** Names the open transaction. */
+  transaction = 0;
+  #open = new Transaction();
+  #syncing: Transaction | undefined;
+  #closed = false;
+  readonly #statement: ReturnType<typeof statementsOf>;
+  readonly #commitSoon: () => void;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly disk: Disk,
+    private readonly logger: Logger,
+  ) {
+    this.#statement = statementsOf(disk.reader);
+    this.#commitSoon = oncePerTurn(clock, () => this.#commit());
+  }
+
+  /** Whoever can wait should, until `whenSynced`. */
+  get congested(): boolean {
+    return this.#open.bytes + (this.#syncing?.bytes ?? 0) > MAX_UNSYNCED_BYTES;
+  }
+
+  get idle(): boolean {
+    return this.#open.empty && !this.#syncing;
+  }
+
+  rows<Row>(sql: string, ...parameters: Value[]): IterableIterator<Row> {
+    return this.#statement(sql).iterate(...parameters) as IterableIterator<Row>;
+  }
+
+  row<Row>(sql: string, ...parameters: Value[]): Row | undefined {
+    return this.#statement(sql).get(...parameters) as Row | undefined;
+  }
+
+  write(...write: Write): void {
+    this.#open.writes.push(write);
+    for (const value of write) if (value instanceof Buffer) this.#open.bytes += value.length;
+    this.#commitSoon();
+  }
+
+  /** Runs `prepare` once, just before the open transaction closes: state that changes often is written only then. */
+  beforeCommit(prepare: () => void): void {
+    this.#open.preparations.add(prepare);
+    this.#commitSoon();
+  }
+
+  /** Runs `action` once all that was written so far is synced, which may be at once. */
+  whenSynced(action: () => void): void {
+    const awaited = this.#open.empty ? this.#syncing : this.#open;
+    if (awaited) awaited.waiters.push(action);
+    else action();
+  }
+
+  /** Runs `action` once the open transaction is synced, even if nothing is in it yet. */
+  afterCommit(action: () => void): void {
+    this.#open.waiters.push(action);
+    this.#commitSoon();
+  }
+
+  fact<T extends string | number>(name: string): T | undefined {
+    return this.row<{ value: T }>('SELECT value FROM facts WHERE name = ?', name)?.value;
+  }
+
+  saveFact(name: string, value: string | number): void {
+    this.write('REPLACE INTO facts VALUES (?, ?)', name, value);
+  }
+
+  /** Nothing is committed or reported after this. */
+  close(): void {
+    this.#closed = true;
+  }
+
+  #commit(): void {
+    if (this.#closed || this.#syncing || this.#open.empty) return;
+    for (const prepare of this.#open.preparations) prepare();
+    this.#syncing = this.#open;
+    this.#open = new Transaction();
+    this.transaction++;
+    this.#attempt(this.#syncing);
+  }
+
+  #attempt(transaction: Transaction): void {
+    if (this.#closed) return;
+    this.disk.commit(transaction.writes, (failure) => {
+      if (this.#closed) return;
+      if (failure && failure !== this.failure) this.logger.error(failure);
+      if (!failure && this.failure) this.logger.info('the disk can be written again');
+      this.failure = failure;
+      if (failure) {
+        this.clock.after(RETRY_MS, () => this.#attempt(transaction));
+        return;
+      }
+      // A waiter that waits again joins the end of this list, and so keeps its place behind the others.
+      for (const waiter of transaction.waiters) waiter();
+      this.#syncing = undefined;
+      if (!this.#open.empty) this.#commitSoon();
+    });
+  }
+}

@@ -1,0 +1,51 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { brokerSettings } from '../../broker/settings.ts';
+import { startBroker } from '../../broker/start.ts';
+import { managerSettings } from '../../manager/settings.ts';
+import { startManager } from '../../manager/start.ts';
+import { NetworkKey } from '../../wire/key.ts';
+
+// Real brokers and managers inside the test's process, on loopback. Each test has a network key of its own,
+// so tests that run side by side never meet.
+
+const sandboxes = new WeakMap();
+
+export function sandbox(t) {
+  if (sandboxes.has(t)) return sandboxes.get(t);
+  const directory = mkdtempSync(join(tmpdir(), 'skerry-test-'));
+  const box = { directory, keyFile: join(directory, 'key'), running: [], lines: [] };
+  writeFileSync(box.keyFile, NetworkKey.generate());
+  sandboxes.set(t, box);
+  t.teardown(async () => {
+    if (!t.passed) t.log(box.lines.join('\n'));
+    await Promise.all(box.running.map((program) => program.stop()));
+    rmSync(directory, { recursive: true });
+  });
+  return box;
+}
+
+async function run(t, start, schema, settings) {
+  const box = sandbox(t);
+  const data = settings.data ?? mkdtempSync(join(box.directory, 'data-'));
+  const lines = [];
+  const log = (line) => {
+    lines.push(line);
+    box.lines.push(`${settings.name ?? settings.cluster ?? 'manager'}: ${line}`);
+  };
+  const defaults = { keyFile: box.keyFile, address: '127.0.0.1', httpPort: 0, data };
+  const logger = { debug() {}, info: log, warn: log, error: log };
+  const program = await start(schema.parse({ ...defaults, ...settings }), logger);
+  box.running.push(program);
+  return Object.assign(program, { data, lines });
+}
+
+export async function runBroker(t, settings = {}) {
+  const broker = await run(t, startBroker, brokerSettings, { cluster: 'test', mqttPort: 0, linkPort: 0, ...settings });
+  return Object.assign(broker, { url: `mqtt://${broker.mqtt.host}:${broker.mqtt.port}` });
+}
+
+export function runManager(t, settings = {}) {
+  return run(t, startManager, managerSettings, { port: 0, ...settings });
+}
