@@ -1,0 +1,20 @@
+import type { Command } from 'commander';
+import { serve } from '../serve.ts';
+import { addFlags } from '../settings/flags.ts';
+import { readSettings } from '../settings/read.ts';
+import { managerSchema } from '../settings/schemas.ts';
+
+const EXAMPLES = `
+Examples:
+  skerry manager
+  skerry manager --key-file skerry.key`;
+
+export function define(command: Command): void {
+  command.description('Run the manager, which admits new clusters to the network. No message passes through it.');
+  addFlags(command, managerSchema);
+  command.addHelpText('after', EXAMPLES).action(async (flags) => {
+    const { logLevel, ...settings } = readSettings(managerSchema, flags, process.env);
+    const { startManager } = await import('../../manager/start.ts');
+    await serve(logLevel, (logger) => startManager(settings, logger));
+  });
+}

@@ -1,0 +1,44 @@
+import type { Command } from 'commander';
+import { type Endpoint, formatEndpoint, LOOPBACK } from '../../wire/address.ts';
+import { SetupError } from '../../wire/errors.ts';
+import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
+import { fetchStatus, type Status } from '../fetch-status.ts';
+import { formatStatus } from '../format-status.ts';
+
+const BROKER_HTTP_PORT = 7780;
+const MANAGER_HTTP_PORT = 7781;
+
+const EXAMPLES = `
+Without --host or --port it asks the broker on this host, else the manager on this host.
+
+Examples:
+  skerry status
+  skerry status --port ${MANAGER_HTTP_PORT} --json`;
+
+export function define(command: Command): void {
+  command
+    .description('Show what a broker or the manager knows of the network.')
+    .option('--json', 'print the answer of /api/status as it is');
+  addAddressFlags(command, `the HTTP port (default: ${BROKER_HTTP_PORT}; the manager's is ${MANAGER_HTTP_PORT})`)
+    .addHelpText('after', EXAMPLES)
+    .action(async (flags: AddressFlags & { json?: boolean }) => {
+      const given = givenAddress(flags, BROKER_HTTP_PORT);
+      const local = [BROKER_HTTP_PORT, MANAGER_HTTP_PORT].map((port) => ({ host: LOOPBACK, port }));
+      const status = await firstStatus(given ? [given] : local);
+      console.log(flags.json ? JSON.stringify(status, null, 2) : formatStatus(status));
+    });
+}
+
+async function firstStatus(endpoints: Endpoint[]): Promise<Status> {
+  const failures: string[] = [];
+  for (const endpoint of endpoints) {
+    try {
+      return await fetchStatus(endpoint);
+    } catch (error) {
+      failures.push(`${formatEndpoint(endpoint)} (${(error as Error).message})`);
+    }
+  }
+  throw new SetupError(
+    `no broker or manager answers at ${failures.join(' or ')}: start one, or pass its HTTP port as --port`,
+  );
+}

@@ -1,0 +1,49 @@
+import type { BrokerStatus } from '../broker/admin/status.ts';
+import type { ManagerStatus } from '../manager/manager.ts';
+import type { Status } from './fetch-status.ts';
+import { formatTable } from './table.ts';
+
+export function formatStatus(status: Status): string {
+  const sections = 'members' in status ? brokerSections(status) : managerSections(status);
+  return sections.filter((section) => section !== '').join('\n\n');
+}
+
+function brokerSections(status: BrokerStatus): string[] {
+  const clusters = status.tree.map(({ cluster, parent, representative, members }) => [
+    cluster,
+    parent ?? '-',
+    representative,
+    members.join(', '),
+  ]);
+  const backlog = Object.entries(status.backlog).map(([cluster, bytes]) => `${bytes} bytes for ${cluster}`);
+  return [
+    formatTable([
+      ['broker', `${status.name} of cluster ${status.cluster}`],
+      ['role', status.id === null ? status.role : `${status.role}, ID ${status.id}`],
+      ['representative', status.representative ?? 'none'],
+      ['members', status.members.join(', ')],
+      ['address', status.address ?? 'none: the network is down'],
+      ['manager', status.manager ?? 'none known'],
+      ['clients', String(status.clients)],
+      ['backlog', backlog.join(', ') || 'none'],
+    ]),
+    status.problems.map((problem) => `problem: ${problem}`).join('\n'),
+    clusters.length > 0 ? formatTable([['CLUSTER', 'PARENT', 'REPRESENTATIVE', 'MEMBERS'], ...clusters]) : '',
+    formatTable(Object.entries(status.counters).map(([name, count]) => [name, String(count)])),
+  ];
+}
+
+function managerSections({ root, clusters }: ManagerStatus): string[] {
+  if (clusters.length === 0) return ['manager: no cluster has registered yet'];
+  const rows = clusters.map(({ name, parent, representative, address, connected }) => [
+    name,
+    parent ?? '-',
+    representative,
+    address,
+    connected ? 'yes' : 'no',
+  ]);
+  return [
+    `manager: ${root === null ? 'no cluster is the root' : `the root is ${root}`}`,
+    formatTable([['CLUSTER', 'PARENT', 'REPRESENTATIVE', 'ADDRESS', 'CONNECTED'], ...rows]),
+  ];
+}

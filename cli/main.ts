@@ -1,0 +1,46 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { Command } from 'commander';
+import { SetupError } from '../wire/errors.ts';
+
+interface Entry {
+  summary: string;
+  load(): Promise<{ define(command: Command): void }>;
+}
+
+const COMMANDS: Record<string, Entry> = {
+  broker: { summary: 'run a broker', load: () => import('./commands/broker.ts') },
+  manager: { summary: 'run the manager, the registry of clusters', load: () => import('./commands/manager.ts') },
+  keygen: { summary: 'print a new network key', load: () => import('./commands/keygen.ts') },
+  pub: { summary: 'publish a message', load: () => import('./commands/pub.ts') },
+  sub: { summary: 'subscribe and print messages', load: () => import('./commands/sub.ts') },
+  status: { summary: 'show the state of a broker or the manager', load: () => import('./commands/status.ts') },
+  demo: { summary: 'run a network of three sites on this machine', load: () => import('./commands/demo.ts') },
+};
+
+const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+
+const program = new Command('skerry')
+  .description('One MQTT topic space across many sites.')
+  .version(version, '--version', 'print the version')
+  .helpOption('-h, --help', 'show this help')
+  .helpCommand('help [command]', "show a command's options")
+  .enablePositionalOptions()
+  // Commander puts "Did you mean" on a line of its own.
+  .configureOutput({ outputError: (text, write) => write(`${text.trim().replaceAll('\n', ' ')}\n`) })
+  .addHelpText('after', '\nStart with "skerry demo", or with "skerry broker" for an MQTT broker on 127.0.0.1:1883.');
+
+// Only the command that was asked for is loaded, so that the short ones do not wait for the broker's modules.
+const [first, second] = process.argv.slice(2);
+const wanted = first === 'help' ? second : first;
+for (const [name, { summary, load }] of Object.entries(COMMANDS)) {
+  const command = program.command(name).summary(summary);
+  if (name === wanted) (await load()).define(command);
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof SetupError)) throw error;
+  program.error(`error: ${error.message}`);
+}

@@ -1,0 +1,30 @@
+import { once } from 'node:events';
+import type { Logger } from '../wire/logger.ts';
+import { createLogger } from './logger.ts';
+import type { LogLevel } from './settings/schemas.ts';
+import { describeStrayVariables } from './settings/stray-variables.ts';
+import { stopSignal } from './stop-signal.ts';
+
+const STOP_TIMEOUT_MS = 15_000;
+
+/** Runs a broker or manager until a signal stops it. */
+export async function serve(
+  level: LogLevel,
+  start: (logger: Logger) => Promise<{ stop(): Promise<void> }>,
+): Promise<void> {
+  const logger = createLogger(level);
+  for (const warning of describeStrayVariables(process.env)) logger.warn(warning);
+
+  const stopping = stopSignal();
+  const asked = once(stopping, 'abort').then(() => {
+    logger.info(`stopping on ${stopping.reason}`);
+    setTimeout(() => {
+      logger.error(`still not stopped after ${STOP_TIMEOUT_MS / 1000} s: exiting anyway`);
+      process.exit(1);
+    }, STOP_TIMEOUT_MS).unref();
+  });
+
+  const running = await start(logger);
+  await asked;
+  await running.stop();
+}

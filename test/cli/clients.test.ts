@@ -1,0 +1,107 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import test from 'ava';
+import { createNetwork, run, skerry, untilFormed } from '../support/processes.ts';
+import { until } from '../support/wait.ts';
+import { assertRefused } from './refusal.ts';
+
+async function startBroker(t, settings = {}) {
+  return (await createNetwork(t)).broker('a1', settings);
+}
+
+async function subscribe(t, broker, args) {
+  const subscriber = skerry(t, ['sub', '-p', broker.mqttPort, ...args]);
+  await subscriber.waitFor(/^subscribed to /m);
+  return subscriber;
+}
+
+test.serial('sub prints what pub sends as an argument, a flag, standard input or lines', async (t) => {
+  const broker = await startBroker(t);
+  const verbose = await subscribe(t, broker, ['-v', '-C', 5, 'plant/+', '-t', 'office/#']);
+  const plain = await subscribe(t, broker, ['-q', 0, '-C', 2, 'plant/#']);
+
+  async function publish(args, input = '') {
+    const result = await run(t, ['pub', '-h', `127.0.0.1:${broker.mqttPort}`, ...args], { input });
+    t.like(result, { code: 0, stdout: '', stderr: '' });
+  }
+  await publish(['plant/pump', 'på gång']);
+  await publish(['-t', 'office/door/1', '-m', 'open', '-q', 0]);
+  await publish(['plant/note'], 'two\nlines');
+  await publish(['--lines', 'plant/log'], 'first\r\nsecond\nbeyond the count\n');
+
+  t.like(await verbose.ended(), {
+    code: 0,
+    stdout: 'plant/pump på gång\noffice/door/1 open\nplant/note two\nlines\nplant/log first\nplant/log second\n',
+  });
+  t.like(await plain.ended(), { code: 0, stdout: 'på gång\ntwo\nlines\n' });
+});
+
+test.serial('sub ends well on Ctrl-C, and fails when its count is missed or its broker dies', async (t) => {
+  const broker = await startBroker(t);
+  const [interrupted, impatient, abandoned] = await Promise.all([
+    subscribe(t, broker, ['#']),
+    subscribe(t, broker, ['#', '-C', 1, '-W', 1]),
+    subscribe(t, broker, ['#']),
+  ]);
+  t.is((await interrupted.kill('SIGINT')).code, 0);
+  t.is((await impatient.ended()).code, 1);
+  t.regex(impatient.stderr, /^error: 0 of 1 messages came in 1 s/m);
+  await broker.kill();
+  t.is((await abandoned.ended()).code, 1);
+  t.regex(abandoned.stderr, /^error: lost the broker at 127\.0\.0\.1:\d+/m);
+});
+
+test.serial('pub sends a message that just fits the packet limit, and refuses one byte more', async (t) => {
+  const broker = await startBroker(t, { maxPacketBytes: 1024 });
+  const publish = (bytes) => run(t, ['pub', '-p', broker.mqttPort, 't'], { input: Buffer.alloc(bytes) });
+  const [fitting, larger] = await Promise.all([publish(1015), publish(1016)]);
+  t.like(fitting, { code: 0, stderr: '' });
+  assertRefused(t, larger, /1025 bytes.* takes 1024/, /--max-packet-bytes/);
+});
+
+test.serial('pub and sub refuse wrong arguments before they connect', async (t) => {
+  const cases = [
+    [['pub'], /no topic/],
+    [['pub', 'plant/#', 'on'], /wildcard/],
+    [['pub', '-t', 'plant', 'two', 'words'], /"words" is left over/],
+    [['pub', '-q', 3, 'plant', 'on'], /--qos.*from 0 to 1/],
+    [['pub', '-h', 'mqtt://127.0.0.1', 'plant', 'on'], /must be HOST or HOST:PORT/],
+    [['sub'], /no filter/],
+    [['sub', 'plant/#/state'], /"plant\/#\/state" is not a topic filter/],
+  ];
+  const results = await Promise.all(cases.map(([args]) => run(t, [...args, '-p', 1])));
+  for (const [index, [, pattern]] of cases.entries()) assertRefused(t, results[index], pattern);
+});
+
+test.serial('pub and status name the address when something else answers there, or nothing', async (t) => {
+  const other = createServer((_, response) => response.end('<html>')).listen(0, '127.0.0.1');
+  await once(other, 'listening');
+  const { port } = other.address();
+  const tryBoth = () => Promise.all([run(t, ['pub', '-p', port, 'plant', 'on']), run(t, ['status', '-p', port])]);
+  const address = new RegExp(`127\\.0\\.0\\.1:${port}`);
+
+  const [pub, status] = await tryBoth();
+  assertRefused(t, pub, address, /cannot connect/);
+  assertRefused(t, status, address, /something else answers/);
+
+  await once(other.close(), 'close');
+  for (const result of await tryBoth()) assertRefused(t, result, address, /ECONNREFUSED/, /start one/);
+});
+
+test.serial('status shows a broker and a manager, readably or as JSON', async (t) => {
+  const network = await createNetwork(t);
+  const manager = await network.manager();
+  const a1 = await network.broker('a1', { manager: manager.address });
+  await until(async () => (await manager.status()).root === 'a', 'a to become the root');
+  const b1 = await network.broker('b1', { manager: manager.address });
+  await untilFormed([a1, b1]);
+  await until(async () => (await manager.status()).clusters.some(({ parent }) => parent === 'a'), 'b to report');
+
+  const status = async (server, ...args) => (await run(t, ['status', '-p', server.httpPort, ...args])).stdout;
+  const [broker, registry, json] = await Promise.all([status(b1), status(manager), status(b1, '--json')]);
+  t.regex(broker, /^broker +b1 of cluster b$/m);
+  t.regex(broker, /^b +a +b1 +b1$/m);
+  t.regex(registry, /the root is a$/m);
+  t.regex(registry, /^b +a +b1 +127\.0\.0\.1:\d+ +yes$/m);
+  t.like(JSON.parse(json), { name: 'b1', cluster: 'b', representative: 'b1', members: ['b1'], parent: 'a' });
+});
