@@ -8,6 +8,8 @@ export interface ClusterStatus {
   parent: string | null;
   representative: string;
   members: string[];
+  /** False in the moment between dropping off the tree and either returning or being given up. */
+  attached: boolean;
 }
 
 /** The answer of `/api/status`. */
@@ -50,6 +52,7 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
       parent,
       representative: members[0]?.name as string,
       members: members.map(({ name }) => name),
+      attached: directory.onTree(cluster),
     }));
   const own = membership.roster && directory.current(self.cluster)?.header;
   const problems = [host.problem, store.failure, membership.problem, ...(router.representative?.problems ?? [])];

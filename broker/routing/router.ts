@@ -41,10 +41,10 @@ export class Router implements Routing {
     });
     this.books = new Bookkeeper(context, this.membership, {
       send: (message, to) => this.#tell({ type: 'tables', to, message }),
-      introducing: (to) => this.#tell({ type: 'cursors', to, cursors: this.streams.reliable.cursors }),
+      introducing: (to) => this.#tell({ type: 'cursors', to, cursors: this.streams.inbox.cursors }),
       directoryChanged: () => {
         this.representative?.peers.followDirectory();
-        this.streams.reliable.retry();
+        this.streams.inbox.retry();
       },
     });
     this.streams = new Streams(context, this.channel, this.books.tables, this.books.directory, (messages) =>
@@ -86,7 +86,7 @@ export class Router implements Routing {
   }
 
   publish(message: Message): Outcome {
-    return this.streams.origin.publish(message);
+    return this.streams.publish(message);
   }
 
   tick(): void {
@@ -142,7 +142,7 @@ export class Router implements Routing {
   }
 
   #fromMember(sender: string, frame: Buffer): void {
-    const { carrier, reliable } = this.streams;
+    const { carrier, inbox } = this.streams;
     if (!isControl(frame)) {
       carrier.fromMember(decodeParcel(frame));
       return;
@@ -152,7 +152,7 @@ export class Router implements Routing {
     else if (message.to !== undefined && message.to !== this.context.self.incarnation) return;
     else if (message.type === 'tables') this.books.fromMember(sender, message.message, message.to === undefined);
     else {
-      if (this.#unheardOf || this.books.own.holdS === 0) reliable.adopt(message.cursors);
+      if (this.#unheardOf || this.books.own.holdS === 0) inbox.adopt(message.cursors);
       this.#unheardOf = false;
     }
   }

@@ -1,4 +1,5 @@
 import type { Context } from '../../context.ts';
+import type { Directory } from '../tree/directory.ts';
 import type { Parcel, Stop } from './parcel.ts';
 import { type Piece, Sequencer } from './sequencer.ts';
 
@@ -6,33 +7,44 @@ import { type Piece, Sequencer } from './sequencer.ts';
 const PATIENCE_MS = 3000;
 /** For one that was under way when a path broke. */
 const DOUBTFUL_PATIENCE_MS = 200;
-const KEPT_STREAMS = 4;
+/** An origin whose ID has gone down and stays so was restored from a backup, and is no echo of an earlier start. */
+const ECHO_MS = 30_000;
 
 interface Waiting extends Piece {
   arrivedAtMs: number;
 }
 
 interface Stream {
+  id: string;
+  originId: number;
+  begunAtMs: number;
   sequencer: Sequencer<Waiting>;
   doubtful: number;
 }
 
-/** The receiving end of QoS 0 streams. They are never repaired: a gap waits briefly, and is skipped. */
+/**
+ * The receiving end of QoS 0 streams. They are never repaired: a gap waits briefly, and is skipped.
+ * Nothing of them is stored either, so order across a restart rests on IDs, which rise with each start.
+ */
 export class FleetingInbox {
-  /** By origin, then by incarnation. */
-  readonly #origins = new Map<string, Map<string, Stream>>();
+  /** By origin. */
+  readonly #streams = new Map<string, Stream>();
   readonly #gapped = new Set<Stream>();
 
   constructor(
     private readonly context: Context,
+    private readonly directory: Directory,
     private readonly deliver: (messages: Buffer) => void,
   ) {}
 
   receive(parcel: Parcel): void {
     const stream = this.#stream(parcel);
+    if (!stream) return;
     const { sequencer } = stream;
     for (const { stops, count, messages } of parcel.runs) {
-      const { first, doubtful } = stops[0] as Stop;
+      const { first, doubtful, newestId } = stops[0] as Stop;
+      // It was sent before this broker started, and a persistent session may have had later ones since.
+      if (newestId < this.directory.firstId) continue;
       stream.doubtful = Math.max(stream.doubtful, doubtful);
       if (!parcel.scattered || sequencer.full) this.#skipThrough(stream, first - 1);
       sequencer.accept({ first, count, messages, arrivedAtMs: this.context.wheel.nowMs });
@@ -60,18 +72,15 @@ export class FleetingInbox {
     if (begun) this.context.counters.skipped += skipped;
   }
 
-  #stream({ origin, stream: id }: Parcel): Stream {
-    const streams = this.#origins.get(origin) ?? new Map<string, Stream>();
-    const known = streams.get(id);
-    if (known) return known;
-    // The origin has restarted, and what it sent before must not come after what it sends now.
-    for (const earlier of streams.values()) {
-      for (let next = earlier.sequencer.next; next; next = earlier.sequencer.next)
-        this.#skipThrough(earlier, next.first - 1);
-    }
-    if (streams.size >= KEPT_STREAMS) streams.delete(streams.keys().next().value as string);
-    const stream = { sequencer: new Sequencer<Waiting>(0, this.deliver), doubtful: 0 };
-    this.#origins.set(origin, streams.set(id, stream));
+  /** Undefined for a late parcel from before the origin's restart. */
+  #stream({ origin, originId, stream: id }: Parcel): Stream | undefined {
+    const { nowMs } = this.context.wheel;
+    const known = this.#streams.get(origin);
+    if (known?.id === id) return known;
+    if (known && originId < known.originId && nowMs - known.begunAtMs < ECHO_MS) return undefined;
+    while (known?.sequencer.next) this.#skipThrough(known, known.sequencer.next.first - 1);
+    const stream = { id, originId, begunAtMs: nowMs, sequencer: new Sequencer<Waiting>(0, this.deliver), doubtful: 0 };
+    this.#streams.set(origin, stream);
     return stream;
   }
 }

@@ -47,6 +47,10 @@ export class Log {
     }
   }
 
+  find(cluster: string, id: string): LoggedStream | undefined {
+    return this.debts.get(cluster)?.streams.find((stream) => stream.id === id);
+  }
+
   isFull(cluster: string): boolean {
     return (this.debts.get(cluster)?.bytes ?? 0) >= this.context.limits.maxLogBytes;
   }
@@ -57,7 +61,7 @@ export class Log {
     this.#numbered.set(cluster, part);
     part.bytes += bytes;
     stream.last += count;
-    return { cluster, first: stream.last - count + 1, doubtful: 0 };
+    return { cluster, first: stream.last - count + 1, doubtful: 0, newestId: 0 };
   };
 
   /** Writes a parcel of all that was numbered since the last one. `synced` gets the clusters whose stream it begins. */

@@ -1,7 +1,8 @@
 import { ByteReader, ByteWriter, MalformedError } from '../../../wire/bytes.ts';
+import type { Context } from '../../context.ts';
 import { skipMessages } from '../../message.ts';
 
-export const MAX_HOPS = 32;
+const MAX_HOPS = 32;
 
 /** A cluster that some messages go to, and their place in the origin's stream to it. */
 export interface Stop {
@@ -9,6 +10,8 @@ export interface Stop {
   first: number;
   /** QoS 0 only: numbers up to this one were sent before a path broke, and are not worth a long wait. */
   doubtful: number;
+  /** QoS 0 only: the highest ID among the cluster's members, as far as the origin knew. */
+  newestId: number;
 }
 
 /** Consecutive messages that go to the same clusters. The order of the stops is the fan-out tree. */
@@ -24,6 +27,8 @@ export interface Parcel {
   stream: string;
   origin: string;
   originCluster: string;
+  /** QoS 0 only: the ID with which that incarnation first joined its cluster. */
+  originId: number;
   /** QoS 1 and 2. */
   reliable: boolean;
   /** It answers a request for repair. */
@@ -39,7 +44,22 @@ const RELIABLE = 1;
 const REPAIR = 2;
 const SCATTERED = 4;
 
-/** Flags, fan-out and hops (a byte each), three names, a table of cluster names, and the runs. */
+export function newParcel({ self, limits }: Context, runs: Run[]): Parcel {
+  return {
+    stream: self.incarnation,
+    origin: self.identity,
+    originCluster: self.cluster,
+    originId: 0,
+    reliable: false,
+    repair: false,
+    scattered: false,
+    fanOut: limits.fanOut,
+    hopsLeft: MAX_HOPS,
+    runs,
+  };
+}
+
+/** Flags, fan-out and hops (a byte each), the origin's names and ID, a table of cluster names, and the runs. */
 export function encodeParcel(parcel: Parcel): Buffer {
   const out = new ByteWriter();
   out.byte((parcel.reliable ? RELIABLE : 0) | (parcel.repair ? REPAIR : 0) | (parcel.scattered ? SCATTERED : 0));
@@ -48,6 +68,7 @@ export function encodeParcel(parcel: Parcel): Buffer {
   out.text(parcel.stream);
   out.text(parcel.origin);
   out.text(parcel.originCluster);
+  out.varint(parcel.originId);
 
   const clusters = new Map<string, number>();
   for (const { stops } of parcel.runs)
@@ -57,10 +78,12 @@ export function encodeParcel(parcel: Parcel): Buffer {
 
   for (const { stops, count, messages } of parcel.runs) {
     out.varint(stops.length);
-    for (const { cluster, first, doubtful } of stops) {
+    for (const { cluster, first, doubtful, newestId } of stops) {
       out.varint(clusters.get(cluster) as number);
       out.varint(first);
-      if (!parcel.reliable) out.varint(doubtful);
+      if (parcel.reliable) continue;
+      out.varint(doubtful);
+      out.varint(newestId);
     }
     out.varint(count);
     out.bytes(messages);
@@ -80,6 +103,7 @@ export function decodeParcel(frame: Buffer): Parcel {
     stream: reader.text(),
     origin: reader.text(),
     originCluster: reader.text(),
+    originId: reader.varint(),
     runs: [],
   };
   if (parcel.fanOut === 0) throw new MalformedError('a parcel has a fan-out of 0');
@@ -91,7 +115,9 @@ export function decodeParcel(frame: Buffer): Parcel {
     for (let left = reader.varint(); left > 0; left--) {
       const cluster = clusters[reader.varint()];
       if (cluster === undefined) throw new MalformedError('a parcel names a cluster that it does not list');
-      stops.push({ cluster, first: reader.varint(), doubtful: parcel.reliable ? 0 : reader.varint() });
+      const first = reader.varint();
+      const doubtful = parcel.reliable ? 0 : reader.varint();
+      stops.push({ cluster, first, doubtful, newestId: parcel.reliable ? 0 : reader.varint() });
     }
     const count = reader.varint();
     const start = reader.offset;

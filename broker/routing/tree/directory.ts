@@ -23,6 +23,8 @@ export class Directory {
   revision = 0;
   /** Rises when a path may have broken: a cluster was lost, or has another representative. */
   disruptions = 0;
+  /** The ID with which this incarnation first joined its cluster, or 0. */
+  firstId = 0;
   #current = new Map<string, Replica<ClusterHeader>>();
   /** For each cluster on the tree, the neighbour that leads there. */
   #via = new Map<string, string>();
@@ -60,21 +62,27 @@ export class Directory {
     return this.#via.has(cluster) || this.#doubts.has(cluster);
   }
 
+  /** A cluster's present members, by ID. */
+  members(cluster: string): readonly { id: number; identity: string }[] {
+    if (cluster === this.context.self.cluster) return this.membership.members;
+    return (this.reachable(cluster) && this.current(cluster)?.header.members) || [];
+  }
+
   audience(cluster: string): Audience {
     const { self } = this.context;
     const own = cluster === self.cluster;
-    const remote = this.reachable(cluster) ? this.current(cluster)?.header.members : undefined;
     const holders = this.replicas.all
       .filter((replica) => replica.header.cluster === cluster && replica.isBroker() === own)
       .flatMap((replica) => replica.holders);
     const others = (brokers: readonly { identity: string }[]): string[] =>
       brokers.map(({ identity }) => identity).filter((identity) => !own || identity !== self.identity);
-    return { present: others(own ? this.membership.members : (remote ?? [])), holders: others(holders) };
+    return { present: others(this.members(cluster)), holders: others(holders) };
   }
 
   /** After any change of a header or of the roster. */
   refresh(): void {
     const before = { current: this.#current, via: this.#via };
+    this.firstId ||= this.membership.me?.id ?? 0;
     this.#current = this.#newest();
     this.#via = this.#walk();
     for (const cluster of before.via.keys()) {

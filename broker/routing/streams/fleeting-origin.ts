@@ -1,0 +1,67 @@
+import { oncePerTurn } from '../../../wire/clock.ts';
+import type { Context } from '../../context.ts';
+import type { Message } from '../../message.ts';
+import type { Directory } from '../tree/directory.ts';
+import { Batch } from './batch.ts';
+import type { Carrier } from './carrier.ts';
+import { newParcel, type Stop } from './parcel.ts';
+import type { Route } from './routes.ts';
+
+/** After a relayed message, receivers are told for this long that one may yet be under way. */
+const SCATTERED_MS = 10_000;
+
+interface Stream {
+  last: number;
+  doubtful: number;
+  /** As they were when the last number was given. */
+  disruptions: number;
+  newestId: number;
+}
+
+/** The sending end of QoS 0 streams, which are numbered only so that receivers can put them in order. */
+export class FleetingOrigin {
+  readonly #batch = new Batch();
+  readonly #streams = new Map<string, Stream>();
+  #relayedAtMs = Number.NEGATIVE_INFINITY;
+  readonly #sendSoon: () => void;
+
+  constructor(
+    private readonly context: Context,
+    private readonly directory: Directory,
+    private readonly carrier: Carrier,
+  ) {
+    this.#sendSoon = oncePerTurn(context.clock, () => this.#send());
+  }
+
+  publish(message: Message, route: Route): void {
+    this.#batch.add(message, route);
+    if (this.#batch.full) this.#send();
+    else this.#sendSoon();
+  }
+
+  #send(): void {
+    if (this.#batch.empty) return;
+    const { limits, self, wheel } = this.context;
+    const runs = this.#batch.take((cluster, count) => this.#number(cluster, count));
+    const relayed = runs.some(({ stops }) => stops.length - Number(stops[0]?.cluster === self.cluster) > limits.fanOut);
+    if (relayed) this.#relayedAtMs = wheel.nowMs;
+    this.carrier.send({
+      ...newParcel(this.context, runs),
+      scattered: wheel.nowMs - this.#relayedAtMs < SCATTERED_MS,
+      originId: this.directory.firstId,
+    });
+  }
+
+  #number(cluster: string, count: number): Stop {
+    const { disruptions } = this.directory;
+    const newestId = this.directory.members(cluster).at(-1)?.id ?? 0;
+    const stream = this.#streams.get(cluster) ?? { last: 0, doubtful: 0, disruptions, newestId };
+    this.#streams.set(cluster, stream);
+    // A new member has missed all so far.
+    if (stream.disruptions !== disruptions || stream.newestId !== newestId) {
+      Object.assign(stream, { doubtful: stream.last, disruptions, newestId });
+    }
+    stream.last += count;
+    return { cluster, first: stream.last - count + 1, doubtful: stream.doubtful, newestId };
+  }
+}

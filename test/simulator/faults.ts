@@ -1,0 +1,107 @@
+const DAY_MS = 24 * 3600 * 1000;
+
+// Each fault starts something bad in a world, and gives the function that ends it.
+
+function crash(how) {
+  return (world) => {
+    const { random, running } = world;
+    const victim = random.pick(running);
+    const wholeCluster = random.chance(0.25);
+    const victims = running.filter((host) => host === victim || (wholeCluster && host.cluster === victim.cluster));
+    world.trace(`${how}: ${victims.map(({ name }) => name)}`);
+    for (const host of victims) host[how]();
+    return () => {
+      for (const host of victims) {
+        host.kill();
+        host.start();
+      }
+    };
+  };
+}
+
+function cut(describe) {
+  return (world) => {
+    const { random, internet } = world;
+    const inside = describe(world);
+    const oneWay = random.pick(['', '', 'in', 'out']);
+    world.trace(`cut ${oneWay} around ${inside.map(({ name }) => name)}`);
+    return internet.cut((from, to) => {
+      if (inside.includes(from) === inside.includes(to)) return false;
+      return oneWay === '' || inside.includes(from) === (oneWay === 'out');
+    });
+  };
+}
+
+function change(target, settings) {
+  const before = Object.fromEntries(Object.keys(settings).map((name) => [name, target[name]]));
+  Object.assign(target, settings);
+  return () => Object.assign(target, before);
+}
+
+export const FAULTS = {
+  kill: crash('kill'),
+  powerOff: crash('powerOff'),
+  stop: crash('stop'),
+
+  cutSite: cut(({ random, brokers }) => {
+    const { cluster } = random.pick(brokers);
+    return brokers.filter((host) => host.cluster === cluster);
+  }),
+
+  partition: cut(({ random, internet }) => [...internet.hosts.values()].filter(() => random.chance(0.4))),
+
+  cutPairs(world) {
+    const hosts = [...world.internet.hosts.keys()];
+    const pairs = new Set(hosts.flatMap((a) => hosts.map((b) => `${a}>${b}`)).filter(() => world.random.chance(0.15)));
+    world.trace(`cut ${[...pairs]}`);
+    return world.internet.cut((from, to) => pairs.has(`${from.name}>${to.name}`));
+  },
+
+  /** Both halves still reach the WAN, and both claim the cluster's name. */
+  splitLan(world) {
+    const { lan } = world.random.pick(world.brokers);
+    const half = world.brokers.filter((host) => host.lan === lan && world.random.chance(0.5));
+    world.trace(`split ${half.map(({ name }) => name)} from the rest of ${lan}`);
+    return world.internet.cut((from, to) => from.lan === to.lan && half.includes(from) !== half.includes(to));
+  },
+
+  badLan({ random, internet }) {
+    return change(internet.lan, {
+      loss: random.between(0, 0.3),
+      duplication: 0.1,
+      jitterMs: random.pick([1, 30, 300]),
+    });
+  },
+
+  slowWan({ random, internet }) {
+    return change(internet.wan, { delayMs: random.between(20, 400), jitterMs: 100 });
+  },
+
+  slowDisk({ random, brokers }) {
+    return change(random.pick(brokers), { syncMs: random.pick([20, 200, 1500]) });
+  },
+
+  fullDisk({ random, brokers }) {
+    return change(random.pick(brokers), { diskFailure: 'the disk is full' });
+  },
+
+  pause(world) {
+    const host = world.random.pick(world.running);
+    const durationMs = world.random.between(100, 6000);
+    world.trace(`pause ${host?.name} for ${Math.round(durationMs)} ms`);
+    host?.process.pause(durationMs);
+    return () => {};
+  },
+
+  clockJump({ random, running, manager }) {
+    const { process } = random.pick([...running, manager]);
+    if (process) process.wallOffsetMs += random.between(-30, 30) * DAY_MS;
+    return () => {};
+  },
+
+  manager({ random, manager }) {
+    manager[random.pick(['kill', 'powerOff'])]();
+    if (random.chance(0.4)) manager.wipe();
+    return () => manager.process ?? manager.start();
+  },
+};

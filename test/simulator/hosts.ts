@@ -1,0 +1,167 @@
+import Sqlite from 'better-sqlite3';
+import { Counters } from '../../broker/admin/counters.ts';
+import { Broker } from '../../broker/broker.ts';
+import { committerOf } from '../../broker/storage/disk.ts';
+import { MIGRATIONS as BROKER_MIGRATIONS } from '../../broker/storage/schema.ts';
+import { Manager } from '../../manager/manager.ts';
+import { MIGRATIONS as MANAGER_MIGRATIONS } from '../../manager/registry.ts';
+import { migrate } from '../../wire/database.ts';
+import { LOCAL_PATH, streamPair } from './streams.ts';
+import { Process } from './time.ts';
+
+const LIMITS = {
+  maxMembers: 32,
+  maxChildren: 4,
+  fanOut: 3,
+  maxPacketBytes: 16 * 2 ** 20,
+  maxLogBytes: 2 ** 30,
+  maxQueueBytes: 2 ** 30,
+};
+
+/** A machine that runs one program. Its database holds just what has been synced, and outlives the program. */
+class Host {
+  powered = true;
+  process = undefined;
+  listener = undefined;
+  lines = [];
+  #ends = new Set();
+
+  constructor(
+    protected readonly world,
+    readonly name,
+    readonly lan,
+    private readonly migrations,
+  ) {
+    this.wipe();
+    world.internet.hosts.set(name, this);
+    const log = (line) => {
+      this.lines.push(line);
+      world.trace(`${name}: ${line}`);
+    };
+    const error = (line) => (/^\s+at /m.test(line) ? world.fail(`${name}: ${line}`) : log(line));
+    this.logger = { debug: (line) => world.trace(`${name}: ${line}`), info: log, warn: log, error };
+  }
+
+  wipe() {
+    this.database?.close();
+    this.database = new Sqlite(':memory:');
+    migrate(this.database, this.migrations);
+  }
+
+  own(end) {
+    this.#ends.add(end.once('close', () => this.#ends.delete(end)));
+  }
+
+  /** As SIGKILL does: the system closes the program's connections. */
+  kill() {
+    this.#end((end) => end.destroy());
+  }
+
+  powerOff() {
+    this.powered = false;
+    this.#end((end) => end.vanish());
+  }
+
+  boot() {
+    this.powered = true;
+    this.process = new Process(this.world.timeline);
+    return this.process;
+  }
+
+  #end(close) {
+    if (!this.process) return;
+    this.process.alive = false;
+    this.process = this.listener = undefined;
+    for (const end of this.#ends) close(end);
+    this.#ends.clear();
+    this.ended?.();
+  }
+}
+
+export class ManagerHost extends Host {
+  constructor(world, lan) {
+    super(world, 'manager', lan, MANAGER_MIGRATIONS);
+  }
+
+  start() {
+    this.manager = new Manager(this.boot(), this.database, this.logger);
+    this.listener = { accepted: (stream) => this.manager.accept(stream) };
+  }
+
+  status() {
+    return this.manager.status();
+  }
+}
+
+export class BrokerHost extends Host {
+  syncMs = 0.2;
+  /** While set, every commit fails with this. */
+  diskFailure = undefined;
+  counters = new Counters();
+  #clientEnds = [];
+
+  constructor(world, name, cluster, { lan = cluster, manager = 'manager:7700', ...limits } = {}) {
+    super(world, name, lan, BROKER_MIGRATIONS);
+    Object.assign(this, { cluster, managerAddress: manager ?? undefined, limits: { ...LIMITS, ...limits } });
+  }
+
+  start() {
+    const { random, internet } = this.world;
+    const { name, cluster, limits, logger, counters } = this;
+    const clock = this.boot();
+    const incarnation = random.id(16);
+    const surroundings = { clock, logger, counters, newId: () => random.id(10), disk: this.#disk(clock) };
+    this.broker = new Broker(
+      { name, cluster, incarnation, limits, manager: this.managerAddress },
+      { ...surroundings, network: internet.attach(this, incarnation) },
+    );
+    return this;
+  }
+
+  /** As SIGTERM does. */
+  stop() {
+    const { process, broker } = this;
+    process?.run(() => broker.stop(() => process.after(1, () => this.kill())));
+  }
+
+  status() {
+    return this.broker.status();
+  }
+
+  rows(sql) {
+    return this.database.prepare(sql).all();
+  }
+
+  /** A client's end of a new connection. Clients run beside the broker, and see at once when it goes. */
+  connect(clientProcess) {
+    const { process, broker } = this;
+    const [near, far] = streamPair(
+      this.world.timeline,
+      { process: clientProcess, path: LOCAL_PATH },
+      { process, path: LOCAL_PATH },
+    );
+    this.#clientEnds.push(far);
+    process.run(() => broker.mqtt.accept(far));
+    return near;
+  }
+
+  ended() {
+    for (const end of this.#clientEnds.splice(0)) end.destroy();
+  }
+
+  /** A crash falls before a transaction reaches the disk, or after that and before the broker hears of it. */
+  #disk(process) {
+    const { random, timeline } = this.world;
+    const commit = committerOf(this.database);
+    return {
+      reader: this.database,
+      commit: (writes, done) =>
+        timeline.after(this.syncMs * random.between(0.5, 1.2), () => {
+          if (!process.alive) return;
+          const failure = this.diskFailure;
+          if (!failure) commit(writes);
+          process.after(this.syncMs * random.between(0, 0.3), () => done(failure));
+        }),
+    };
+  }
+}

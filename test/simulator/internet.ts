@@ -1,0 +1,116 @@
+import { streamPair } from './streams.ts';
+
+const DIAL_MS = 10_000;
+const SYN_RETRIES_MS = [0, 1000, 3000, 7000];
+
+/** The LANs, and the WAN between them. A host has a `name`, a `lan`, and while it runs a `process` and a `listener`. */
+export class Internet {
+  hosts = new Map();
+  /** Each says of two hosts whether what the first sends to the second is dropped. */
+  cuts = new Set();
+  lan = { loss: 0, duplication: 0, jitterMs: 0.1 };
+  wan = { delayMs: 10, jitterMs: 2, bytesPerMs: Number.POSITIVE_INFINITY };
+  wanBytes = 0;
+  largestDatagramBytes = 0;
+
+  constructor(
+    private readonly timeline,
+    private readonly random,
+  ) {}
+
+  /** Gives the function that heals it. */
+  cut(drops) {
+    this.cuts.add(drops);
+    return () => this.cuts.delete(drops);
+  }
+
+  open(from, to) {
+    for (const drops of this.cuts) if (drops(from, to)) return false;
+    return from.powered && to.powered;
+  }
+
+  /** The network as one run of a program on a host has it. */
+  attach(host, incarnation) {
+    const address = `${host.name}:7701`;
+    const send = (payload, to) => this.#datagram(host, to, incarnation, payload);
+    return {
+      location: { address, lan: address, maxDatagramBytes: 1320 },
+      listen: (listener) => Object.assign(host, { listener }),
+      unicast: (payload, lan) => send(payload, this.#find(lan)),
+      multicast: (payload) => {
+        for (const other of this.hosts.values())
+          if (other !== host && other.cluster === host.cluster) send(payload, other);
+      },
+      dial: (to, outcome) => this.#dial(host, this.#find(to), outcome),
+    };
+  }
+
+  #find(address) {
+    return this.hosts.get(address.split(':')[0]);
+  }
+
+  #datagram(from, to, sender, payload) {
+    const { loss, duplication, jitterMs } = this.lan;
+    this.largestDatagramBytes = Math.max(this.largestDatagramBytes, payload.length);
+    if (to.lan !== from.lan || !this.open(from, to)) return;
+    for (let copies = this.random.chance(duplication) ? 2 : 1; copies > 0; copies--) {
+      if (this.random.chance(loss)) continue;
+      this.timeline.after(0.1 + this.random.between(0, jitterMs), () =>
+        to.process?.run(() => to.listener?.datagram?.(sender, payload, `${from.name}:7701`)),
+      );
+    }
+  }
+
+  #path(from, to) {
+    const local = from.lan === to.lan;
+    return {
+      delayMs: () => (local ? 0.2 : this.wan.delayMs + this.random.between(0, this.wan.jitterMs)),
+      open: () => this.open(from, to),
+      bytesPerMs: local ? Number.POSITIVE_INFINITY : this.wan.bytesPerMs,
+      carried: (bytes) => {
+        if (!local) this.wanBytes += bytes;
+      },
+    };
+  }
+
+  #dial(from, to, outcome) {
+    const { process } = from;
+    const path = this.#path(from, to);
+    let state = 'calling';
+    const finish = (action) =>
+      process.run(() => {
+        if (state === 'over') return;
+        state = 'over';
+        action();
+      });
+    const handshake = () => {
+      const answering = to.process;
+      if (!answering) return finish(() => outcome.failed('ECONNREFUSED'));
+      answering.run(() =>
+        finish(() => {
+          if (!answering.alive) return outcome.failed('ECONNRESET');
+          const [near, far] = streamPair(
+            this.timeline,
+            { process, path },
+            { process: answering, path: this.#path(to, from) },
+          );
+          from.own(near);
+          to.own(far);
+          answering.run(() => to.listener.accepted(far));
+          outcome.connected(near);
+        }),
+      );
+    };
+    for (const atMs of SYN_RETRIES_MS) {
+      process.after(atMs, () => {
+        if (state !== 'calling' || !this.open(from, to) || !this.open(to, from)) return;
+        state = 'shaking hands';
+        this.timeline.after(4 * path.delayMs(), handshake);
+      });
+    }
+    process.after(DIAL_MS, () => finish(() => outcome.failed('no answer')));
+    return () => {
+      state = 'over';
+    };
+  }
+}

@@ -1,0 +1,34 @@
+import { parseArgs } from 'node:util';
+import { Storm } from './storm.ts';
+
+// npm run simulate -- [--from SEED] [--seeds COUNT] [--log]
+
+const { values } = parseArgs({
+  options: {
+    from: { type: 'string', default: '1' },
+    seeds: { type: 'string', default: '1000' },
+    log: { type: 'boolean', default: false },
+  },
+});
+
+const first = Number(values.from);
+const count = Number(values.seeds);
+let failed = 0;
+let owed = 0;
+for (let seed = first; seed < first + count; seed++) {
+  const storm = new Storm(seed);
+  if (values.log) storm.world.detail = storm.world.trace;
+  try {
+    storm.run();
+  } catch (error) {
+    failed++;
+    console.log(error.message.startsWith('seed') ? error.message : `seed ${seed}: ${error.stack}`);
+  }
+  if (values.log) console.log(storm.world.log.join('\n'));
+  owed += storm.checker.owedCount;
+  storm.world.close();
+}
+console.log(`${owed} owed deliveries were checked`);
+if (failed > 0) console.log('replay one with: npm run simulate -- --from SEED --seeds 1 --log');
+console.log(`${count - failed} passed, ${failed} failed`);
+process.exitCode = failed > 0 ? 1 : 0;

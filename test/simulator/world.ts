@@ -1,0 +1,122 @@
+import { Client } from './client.ts';
+import { disagreement } from './convergence.ts';
+import { BrokerHost, ManagerHost } from './hosts.ts';
+import { Internet } from './internet.ts';
+import { Random } from './random.ts';
+import { Process, Timeline } from './time.ts';
+
+/** A network of production brokers in one process, on simulated time, sockets and disks. */
+export class World {
+  timeline = new Timeline();
+  /** The clock of the clients and of the test. */
+  process = new Process(this.timeline);
+  brokers = [];
+  log = [];
+  /** If set, it is told of every message. */
+  detail = undefined;
+  #clients = 0;
+
+  constructor(readonly seed = 1) {
+    this.random = new Random(seed);
+    this.internet = new Internet(this.timeline, this.random);
+    this.manager = new ManagerHost(this, 'centre');
+    this.manager.start();
+  }
+
+  get nowMs() {
+    return this.timeline.nowMs;
+  }
+
+  get running() {
+    return this.brokers.filter(({ process }) => process);
+  }
+
+  trace(line) {
+    this.log.push(`${(this.nowMs / 1000).toFixed(3)} ${line}`);
+  }
+
+  fail(message) {
+    throw new Error(`seed ${this.seed}, at ${(this.nowMs / 1000).toFixed(3)} s: ${message}`);
+  }
+
+  /** A host whose broker has not started. */
+  host(name, cluster, options = {}) {
+    const host = new BrokerHost(this, name, cluster, options);
+    this.brokers.push(host);
+    return host;
+  }
+
+  /** Starts clusters one after another, given their sizes by name. Gives the brokers by name: a1, a2, b1... */
+  build(sizes, options = {}) {
+    const hosts = {};
+    for (const [cluster, size] of Object.entries(sizes)) {
+      for (let number = 1; number <= size; number++) {
+        const host = this.host(`${cluster}${number}`, cluster, options).start();
+        hosts[host.name] = host;
+        this.until(() => host.broker.router.ready, `${host.name} to be ready`);
+      }
+    }
+    this.converge();
+    return hosts;
+  }
+
+  client(host, options = {}) {
+    const client = new Client(this, host, options.id ?? `client-${++this.#clients}`, options);
+    this.until(() => client.connected, 'a client to connect');
+    return client;
+  }
+
+  subscriber(host, filter, qos, options = {}) {
+    const client = this.client(host, options);
+    this.subscribe(client, filter, qos);
+    return client;
+  }
+
+  /** Gives the time until SUBACK. */
+  subscribe(client, filter, qos) {
+    let acknowledged = false;
+    client.subscribe(filter, qos, () => {
+      acknowledged = true;
+    });
+    return this.until(() => acknowledged, 'SUBACK', 10_000, 0.1);
+  }
+
+  /** Cuts these hosts off from all others, both ways. Gives the function that heals it. */
+  isolate(...hosts) {
+    return this.internet.cut((from, to) => hosts.includes(from) !== hosts.includes(to));
+  }
+
+  run(durationMs) {
+    this.timeline.run(durationMs);
+  }
+
+  /** Gives how long it took. */
+  until(condition, awaited, limitMs = 30_000, stepMs = 10) {
+    const startMs = this.nowMs;
+    while (!condition()) {
+      if (this.nowMs - startMs >= limitMs) this.fail(`waited ${limitMs} ms in vain for ${awaited.call?.() ?? awaited}`);
+      this.run(stepMs);
+    }
+    return this.nowMs - startMs;
+  }
+
+  /** Waits until the running brokers form one network, and agree on it. */
+  converge(limitMs = 30_000, hosts = this.running) {
+    const awaited = () => `agreement: ${disagreement(hosts)}`;
+    return this.until(() => !disagreement(hosts), awaited, limitMs, 100);
+  }
+
+  close() {
+    for (const { database } of this.internet.hosts.values()) database.close();
+  }
+}
+
+/** A world that shows its log if the test fails. */
+export function simulate(t, seed = 1) {
+  const world = new World(seed);
+  t.teardown(() => {
+    if (!t.passed) t.log(world.log.slice(-200).join('\n'));
+    world.close();
+  });
+  return world;
+}
