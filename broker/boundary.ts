@@ -3,8 +3,11 @@ import type { Message } from './message.ts';
 
 // Where the data module and the routing module meet. Only interest and messages cross.
 
-/** What became of a publish. `stored` must not be acknowledged until the store has synced. */
-export type Outcome = 'unwanted' | 'sent' | 'stored' | 'refused';
+/**
+ * What became of a publish. `stored` must not be acknowledged until the store has synced. `deferred` and `refused`
+ * have reached nobody, and the first should be tried again in a moment.
+ */
+export type Outcome = 'unwanted' | 'sent' | 'stored' | 'deferred' | 'refused';
 
 /** The routing module, as the data module sees it. */
 export interface Routing {

@@ -84,7 +84,6 @@ export class Broker {
   stop(stopped: () => void): void {
     const { store, uptime } = this.context;
     const { router } = this;
-    router.books.stop();
     this.mqtt.close();
     uptime.save();
     this.#when(

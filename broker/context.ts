@@ -21,8 +21,9 @@ export interface Limits {
   maxChildren: number;
   fanOut: number;
   maxPacketBytes: number;
-  /** For each cluster that messages are owed to. */
+  /** For each cluster that messages are owed to. It may change while the broker runs. */
   maxLogBytes: number;
+  whenLogFull: 'refuse' | 'drop-oldest';
   /** For each session. */
   maxQueueBytes: number;
 }

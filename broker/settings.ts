@@ -43,6 +43,16 @@ export const brokerSettings = z.strictObject({
   maxPacketBytes: wholeNumber(1024, 64 * 2 ** 20)
     .default(16 * 2 ** 20)
     .meta({ value: 'N', description: 'the largest MQTT packet' }),
+  maxLogBytes: wholeNumber(1024, 2 ** 50)
+    .optional()
+    .meta({ value: 'N', description: 'the most that is held for one cluster (half of the free disk)' }),
+  whenLogFull: z
+    .enum(['refuse', 'drop-oldest'], { error: 'refuse or drop-oldest' })
+    .default('refuse')
+    .meta({ value: 'ACTION', description: 'refuse new messages for a full cluster, or drop-oldest' }),
+  maxQueueBytes: wholeNumber(1024, 2 ** 50)
+    .default(4 * 2 ** 30)
+    .meta({ value: 'N', description: 'the backlog at which a session is ended' }),
 });
 
 export type BrokerSettings = z.output<typeof brokerSettings>;

@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { statfsSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -7,8 +6,9 @@ import { nanoid } from 'nanoid';
 import { type Endpoint, formatEndpoint, isLoopback, parseEndpoint } from '../wire/address.ts';
 import { AddressFollower } from '../wire/address-follower.ts';
 import { systemClock } from '../wire/clock.ts';
-import { explainDatabaseError, openDataDirectory } from '../wire/database.ts';
+import { openDataDirectory } from '../wire/database.ts';
 import { SetupError } from '../wire/errors.ts';
+import { serveApi } from '../wire/http-api.ts';
 import { AddressChoice, requireKeyBeyondLoopback } from '../wire/interfaces.ts';
 import { NetworkKey } from '../wire/key.ts';
 import { listen } from '../wire/listen.ts';
@@ -16,7 +16,6 @@ import type { Logger } from '../wire/logger.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import { Rejections } from '../wire/rejections.ts';
 import { Seal } from '../wire/seal.ts';
-import { serveStatus } from '../wire/status-server.ts';
 import { Teardown } from '../wire/teardown.ts';
 import { Counters } from './admin/counters.ts';
 import type { BrokerStatus } from './admin/status.ts';
@@ -24,6 +23,7 @@ import { Broker, type BrokerOptions } from './broker.ts';
 import { HostNetwork } from './host-network.ts';
 import { advertiseMqtt, findManager } from './mdns.ts';
 import type { BrokerSettings } from './settings.ts';
+import { followFreeDisk } from './storage/free-disk.ts';
 import { MIGRATIONS } from './storage/schema.ts';
 import { ThreadedDisk } from './storage/threaded-disk.ts';
 
@@ -57,11 +57,14 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     const advice = { suspect: 'another MQTT broker', flag: '--mqtt-port' };
     const mqtt = await listen(server, { host: settings.mqttAddress, port: settings.mqttPort }, advice);
     teardown.add(() => mqtt.close());
-    const status = (): BrokerStatus | undefined => broker?.status(follower.problem);
-    const http = await serveStatus({ host: settings.httpAddress, port: settings.httpPort }, 'broker', status);
+    const http = await serveApi({ host: settings.httpAddress, port: settings.httpPort }, 'broker', {
+      status: () => broker?.status(follower.problem),
+      commands: new Map([['/api/forget', (query) => ({ forgotten: broker?.router.forget(query.get('name') ?? '') })]]),
+    });
     teardown.add(() => http.close());
 
     const options = optionsOf(settings, mqtt.endpoint);
+    if (settings.maxLogBytes === undefined) teardown.add(followFreeDisk(settings.data, options.limits));
     const counters = new Counters();
     const warnings = new RateLimitedLog(systemClock, logger);
     const rejections = new Rejections(warnings, counters);
@@ -80,12 +83,8 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     await follower.start();
 
     const newId = (): string => nanoid(ID_CHARACTERS);
-    try {
-      broker = new Broker(options, { clock: systemClock, network, disk, newId, logger, counters });
-    } catch (error) {
-      throw explainDatabaseError(error, directory.database.name);
-    }
-    const running = broker;
+    const running = new Broker(options, { clock: systemClock, network, disk, newId, logger, counters });
+    broker = running;
     teardown.add(() => new Promise((resolve) => running.stop(resolve)));
     teardown.add(advertiseMqtt(warnings, running.context.self, mqtt.endpoint));
 
@@ -116,15 +115,14 @@ function checkExposure({ cluster, manager, mqttAddress, allowAnonymous }: Broker
 }
 
 function optionsOf(settings: BrokerSettings, mqtt: Endpoint): BrokerOptions {
-  const { maxMembers, maxChildren, fanOut, maxPacketBytes } = settings;
-  const { bavail, bsize } = statfsSync(settings.data);
-  const quotaBytes = Math.max(2 * maxPacketBytes, Math.floor((bavail * bsize) / 8));
+  const { maxMembers, maxChildren, fanOut, maxPacketBytes, maxQueueBytes, whenLogFull } = settings;
+  const { maxLogBytes = Number.POSITIVE_INFINITY } = settings;
   return {
     // Several brokers on one host have several ports.
     name: settings.name ?? (mqtt.port === 1883 ? hostname() : `${hostname()}-${mqtt.port}`),
     cluster: settings.cluster ?? 'local',
     incarnation: randomBytes(16).toString('base64url'),
     manager: settings.manager,
-    limits: { maxMembers, maxChildren, fanOut, maxPacketBytes, maxLogBytes: quotaBytes, maxQueueBytes: quotaBytes },
+    limits: { maxMembers, maxChildren, fanOut, maxPacketBytes, maxLogBytes, whenLogFull, maxQueueBytes },
   };
 }

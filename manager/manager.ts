@@ -27,6 +27,7 @@ export class Manager {
   readonly #callers = new Set<Caller>();
   readonly #holders = new Map<string, Caller>();
   readonly #warnings: RateLimitedLog;
+  #running = true;
 
   constructor(
     private readonly clock: Clock,
@@ -50,7 +51,9 @@ export class Manager {
         closed: () => {
           this.#callers.delete(caller);
           const cluster = this.#heldBy(caller);
-          if (cluster !== undefined) this.#holders.delete(cluster);
+          if (cluster === undefined) return;
+          this.#holders.delete(cluster);
+          if (this.#running) this.#place();
         },
       }),
     };
@@ -71,6 +74,7 @@ export class Manager {
   }
 
   stop(): void {
+    this.#running = false;
     for (const { link } of this.#callers) link.destroy('the manager is stopping');
   }
 

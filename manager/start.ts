@@ -4,13 +4,13 @@ import { AddressFollower } from '../wire/address-follower.ts';
 import { systemClock } from '../wire/clock.ts';
 import { openDataDirectory } from '../wire/database.ts';
 import { advertise, MANAGER_SERVICE } from '../wire/discovery.ts';
+import { serveApi } from '../wire/http-api.ts';
 import { AddressChoice } from '../wire/interfaces.ts';
 import { NetworkKey } from '../wire/key.ts';
 import type { Logger } from '../wire/logger.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import { Rejections } from '../wire/rejections.ts';
 import { SecureStreams } from '../wire/secure-streams.ts';
-import { serveStatus } from '../wire/status-server.ts';
 import { Teardown } from '../wire/teardown.ts';
 import { Manager, type ManagerStatus } from './manager.ts';
 import { MIGRATIONS } from './registry.ts';
@@ -57,10 +57,9 @@ export function startManager(settings: ManagerSettings, logger: Logger): Promise
     await follower.start();
 
     const status = (): ManagerStatus => manager.status();
-    const http = await serveStatus({ host: settings.httpAddress, port: settings.httpPort }, 'manager', () => ({
-      ...status(),
-      counters: { rejectedLinks: counters.rejectedLinks },
-    }));
+    const http = await serveApi({ host: settings.httpAddress, port: settings.httpPort }, 'manager', {
+      status: () => ({ ...status(), counters: { rejectedLinks: counters.rejectedLinks } }),
+    });
     teardown.add(() => http.close());
 
     logger.info(`ready: manager on ${address ?? 'no address yet'}, HTTP on ${formatEndpoint(http.endpoint)}`);

@@ -1,16 +1,14 @@
-import { mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite, { type Database } from 'better-sqlite3';
 import { SetupError } from './errors.ts';
 
+/** A larger file would delay the start by seconds. Damage in it is reported when it is met. */
+const CHECKED_BYTES = 256 * 2 ** 20;
+
 /** Brings a database to the newest format. Step n of `migrations` leads from version n to version n + 1. */
 export function migrate(database: Database, migrations: readonly string[]): void {
   const version = database.pragma('user_version', { simple: true }) as number;
-  if (version > migrations.length) {
-    throw new SetupError(
-      `${database.name} has format ${version}, and this Skerry reads up to ${migrations.length}: upgrade Skerry`,
-    );
-  }
   if (version === migrations.length) return;
   database.transaction(() => {
     for (const step of migrations.slice(version)) database.exec(step);
@@ -33,6 +31,7 @@ export function openDataDirectory(directory: string, program: string, migrations
     lock.close();
   };
   try {
+    if (existsSync(file)) inspect(file, migrations);
     database = new Sqlite(file);
     // This only takes effect on a new file, and writes to an old one.
     if (database.pragma('page_count', { simple: true }) === 0) database.pragma('auto_vacuum = INCREMENTAL');
@@ -46,12 +45,34 @@ export function openDataDirectory(directory: string, program: string, migrations
   }
 }
 
+export function isDamage(error: unknown): boolean {
+  return error instanceof Sqlite.SqliteError && /CORRUPT|NOTADB/.test(error.code);
+}
+
 export function explainDatabaseError(error: unknown, file: string): unknown {
   if (!(error instanceof Sqlite.SqliteError)) return error;
-  const cure = /CORRUPT|NOTADB/.test(error.code)
+  const cure = isDamage(error)
     ? 'restore it from a backup, or move it away to start empty'
     : 'check the free space and the permissions there';
   return new SetupError(`cannot use ${file} (${error.message}): ${cure}`);
+}
+
+/** Refuses a file that is too new or damaged. It only reads, since even closing a writer would change the file. */
+function inspect(file: string, migrations: readonly string[]): void {
+  const database = new Sqlite(file, { readonly: true });
+  try {
+    const version = database.pragma('user_version', { simple: true }) as number;
+    if (version > migrations.length) {
+      throw new SetupError(
+        `${file} has format ${version}, and this Skerry reads up to ${migrations.length}: upgrade Skerry`,
+      );
+    }
+    if (statSync(file).size <= CHECKED_BYTES && database.pragma('quick_check(1)', { simple: true }) !== 'ok') {
+      throw new Sqlite.SqliteError('database disk image is malformed', 'SQLITE_CORRUPT');
+    }
+  } finally {
+    database.close();
+  }
 }
 
 /** SQLite's file lock works on every system, and ends with the process however that ends. */

@@ -1,6 +1,7 @@
 import type { Context } from '../context.ts';
 import type { Role } from '../routing/cluster/membership.ts';
 import type { Router } from '../routing/router.ts';
+import { nameOf } from '../routing/tables/absentees.ts';
 import type { Counters } from './counters.ts';
 
 export interface ClusterStatus {
@@ -31,6 +32,8 @@ export interface BrokerStatus {
   tree: ClusterStatus[];
   /** The bytes in this broker's log for each cluster that has not yet stored them. */
   backlog: Record<string, number>;
+  /** What `skerry forget` takes: CLUSTER for one out of reach, CLUSTER/BROKER for a broker that messages are held for. */
+  away: string[];
   problems: string[];
   clients: number;
   counters: Counters;
@@ -71,6 +74,7 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
     manager: router.manager.current ?? null,
     tree,
     backlog: Object.fromEntries(debts.map(([cluster, { bytes }]) => [cluster, bytes])),
+    away: books.absentees.all.map(nameOf),
     problems: problems.filter((problem) => problem !== undefined),
     clients: host.clients,
     counters: { ...counters },

@@ -5,11 +5,14 @@ import { ClientsTable } from './clients-table.ts';
 import type { Session } from './session.ts';
 import { Sessions } from './sessions.ts';
 
+const SAME_LAPSE_MS = 10 * 60_000;
+
 /** The module that faces clients. Doors publish through it, and it fills the sessions of this broker. */
 export class Data implements Delivery {
   readonly table: ClientsTable;
   readonly sessions: Sessions;
   readonly #message = new Message();
+  #lapsedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly context: Context,
@@ -22,10 +25,8 @@ export class Data implements Delivery {
   /** A refused message reaches nobody, so that the client can safely send it again. */
   publish(message: Message, publisher: Session | undefined): Outcome {
     const remote = this.#needsFailedDisk(message) ? 'refused' : this.routing.publish(message);
-    if (remote === 'refused') {
-      this.context.counters.refused++;
-      return remote;
-    }
+    if (remote === 'refused') this.context.counters.refused++;
+    if (remote === 'refused' || remote === 'deferred') return remote;
     this.context.counters.published++;
     const local = this.#distribute(message, publisher, false);
     return local === 'stored' || remote === 'unwanted' ? local : remote;
@@ -39,10 +40,14 @@ export class Data implements Delivery {
   }
 
   holdRanOut(holdS: number): void {
+    const nowMs = this.context.clock.nowMs();
+    const repeated = nowMs - this.#lapsedAtMs < SAME_LAPSE_MS;
+    if (!repeated) this.#lapsedAtMs = nowMs;
     for (const session of this.sessions.all) {
-      if (session.holdS <= holdS && [...session.subscriptions.values()].some(({ qos }) => qos > 0)) {
-        this.sessions.lose(session, 'this broker was out of reach for longer than messages are held');
-      }
+      const owed = [...session.subscriptions.values()].some(({ qos }) => qos > 0);
+      // Each origin tells this in its own time, and must not end the sessions that replaced those of the first.
+      if (!owed || session.holdS > holdS || (repeated && session.begunAtMs >= this.#lapsedAtMs)) continue;
+      this.sessions.lose(session, 'messages for it were given up while this broker was out of reach');
     }
   }
 

@@ -35,6 +35,8 @@ export class Session {
   leftAtS: number | null = null;
   expiry: Watch | undefined;
   ended = false;
+  /** In this run of the broker. */
+  readonly begunAtMs: number;
   // Most sessions never need these two, and a broker has tens of thousands.
   outbound: Outbound | undefined;
   #unreleased: Set<number> | undefined;
@@ -45,7 +47,9 @@ export class Session {
     readonly clientId: string,
     public expiryS: number,
     readonly durable = expiryS > 0,
-  ) {}
+  ) {
+    this.begunAtMs = context.clock.nowMs();
+  }
 
   static restore(context: Context, row: SessionRow): Session {
     const session = new Session(context, row.session, row.client_id, row.expiry_s);

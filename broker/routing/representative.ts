@@ -131,6 +131,8 @@ export class Representative implements Standing {
       case 'announce':
       case 'acknowledge':
       case 'ask':
+      case 'lapse':
+      case 'forget':
         this.carrier.noticeFromCluster(message);
         break;
       case 'insert':

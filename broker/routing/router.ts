@@ -13,6 +13,7 @@ import { type MemberMessage, memberMessage } from './frames.ts';
 import { Representative } from './representative.ts';
 import { decodeParcel } from './streams/parcel.ts';
 import { Streams } from './streams/streams.ts';
+import { nameOf } from './tables/absentees.ts';
 import { Bookkeeper } from './tables/bookkeeper.ts';
 import { awaitHello, turnAway } from './tree/calls.ts';
 
@@ -42,14 +43,16 @@ export class Router implements Routing {
     this.books = new Bookkeeper(context, this.membership, {
       send: (message, to) => this.#tell({ type: 'tables', to, message }),
       introducing: (to) => this.#tell({ type: 'cursors', to, cursors: this.streams.inbox.cursors }),
+      lapsed: (replica) => this.streams.lapses.add(replica),
       directoryChanged: () => {
         this.representative?.peers.followDirectory();
         this.streams.inbox.retry();
       },
     });
-    this.streams = new Streams(context, this.channel, this.books.tables, this.books.directory, (messages) =>
-      this.#delivery?.deliver(messages),
-    );
+    this.streams = new Streams(context, this.membership, this.channel, this.books, {
+      deliver: (messages) => this.#delivery?.deliver(messages),
+      holdRanOut: (holdS) => this.#delivery?.holdRanOut(holdS),
+    });
   }
 
   /** The data module has set the interest of the sessions that it restored. */
@@ -87,6 +90,16 @@ export class Router implements Routing {
 
   publish(message: Message): Outcome {
     return this.streams.publish(message);
+  }
+
+  /** Gives up an absent broker or cluster in the whole network, and says which. */
+  forget(name: string): string {
+    const { cluster: from, identity: origin } = this.context.self;
+    const absentee = this.books.absentees.find(name);
+    const { cluster: to, broker } = absentee;
+    if (broker === undefined || to === from) this.books.absentees.forget(absentee);
+    else this.streams.carrier.notify({ type: 'forget', from, to, origin, broker });
+    return nameOf(absentee);
   }
 
   tick(): void {

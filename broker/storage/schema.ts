@@ -36,6 +36,7 @@ export const MIGRATIONS = [
      version   INTEGER NOT NULL,
      checksum  INTEGER NOT NULL,
      header    TEXT NOT NULL,
+     forgotten INTEGER NOT NULL,
      left_at_s INTEGER
    ) STRICT, WITHOUT ROWID;
 
@@ -74,6 +75,9 @@ export const MIGRATIONS = [
 
    CREATE TRIGGER free_entry AFTER DELETE ON debts WHEN NOT EXISTS (SELECT 1 FROM debts WHERE entry = old.entry)
    BEGIN DELETE FROM log WHERE entry = old.entry; END;
+
+   -- Brokers that messages are no longer held for, and that have yet to be told.
+   CREATE TABLE lapses (broker TEXT PRIMARY KEY, cluster TEXT NOT NULL, hold_s INTEGER NOT NULL) STRICT;
 
    -- How far this broker has come in the streams of others.
    CREATE TABLE cursors (

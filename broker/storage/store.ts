@@ -1,4 +1,5 @@
 import { type Clock, oncePerTurn } from '../../wire/clock.ts';
+import { explainDatabaseError } from '../../wire/database.ts';
 import type { Logger } from '../../wire/logger.ts';
 import { type Disk, statementsOf, type Value, type Write } from './disk.ts';
 
@@ -49,12 +50,18 @@ export class Store {
     return this.#open.empty && !this.#syncing;
   }
 
-  rows<Row>(sql: string, ...parameters: Value[]): IterableIterator<Row> {
-    return this.#statement(sql).iterate(...parameters) as IterableIterator<Row>;
+  /** A read that fails throws a SetupError. The broker cannot go on from there without breaking a promise. */
+  *rows<Row>(sql: string, ...parameters: Value[]): Generator<Row> {
+    try {
+      yield* this.#statement(sql).iterate(...parameters) as IterableIterator<Row>;
+    } catch (error) {
+      throw explainDatabaseError(error, this.disk.reader.name);
+    }
   }
 
   row<Row>(sql: string, ...parameters: Value[]): Row | undefined {
-    return this.#statement(sql).get(...parameters) as Row | undefined;
+    const [first] = this.rows<Row>(sql, ...parameters);
+    return first;
   }
 
   write(...write: Write): void {

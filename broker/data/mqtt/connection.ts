@@ -1,5 +1,6 @@
 import type { IConnectPacket, IDisconnectPacket, Packet } from 'mqtt-packet';
 import { ByteReader, MalformedError, varintBytes } from '../../../wire/bytes.ts';
+import { SetupError } from '../../../wire/errors.ts';
 import type { Stream } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
@@ -120,6 +121,7 @@ export class Connection implements Outlet {
         throw new Violation(Reason.quotaExceeded, 'it sends and does not read the answers');
       }
     } catch (error) {
+      if (error instanceof SetupError) throw error;
       const client = this.#session ? `client ${JSON.stringify(this.#session.clientId)}` : 'a new connection';
       if (error instanceof MalformedError) counters.malformedPackets++;
       if (error instanceof MalformedError || error instanceof Violation) {
@@ -214,6 +216,11 @@ export class Connection implements Outlet {
     // The first copy may still be on its way to the disk.
     const outcome = message.qos === 2 && session.hasReceived(packetId) ? 'stored' : data.publish(message, session);
     if (message.qos === 0) return;
+    if (outcome === 'deferred') {
+      this.#splitter.unread();
+      this.#wait((resume) => context.wheel.watch(0, resume));
+      return;
+    }
     if (outcome === 'refused' && this.#version < 5) {
       throw new Violation(Reason.quotaExceeded, `there is no room for its message to ${JSON.stringify(message.topic)}`);
     }

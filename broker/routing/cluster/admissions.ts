@@ -58,7 +58,7 @@ export class Admissions {
     const { limits, logger, self } = this.context;
     const listed = members.find(({ identity }) => identity === applicant.identity);
     const others = members.filter((member) => member !== listed);
-    const refuse = (reason: string): void => this.say({ type: 'refusal', tenure, reason }, source);
+    const refuse = (reason: string): void => this.say({ type: 'refusal', tenure, reason, twin: !!listed }, source);
 
     if (listed?.incarnation === sender && listed.lan === applicant.lan) {
       this.#heartbeats.heard(sender);
@@ -66,12 +66,11 @@ export class Admissions {
     } else if (listed && listed.incarnation !== sender && listed.address !== applicant.address) {
       if (waitedMs < TWIN_MS) return;
       refuse(
-        `its data directory is a copy of that of ${listed.name} at ${listed.address}, which is running: ` +
-          'start it with an empty --data',
+        `its data directory is a copy of that of its twin ${listed.name} at ${listed.address}: start it with an empty --data`,
       );
-    } else if (others.length >= limits.maxMembers) {
+    } else if (!listed && others.length >= limits.maxMembers) {
       refuse(
-        `the cluster is full with ${others.length} brokers: raise --max-members on them, or use another --cluster`,
+        `it is full with ${others.length} brokers: raise --max-members on them or use another --cluster; until then it keeps asking`,
       );
     } else if (listed?.incarnation !== self.incarnation) {
       const id = Math.max(this.#roster.highestId, highestId) + 1;

@@ -31,6 +31,8 @@ export type Role = State['role'];
 export class Membership {
   /** Undefined in no cluster. During an election, the last one without those struck off. */
   roster: Roster | undefined;
+  /** Another running broker has this one's identity. If this one ever joined, it would acknowledge in its name. */
+  twin = false;
   #state: State = { role: 'offline' };
   #highestId: number;
   /** Since when each tenure has been asked. */
@@ -67,6 +69,7 @@ export class Membership {
 
   /** At the start, and whenever the host's address changes. */
   seek(): void {
+    if (this.twin) return;
     this.#sayLeaving();
     const { nowMs } = this.context.wheel;
     this.#enter(this.network.location ? { role: 'seeking', sinceMs: nowMs, heardAtMs: nowMs } : { role: 'offline' });
@@ -104,9 +107,10 @@ export class Membership {
 
   receive(sender: string, message: ClusterMessage, source: string): void {
     const state = this.#state;
+    if (this.twin) return;
     if (message.type === 'beacon') this.#beacon(message, source);
     else if (message.type === 'roster') this.#follow(message);
-    else if (message.type === 'refusal') this.#refused(message.tenure, message.reason);
+    else if (message.type === 'refusal') this.#refused(message);
     else if (state.role === 'representative') state.admissions.receive(sender, message, source);
     else if (state.role === 'seeking') {
       if (message.type === 'wait' || (message.type === 'seek' && this.#yieldsTo(sender, message.startedAtMs))) {
@@ -140,7 +144,7 @@ export class Membership {
     if (state.role === 'seeking' || state.role === 'refused') state.heardAtMs = nowMs;
     if (state.role === 'refused' && nowMs - state.askedAtMs < RETRY_MS) return;
     const applicant = this.#applicant();
-    if (!applicant || !this.#wouldFollow(beacon)) return;
+    if (!applicant || !this.#wouldFollow(beacon, beacon.tenure)) return;
     const sinceMs = this.#asked.get(beacon.tenure) ?? nowMs;
     this.#asked.set(beacon.tenure, sinceMs);
     const join: Join = {
@@ -154,11 +158,11 @@ export class Membership {
     this.#say(join, source);
   }
 
-  #wouldFollow({ id, identity }: Pick<Member, 'id' | 'identity'>): boolean {
+  #wouldFollow({ id, identity }: Pick<Member, 'id' | 'identity'>, tenure: string): boolean {
     const rival = this.role === 'electing' ? this.me : this.members[0];
     if (!rival) return this.role !== 'offline';
-    // Twins tie. Each asks the other, and is refused.
-    return id === rival.id ? identity <= rival.identity : id < rival.id;
+    if (id !== rival.id) return id < rival.id;
+    return identity === rival.identity ? tenure < (this.roster as Roster).tenure : identity < rival.identity;
   }
 
   #follow(roster: Roster): void {
@@ -169,17 +173,18 @@ export class Membership {
       if (roster.view <= this.roster.view) return;
       if (me) this.#enter(this.#state, roster);
       else this.seek();
-    } else if (me && this.#asked.has(roster.tenure) && this.#wouldFollow(representative)) {
+    } else if (me && this.#asked.has(roster.tenure) && this.#wouldFollow(representative, roster.tenure)) {
       if (me.id !== this.me?.id) this.#sayLeaving();
       logger.info(`in cluster ${self.cluster} with ID ${me.id}; the representative is ${representative.name}`);
       this.#enter({ role: 'member' }, roster);
     }
   }
 
-  #refused(tenure: string, cause: string): void {
+  #refused({ tenure, reason: cause, twin }: Extract<ClusterMessage, { type: 'refusal' }>): void {
     if (!this.#asked.has(tenure) || this.role === 'member') return;
     const { self, warnings, wheel } = this.context;
-    const reason = `cluster ${self.cluster} refuses this broker, which serves its own clients and tries again; ${cause}`;
+    const reason = `this broker works alone, refused by cluster ${self.cluster} because ${cause}`;
+    this.twin = twin;
     warnings.warn('refused', reason);
     this.#sayLeaving();
     this.#enter({ role: 'refused', reason, askedAtMs: wheel.nowMs, heardAtMs: wheel.nowMs });

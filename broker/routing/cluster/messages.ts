@@ -53,7 +53,7 @@ export const clusterMessage = z.discriminatedUnion('type', [
   beacon,
   join,
   roster,
-  z.object({ type: z.literal('refusal'), tenure: z.string(), reason: z.string() }),
+  z.object({ type: z.literal('refusal'), tenure: z.string(), reason: z.string(), twin: z.boolean() }),
   // A member's heartbeat.
   beat,
   z.object({ type: z.literal('leave'), id: z.int() }),

@@ -24,6 +24,12 @@ export interface Debt {
   /** Oldest first. The last is this incarnation's. */
   streams: LoggedStream[];
   bytes: number;
+  /** When it began, or last shrank. */
+  movedAtMs: number;
+  /** The cluster is so far behind that new messages would only crowd out those that it asks for. */
+  behind: boolean;
+  /** As last seen. */
+  absentHolders: string[];
 }
 
 /** The origin's log: each QoS 1 or 2 message, once, until every cluster that it is owed to has stored it. */
@@ -71,7 +77,9 @@ export class Log {
     store.write('INSERT INTO log VALUES (?, ?)', entry, encodeParcel(parcel));
     const parts = [...this.#numbered].map(([cluster, { first, bytes }]) => {
       const stream = this.#current(cluster);
-      this.#debt(cluster).bytes += bytes;
+      const debt = this.#debt(cluster);
+      if (debt.bytes === 0) debt.movedAtMs = this.context.wheel.nowMs;
+      debt.bytes += bytes;
       store.write('INSERT INTO debts VALUES (?, ?, ?, ?, ?, ?)', cluster, stream.id, stream.last, first, bytes, entry);
       return { cluster, stream, first, last: stream.last };
     });
@@ -105,24 +113,30 @@ export class Log {
     return runs;
   }
 
-  /** Frees the entries of a stream that end at or before a number. */
-  free(cluster: string, stream: LoggedStream, through: number): void {
+  /** Frees so many of the entries of a stream that end at or before a number. Gives the count of messages. */
+  free(cluster: string, stream: LoggedStream, through: number, entries: number): number {
     const { store } = this.context;
     const debt = this.#debt(cluster);
     const freed = store.row<{ bytes: number | null; last: number }>(
-      'SELECT sum(bytes) AS bytes, max(last) AS last FROM debts WHERE cluster = ? AND stream = ? AND last > ? AND last <= ?',
+      `SELECT sum(bytes) AS bytes, max(last) AS last FROM (
+         SELECT bytes, last FROM debts WHERE cluster = ? AND stream = ? AND last > ? AND last <= ? ORDER BY last LIMIT ?
+       )`,
       cluster,
       stream.id,
       stream.floor,
       through,
+      entries,
     );
-    if (!freed?.bytes) return;
+    if (!freed?.bytes) return 0;
     store.write('DELETE FROM debts WHERE cluster = ? AND stream = ? AND last <= ?', cluster, stream.id, freed.last);
     debt.bytes -= freed.bytes;
+    debt.movedAtMs = this.context.wheel.nowMs;
+    const count = freed.last - stream.floor;
     stream.floor = freed.last;
     if (stream.floor === stream.last && stream !== debt.streams.at(-1)) {
       debt.streams = debt.streams.filter((other) => other !== stream);
     }
+    return count;
   }
 
   #current(cluster: string): LoggedStream {
@@ -130,7 +144,15 @@ export class Log {
   }
 
   #debt(cluster: string): Debt {
-    const debt = this.debts.get(cluster) ?? { streams: [new LoggedStream(this.context.self.incarnation)], bytes: 0 };
+    const known = this.debts.get(cluster);
+    if (known) return known;
+    const debt = {
+      streams: [new LoggedStream(this.context.self.incarnation)],
+      bytes: 0,
+      movedAtMs: 0,
+      behind: false,
+      absentHolders: [],
+    };
     this.debts.set(cluster, debt);
     return debt;
   }

@@ -21,7 +21,19 @@ const acknowledge = z.object({
 /** Asks for about so many bytes of what follows a cursor. */
 const ask = z.object({ type: z.literal('ask'), ...route, stream: z.string(), after: z.int(), bytes: z.int() });
 
-export const notice = z.discriminatedUnion('type', [announce, acknowledge, ask]);
+/** The origin stopped holding messages for a broker's subscriptions with up to this hold. It comes back `noted`. */
+const lapse = z.object({
+  type: z.literal('lapse'),
+  ...route,
+  broker: z.string(),
+  holdS: z.number(),
+  noted: z.boolean(),
+});
+
+/** An operator elsewhere gives up an absent broker of the cluster, which alone has its record. */
+const forget = z.object({ type: z.literal('forget'), ...route, broker: z.string() });
+
+export const notice = z.discriminatedUnion('type', [announce, acknowledge, ask, lapse, forget]);
 
 /** The representative's cursors, for a member that has just been admitted. */
 export const cursors = z.object({
@@ -32,5 +44,6 @@ export const cursors = z.object({
 export type Announce = z.infer<typeof announce>;
 export type Acknowledge = z.infer<typeof acknowledge>;
 export type Ask = z.infer<typeof ask>;
+export type Lapse = z.infer<typeof lapse>;
 export type Notice = z.infer<typeof notice>;
 export type Cursor = z.infer<typeof cursors>['cursors'][number];

@@ -2,8 +2,6 @@ import { ByteReader, ByteWriter, MalformedError } from '../../../wire/bytes.ts';
 import type { Context } from '../../context.ts';
 import { skipMessages } from '../../message.ts';
 
-const MAX_HOPS = 32;
-
 /** A cluster that some messages go to, and their place in the origin's stream to it. */
 export interface Stop {
   cluster: string;
@@ -54,17 +52,18 @@ export function newParcel({ self, limits }: Context, runs: Run[]): Parcel {
     repair: false,
     scattered: false,
     fanOut: limits.fanOut,
-    hopsLeft: MAX_HOPS,
+    // No fan-out tree is deeper than its list is long.
+    hopsLeft: runs.reduce((most, { stops }) => Math.max(most, stops.length), 0),
     runs,
   };
 }
 
-/** Flags, fan-out and hops (a byte each), the origin's names and ID, a table of cluster names, and the runs. */
+/** Flags, fan-out, hops, the origin's names and ID, a table of cluster names, and the runs. */
 export function encodeParcel(parcel: Parcel): Buffer {
   const out = new ByteWriter();
   out.byte((parcel.reliable ? RELIABLE : 0) | (parcel.repair ? REPAIR : 0) | (parcel.scattered ? SCATTERED : 0));
   out.byte(parcel.fanOut);
-  out.byte(parcel.hopsLeft);
+  out.varint(parcel.hopsLeft);
   out.text(parcel.stream);
   out.text(parcel.origin);
   out.text(parcel.originCluster);
@@ -99,7 +98,7 @@ export function decodeParcel(frame: Buffer): Parcel {
     repair: (flags & REPAIR) !== 0,
     scattered: (flags & SCATTERED) !== 0,
     fanOut: reader.byte(),
-    hopsLeft: reader.byte(),
+    hopsLeft: reader.varint(),
     stream: reader.text(),
     origin: reader.text(),
     originCluster: reader.text(),

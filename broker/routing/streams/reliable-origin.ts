@@ -1,15 +1,21 @@
+import type { Outcome } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
 import type { Directory } from '../tree/directory.ts';
 import { Batch } from './batch.ts';
 import type { Carrier } from './carrier.ts';
-import { Log, type LoggedStream } from './log.ts';
+import { type Debt, Log, type LoggedStream } from './log.ts';
 import type { Acknowledge, Ask } from './notices.ts';
 import { countMessages, newParcel, restrict } from './parcel.ts';
 import type { Route } from './routes.ts';
 
 const ANNOUNCE_MS = 500;
 const MAX_REPAIR_BYTES = 4 * 2 ** 20;
+/** More would not fit the receivers' buffers. */
+const BEHIND_BYTES = 24 * 2 ** 20;
+/** So that giving up a day's backlog does not hold up the disk. */
+const FREED_PER_TICK = 20_000;
+const STANDSTILL_MS = 2000;
 
 /** The sending end of QoS 1 and 2 streams. It logs a message, then sends it, and answers for it until all have it. */
 export class ReliableOrigin {
@@ -24,22 +30,17 @@ export class ReliableOrigin {
     this.log = new Log(context);
   }
 
-  /** False if the message is refused. */
-  publish(message: Message, route: Route): boolean {
-    const { store, warnings } = this.context;
-    if (store.failure !== undefined) return false;
+  publish(message: Message, route: Route): Outcome {
+    const { store } = this.context;
+    if (store.failure !== undefined) return 'refused';
     for (const cluster of route) {
-      if (!this.log.isFull(cluster)) continue;
-      warnings.warn(
-        `full ${cluster}`,
-        `the log for cluster ${cluster} is full: refusing its messages until it catches up`,
-      );
-      return false;
+      const obstacle = this.log.isFull(cluster) ? this.#makeRoom(cluster) : undefined;
+      if (obstacle) return obstacle;
     }
     if (this.#batch.empty) store.beforeCommit(this.#append);
     this.#batch.add(message, route);
     if (this.#batch.full) this.#append();
-    return true;
+    return 'stored';
   }
 
   /** Frees what all have, and tells those who have not acknowledged how far the streams go. */
@@ -48,14 +49,15 @@ export class ReliableOrigin {
     for (const [cluster, debt] of this.log.debts) {
       if (debt.bytes === 0) continue;
       const { present, holders } = this.directory.audience(cluster);
+      this.#countGivenUp(debt, present, holders);
       for (const stream of debt.streams) {
         const through = storedByAll(stream, [...present, ...holders]);
-        if (through > stream.floor) this.log.free(cluster, stream, through);
+        if (through > stream.floor) this.log.free(cluster, stream, through, FREED_PER_TICK);
       }
-      const unanswered = debt.streams.some(
-        (stream) => Math.max(stream.floor, storedByAll(stream, present)) < stream.synced,
-      );
-      if (unanswered) this.#announce(cluster);
+      debt.behind = unreadBytes(debt, present) > BEHIND_BYTES;
+      const unanswered = (stream: LoggedStream): boolean =>
+        Math.max(stream.floor, storedByAll(stream, present)) < stream.synced;
+      if (debt.streams.some(unanswered)) this.#announce(cluster);
     }
   }
 
@@ -78,6 +80,36 @@ export class ReliableOrigin {
     this.carrier.send(parcel);
   }
 
+  /** While a full log still drains, its publishers are slowed to that pace. Once it stands, they are refused. */
+  #makeRoom(cluster: string): 'deferred' | 'refused' | undefined {
+    const { limits, warnings, wheel } = this.context;
+    const debt = this.log.debts.get(cluster) as Debt;
+    if (limits.whenLogFull === 'drop-oldest') {
+      warnings.warn(`full ${cluster}`, `the log for cluster ${cluster} is full: dropping its oldest messages`);
+      for (let before = 0; this.log.isFull(cluster) && before !== debt.bytes; ) {
+        const [oldest] = debt.streams as [LoggedStream];
+        before = debt.bytes;
+        this.context.counters.expired += this.log.free(cluster, oldest, oldest.synced, 1);
+      }
+      return this.log.isFull(cluster) ? 'deferred' : undefined;
+    }
+    if (this.directory.reachable(cluster) && wheel.nowMs - debt.movedAtMs < STANDSTILL_MS) return 'deferred';
+    warnings.warn(
+      `full ${cluster}`,
+      `the log for cluster ${cluster} is full: refusing its messages until it catches up`,
+    );
+    return 'refused';
+  }
+
+  /** A holder that drops off the list while it is absent has expired or been forgotten. */
+  #countGivenUp(debt: Debt, present: string[], holders: string[]): void {
+    const givenUp = debt.absentHolders.filter((broker) => !present.includes(broker) && !holders.includes(broker));
+    debt.absentHolders = holders.filter((broker) => !present.includes(broker));
+    for (const stream of debt.streams) {
+      this.context.counters.expired += stream.synced - Math.max(stream.floor, storedByAll(stream, givenUp));
+    }
+  }
+
   #announce(cluster: string): void {
     const { self } = this.context;
     const unfinished = this.log.debts.get(cluster)?.streams ?? [];
@@ -91,11 +123,22 @@ export class ReliableOrigin {
     this.log.append(parcel, (begun) => {
       const reachable = (cluster: string): boolean => this.directory.reachable(cluster);
       for (const cluster of begun.filter(reachable)) this.#announce(cluster);
-      this.carrier.send(restrict(parcel, reachable));
+      this.carrier.send(restrict(parcel, (cluster) => reachable(cluster) && !this.log.debts.get(cluster)?.behind));
     });
   };
 }
 
 function storedByAll(stream: LoggedStream, brokers: string[]): number {
   return Math.min(stream.synced, ...brokers.map((broker) => stream.cursors.get(broker) ?? 0));
+}
+
+/** About how much of a debt not even the fastest of these brokers has. */
+function unreadBytes({ streams, bytes }: Debt, brokers: string[]): number {
+  let held = 0;
+  let unread = 0;
+  for (const { floor, last, cursors } of streams) {
+    held += last - floor;
+    unread += last - Math.max(floor, ...brokers.map((broker) => cursors.get(broker) ?? 0));
+  }
+  return held === 0 ? 0 : (bytes * unread) / held;
 }

@@ -22,7 +22,7 @@ export class Routes {
     private readonly directory: Directory,
   ) {}
 
-  /** A reliable message also goes to those who are away, at the end of its route. */
+  /** A reliable message also goes to those who are away. Whoever is off the tree comes last, so as not to relay. */
   of(topic: string, reliable: boolean): Route {
     const { index } = this.tables;
     if (index.empty) return NOWHERE;
@@ -36,9 +36,9 @@ export class Routes {
       if (present || reliable) clusters.add(header.cluster);
     });
     const own = clusters.delete(self.cluster) ? [self.cluster] : [];
-    const reachable = [...clusters].filter((cluster) => this.directory.reachable(cluster));
-    const away = [...clusters].filter((cluster) => !this.directory.reachable(cluster));
-    const route = [...own, ...fanOutOrder(reachable, topic, limits.fanOut), ...away.sort()];
+    const attached = [...clusters].filter((cluster) => this.directory.onTree(cluster));
+    const others = [...clusters].filter((cluster) => !this.directory.onTree(cluster));
+    const route = [...own, ...fanOutOrder(attached, topic, limits.fanOut), ...others.sort()];
 
     if (this.#shared.size >= MAX_SHARED_ROUTES) this.#shared.clear();
     const key = route.join(' ');

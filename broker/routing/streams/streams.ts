@@ -1,12 +1,13 @@
-import type { Outcome } from '../../boundary.ts';
+import type { Delivery, Outcome } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
 import type { Channel } from '../cluster/channel.ts';
-import type { Tables } from '../tables/tables.ts';
-import type { Directory } from '../tree/directory.ts';
+import type { Membership } from '../cluster/membership.ts';
+import type { Bookkeeper } from '../tables/bookkeeper.ts';
 import { Carrier } from './carrier.ts';
 import { FleetingInbox } from './fleeting-inbox.ts';
 import { FleetingOrigin } from './fleeting-origin.ts';
+import { Lapses } from './lapses.ts';
 import type { Notice } from './notices.ts';
 import { ReliableInbox } from './reliable-inbox.ts';
 import { ReliableOrigin } from './reliable-origin.ts';
@@ -17,24 +18,29 @@ export class Streams {
   readonly carrier: Carrier;
   readonly origin: ReliableOrigin;
   readonly inbox: ReliableInbox;
+  readonly lapses: Lapses;
   readonly #routes: Routes;
   readonly #fleetingOrigin: FleetingOrigin;
   readonly #fleetingInbox: FleetingInbox;
 
   constructor(
     private readonly context: Context,
+    private readonly membership: Membership,
     channel: Channel,
-    tables: Tables,
-    directory: Directory,
-    deliver: (messages: Buffer) => void,
+    private readonly books: Bookkeeper,
+    delivery: Delivery,
   ) {
+    const { tables, directory } = books;
+    const deliver = (messages: Buffer): void => delivery.deliver(messages);
+    const notify = (notice: Notice): void => this.carrier.notify(notice);
     this.carrier = new Carrier(context, channel, {
       parcel: (parcel) => (parcel.reliable ? this.inbox : this.#fleetingInbox).receive(parcel),
       notice: (notice) => this.#notice(notice),
     });
     this.#routes = new Routes(context, tables, directory);
+    this.lapses = new Lapses(context, directory, notify, (holdS) => delivery.holdRanOut(holdS));
     this.origin = new ReliableOrigin(context, directory, this.carrier);
-    this.inbox = new ReliableInbox(context, deliver, (notice) => this.carrier.notify(notice));
+    this.inbox = new ReliableInbox(context, deliver, notify);
     this.#fleetingOrigin = new FleetingOrigin(context, directory, this.carrier);
     this.#fleetingInbox = new FleetingInbox(context, directory, deliver);
   }
@@ -42,7 +48,7 @@ export class Streams {
   publish(message: Message): Outcome {
     const route = this.#routes.of(message.topic, message.qos > 0);
     if (route.length === 0) return 'unwanted';
-    if (message.qos > 0) return this.origin.publish(message, route) ? 'stored' : 'refused';
+    if (message.qos > 0) return this.membership.twin ? 'refused' : this.origin.publish(message, route);
     this.#fleetingOrigin.publish(message, route);
     return 'sent';
   }
@@ -50,6 +56,7 @@ export class Streams {
   tick(): void {
     this.origin.tick();
     this.inbox.tick();
+    this.lapses.tick();
     this.#fleetingInbox.tick();
   }
 
@@ -58,5 +65,7 @@ export class Streams {
     if (notice.type === 'announce' && !mine) this.inbox.announced(notice);
     if (notice.type === 'acknowledge' && mine) this.origin.acknowledged(notice);
     if (notice.type === 'ask' && mine) this.origin.asked(notice);
+    if (notice.type === 'lapse') this.lapses.receive(notice);
+    if (notice.type === 'forget') this.books.absentees.forget({ cluster: notice.to, broker: notice.broker });
   }
 }

@@ -63,7 +63,7 @@ export class Author<H extends Header> {
     const header = { ...fields, retires: this.#retires } as H;
     const newHeader = JSON.stringify(header) !== JSON.stringify(replica?.header);
     // Those who took this record for ended have dropped it, and need all of it again.
-    const retired = this.replicas.isRetired(this.key, base);
+    const retired = this.replicas.isRetired(this.key, base) || this.replicas.disowned.get(this.key) === base;
     if (retired && this.context.wheel.nowMs - this.#rebuttedAtMs < REBUTTAL_MS) return undefined;
     if (!retired && !newHeader && this.#pending.size === 0) return undefined;
 
@@ -85,6 +85,7 @@ export class Author<H extends Header> {
   /** The record stays as it is, like that of any author who is away. */
   resign(): void {
     this.replicas.authored.delete(this.key);
+    this.replicas.disowned.delete(this.key);
     if (this.replica && this.replicas.isRetired(this.key, this.version)) this.replicas.remove(this.replica);
   }
 }

@@ -4,11 +4,13 @@ import type { Interest } from '../../interest.ts';
 import type { Membership } from '../cluster/membership.ts';
 import type { Member } from '../cluster/messages.ts';
 import { Directory } from '../tree/directory.ts';
+import { Absentees } from './absentees.ts';
 import { BrokerRecord } from './broker-record.ts';
 import { type Admission, ClusterRecord, type Placement } from './cluster-record.ts';
 import { Confirmations } from './confirmations.ts';
 import type { TableMessage } from './messages.ts';
 import { Partner, Partners } from './partners.ts';
+import type { Replica } from './record.ts';
 import { Replication } from './replication.ts';
 import { Tables } from './tables.ts';
 import { WaitingRoom } from './waiting-room.ts';
@@ -22,6 +24,7 @@ export interface BookkeeperListener {
   /** A member is about to be sent the tables for the first time. */
   introducing(member: string): void;
   directoryChanged(): void;
+  lapsed(replica: Replica): void;
 }
 
 /** Where the cluster is in the tree, which only its representative knows. */
@@ -37,6 +40,7 @@ export class Bookkeeper {
   readonly partners = new Partners();
   readonly own: BrokerRecord;
   readonly replication: Replication;
+  readonly absentees: Absentees;
   /** Asks for a review of the records and confirmations at the end of the turn. */
   readonly reviewSoon: () => void;
   readonly #confirmations: Confirmations;
@@ -56,6 +60,7 @@ export class Bookkeeper {
     this.tables = new Tables(context, {
       clusterFilter: (filter) => this.#office?.record.touch(filter),
       headers: () => this.directory.refresh(),
+      lapsed: (replica) => listener.lapsed(replica),
       removed: (key) => this.#confirmations.forget(key),
       stored: ({ key }) => {
         this.#confirmations.touch(key);
@@ -69,6 +74,7 @@ export class Bookkeeper {
     });
     this.own = new BrokerRecord(context, replicas);
     this.replication = new Replication(replicas, this.partners, (message) => listener.send(message));
+    this.absentees = new Absentees(context, replicas, this.replication, this.directory);
     this.#confirmations = new Confirmations(replicas, this.partners, this.directory);
     this.#waiting = new WaitingRoom(context);
   }

@@ -47,6 +47,8 @@ export const change = z.object({
   filters: z.array(z.tuple([z.string(), z.number().nullable()])),
   /** For how long the sender has not been able to reach the author. */
   awayS: z.number().optional(),
+  /** An operator has given the author up. That holds until the author writes another version. */
+  forgotten: z.boolean().optional(),
 });
 
 export type Change = z.infer<typeof change>;
@@ -60,7 +62,14 @@ export function weigh(filter: string, interest: Interest | null | undefined): nu
   return interest === null || interest === undefined ? 0 : crc32(filter, interest >>> 0);
 }
 
+/** Orders copies of a record: by version, then a forgotten one before others, then a whole one before a partial one. */
+export function gradeOf(version: number, forgotten: boolean, whole: boolean): number {
+  return 4 * version + 2 * Number(forgotten) + Number(whole);
+}
+
 export const PRESENT = -1;
+/** Longer than any hold. */
+export const FOREVER_S = 2 ** 32;
 
 /** This broker's copy of a record. */
 export class Replica<H extends Header = Header> {
@@ -75,6 +84,7 @@ export class Replica<H extends Header = Header> {
   leftAtS: number | null = null;
   /** Interest counts only if its hold is longer than this. QoS 0 has no hold, so it ends when the author goes. */
   lapsedS = PRESENT;
+  forgotten = false;
 
   constructor(
     readonly key: string,
@@ -90,16 +100,19 @@ export class Replica<H extends Header = Header> {
     return this.checksum === this.actualChecksum;
   }
 
-  /** Orders copies: by version, and a whole one before a partial one. */
   get grade(): number {
-    return 2 * this.version + Number(this.whole);
+    return gradeOf(this.version, this.forgotten, this.whole);
   }
 
-  /** The brokers that messages are still held for. */
-  get holders(): Holder[] {
+  /** The brokers that had QoS 1 or 2 interest when this version was written. */
+  get listedHolders(): Holder[] {
     const header: Header = this.header;
-    const listed = header.kind === 'cluster' ? header.holders : [header];
-    return listed.filter(({ holdS }) => holdS > Math.max(0, this.lapsedS));
+    return (header.kind === 'cluster' ? header.holders : [header]).filter(({ holdS }) => holdS > 0);
+  }
+
+  /** Those that messages are still held for. */
+  get holders(): Holder[] {
+    return this.listedHolders.filter(({ holdS }) => holdS > this.lapsedS);
   }
 
   /** The interest, unless it has ended. */

@@ -1,6 +1,6 @@
 import { holdOf, type Interest } from '../../interest.ts';
 import type { Uptime } from '../../storage/uptime.ts';
-import { type Change, type Header, PRESENT, Replica, weigh } from './record.ts';
+import { type Change, FOREVER_S, gradeOf, type Header, PRESENT, Replica, weigh } from './record.ts';
 
 /** After its last hold, a record is only kept for the addresses in it. */
 const KEPT_S = 30 * 24 * 3600;
@@ -11,6 +11,8 @@ export interface ReplicaObserver {
   /** The version or the presence has changed. */
   updated(replica: Replica): void;
   removed(replica: Replica): void;
+  /** QoS 1 or 2 interest has ended without its author's word. */
+  lapsed(replica: Replica): void;
   /** Records have come or gone, or a header has changed. */
   headers(): void;
 }
@@ -23,6 +25,8 @@ export class Replicas {
   readonly #replicas = new Map<string, Replica>();
   /** Records that this broker writes. Nobody else can retire or replace them. */
   readonly authored = new Set<string>();
+  /** The highest version of each of those that somebody has forgotten. */
+  readonly disowned = new Map<string, number>();
   /** For each absent author, when the next of its holds runs out. */
   readonly #nextLapseS = new Map<Replica, number>();
 
@@ -43,16 +47,16 @@ export class Replicas {
     return this.all.some(({ header }) => header.retires.some((entry) => entry[0] === key && entry[1] >= version));
   }
 
-  whole({ key, version, checksum, header, filters, leftAtS }: Replica): Change {
+  whole({ key, version, checksum, header, filters, leftAtS, forgotten }: Replica): Change {
     const awayS = leftAtS === null ? undefined : this.uptime.secondsSince(leftAtS);
-    return { type: 'change', key, base: 0, version, checksum, header, filters: [...filters], awayS };
+    return { type: 'change', key, base: 0, version, checksum, header, filters: [...filters], awayS, forgotten };
   }
 
   apply(change: Change): Verdict {
     const known = this.#replicas.get(change.key);
     if (change.base === 0) return this.#replace(known, change);
     if (known ? known.version >= change.version : this.isRetired(change.key, change.version)) return 'old';
-    if (known?.version !== change.base || !known.whole) return 'gap';
+    if (known?.version !== change.base || !known.whole || known.forgotten) return 'gap';
     this.#update(known, change);
     return known.whole ? 'applied' : 'gap';
   }
@@ -60,7 +64,7 @@ export class Replicas {
   setPresent(replica: Replica, present: boolean): void {
     if (replica.present === present) return;
     replica.leftAtS = present ? null : this.uptime.nowS;
-    this.#lapse(replica, present ? PRESENT : 0);
+    this.#lapse(replica, replica.forgotten ? FOREVER_S : present ? PRESENT : 0);
     this.observer.updated(replica);
   }
 
@@ -68,40 +72,53 @@ export class Replicas {
   expire(): boolean {
     let expired = false;
     for (const [replica, nextLapseS] of this.#nextLapseS) {
-      const awayS = this.uptime.secondsSince(replica.leftAtS as number);
+      const awayS = this.uptime.secondsSince(replica.leftAtS ?? this.uptime.nowS);
       if (awayS < nextLapseS) continue;
+      if (this.#lapse(replica, Math.max(awayS, replica.lapsedS))) {
+        expired = true;
+        this.observer.lapsed(replica);
+      }
+      if (awayS < keptS(replica.header)) continue;
       expired = true;
-      if (awayS >= keptS(replica.header)) this.remove(replica);
-      else this.#lapse(replica, awayS);
+      this.remove(replica);
     }
     return expired;
   }
 
   remove(replica: Replica): void {
-    this.#lapse(replica, Number.POSITIVE_INFINITY);
+    this.#lapse(replica, FOREVER_S);
     this.#nextLapseS.delete(replica);
     this.#replicas.delete(replica.key);
     this.observer.removed(replica);
   }
 
   #replace(known: Replica | undefined, change: Change): Verdict {
-    const { key, version, header, awayS = 0 } = change;
+    const { key, version, header, awayS = 0, forgotten = false } = change;
     const whole = change.filters.reduce((sum, entry) => (sum + weigh(...entry)) >>> 0, 0) === change.checksum;
-    if (!header || (known && known.grade >= 2 * version + Number(whole))) return 'old';
+    if (!header || (known && known.grade >= gradeOf(version, forgotten, whole))) return 'old';
     if (!known && (awayS >= keptS(header) || this.isRetired(key, version))) return 'old';
 
     const replica = known ?? new Replica(key, header);
     if (!known) {
       replica.leftAtS = this.uptime.nowS - awayS;
-      replica.lapsedS = awayS;
+      replica.lapsedS = forgotten ? FOREVER_S : awayS;
       this.#replicas.set(key, replica);
-    } else if (whole) {
-      // A partial copy only adds: what it lacks may still be wanted.
+    } else if (forgotten !== known.forgotten) this.#setForgotten(known, forgotten);
+    replica.forgotten = forgotten;
+    // A partial copy only adds: what it lacks may still be wanted.
+    if (known && whole) {
       const kept = new Set(change.filters.map(([filter]) => filter));
       for (const filter of known.filters.keys()) if (!kept.has(filter)) this.#set(known, filter, undefined);
     }
     this.#update(replica, change);
     return 'applied';
+  }
+
+  #setForgotten(replica: Replica, forgotten: boolean): void {
+    replica.forgotten = forgotten;
+    if (!replica.present && !forgotten) replica.leftAtS = this.uptime.nowS;
+    const ended = this.#lapse(replica, forgotten ? FOREVER_S : replica.present ? PRESENT : 0);
+    if (ended) this.observer.lapsed(replica);
   }
 
   #update(replica: Replica, { version, checksum, header, filters }: Change): void {
@@ -128,17 +145,22 @@ export class Replicas {
     if (counted !== replica.counted(before)) this.observer.filter(replica, filter, counted);
   }
 
-  #lapse(replica: Replica, lapsedS: number): void {
-    const beforeS = replica.lapsedS;
+  /** True if that ends any QoS 1 or 2 interest. */
+  #lapse(replica: Replica, lapsedS: number): boolean {
+    const { lapsedS: beforeS, holders } = replica;
     replica.lapsedS = lapsedS;
+    let ended = replica.holders.length < holders.length;
     let nextLapseS = Math.min(keptS(replica.header), ...replica.holders.map(({ holdS }) => holdS));
     for (const [filter, interest] of replica.filters) {
       const holdS = holdOf(interest);
       if (holdS > lapsedS) nextLapseS = Math.min(nextLapseS, holdS);
-      if (holdS > lapsedS !== holdS > beforeS) this.observer.filter(replica, filter, replica.counted(interest));
+      if (holdS > lapsedS === holdS > beforeS) continue;
+      ended ||= holdS > 0 && holdS <= lapsedS;
+      this.observer.filter(replica, filter, replica.counted(interest));
     }
     if (replica.present) this.#nextLapseS.delete(replica);
     else this.#nextLapseS.set(replica, nextLapseS);
+    return ended;
   }
 }
 

@@ -25,6 +25,7 @@ export class Replication {
   change(source: Partner, change: Change, overheard: boolean): void {
     const ours = this.replicas.authored.has(change.key);
     const kind = (change.header ?? this.replicas.get(change.key)?.header)?.kind;
+    if (ours && change.forgotten) this.replicas.disowned.set(change.key, change.version);
     if (ours || (source.scope === 'tree' && kind === 'broker')) return;
     const verdict = this.replicas.apply(change);
     if (verdict === 'gap' && !source.asked) this.compare(source, false);

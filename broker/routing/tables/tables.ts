@@ -12,6 +12,7 @@ export interface TablesListener {
   clusterFilter(filter: string): void;
   headers(): void;
   removed(key: string): void;
+  lapsed(replica: Replica): void;
   /** More of this record is on disk. */
   stored(replica: Replica): void;
 }
@@ -32,7 +33,14 @@ export class Tables implements ReplicaObserver {
 
   restore(): void {
     const { store, self, uptime } = this.context;
-    type Row = { record: string; version: number; checksum: number; header: string; left_at_s: number | null };
+    type Row = {
+      record: string;
+      version: number;
+      checksum: number;
+      header: string;
+      forgotten: number;
+      left_at_s: number | null;
+    };
     type FilterRow = { filter: string; qos: Qos; hold_s: number };
     this.#restoring = true;
     for (const { record: key, version, checksum, left_at_s, ...row } of [...store.rows<Row>('SELECT * FROM records')]) {
@@ -46,7 +54,9 @@ export class Tables implements ReplicaObserver {
       store.write(`DELETE FROM ${table} WHERE record = ? AND qos = 0`, key);
       const awayS = uptime.secondsSince(left_at_s ?? uptime.nowS);
       const relevant = header.kind === 'cluster' || header.cluster === self.cluster;
-      if (relevant) this.replicas.apply({ type: 'change', key, base: 0, version, checksum, header, filters, awayS });
+      const forgotten = row.forgotten === 1;
+      if (relevant)
+        this.replicas.apply({ type: 'change', key, base: 0, version, checksum, header, filters, awayS, forgotten });
       if (!this.replicas.get(key)) this.#delete(key, table);
     }
     this.#restoring = false;
@@ -85,6 +95,10 @@ export class Tables implements ReplicaObserver {
     this.listener.removed(replica.key);
   }
 
+  lapsed(replica: Replica): void {
+    if (!this.#isOwn(replica.header)) this.listener.lapsed(replica);
+  }
+
   headers(): void {
     this.listener.headers();
   }
@@ -103,17 +117,11 @@ export class Tables implements ReplicaObserver {
   readonly #save = (): void => {
     const { store } = this.context;
     for (const replica of this.#unsaved) {
-      const { key, version, checksum, header, leftAtS, whole } = replica;
-      store.write(
-        'REPLACE INTO records VALUES (?, ?, ?, ?, ?)',
-        key,
-        version,
-        checksum,
-        JSON.stringify(header),
-        leftAtS,
-      );
+      const { key, version, checksum, header, forgotten, leftAtS, whole } = replica;
+      const row = [key, version, checksum, JSON.stringify(header), Number(forgotten), leftAtS];
+      store.write('REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)', ...row);
       store.whenSynced(() => {
-        if (whole) replica.storedVersion = version;
+        if (whole && !forgotten) replica.storedVersion = version;
         this.listener.stored(replica);
       });
     }

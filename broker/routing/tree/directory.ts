@@ -1,7 +1,7 @@
 import type { Context } from '../../context.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Membership } from '../cluster/membership.ts';
-import type { ClusterHeader, Replica } from '../tables/record.ts';
+import type { ClusterHeader, Holder, Replica } from '../tables/record.ts';
 import type { Replicas } from '../tables/replicas.ts';
 
 /** A cluster that drops off the tree is usually an orphan that is about to insert itself again. */
@@ -77,6 +77,13 @@ export class Directory {
     const others = (brokers: readonly { identity: string }[]): string[] =>
       brokers.map(({ identity }) => identity).filter((identity) => !own || identity !== self.identity);
     return { present: others(this.members(cluster)), holders: others(holders) };
+  }
+
+  /** The holders of a record whose interest has lapsed, unless they are here or a fresher record speaks for them. */
+  abandoned({ header, listedHolders, lapsedS }: Replica): Holder[] {
+    const fresher = this.replicas.all.filter((other) => other.header.kind === header.kind && other.lapsedS < lapsedS);
+    const covered = [...this.members(header.cluster), ...fresher.flatMap(({ holders }) => holders)];
+    return listedHolders.filter((holder) => !covered.some(({ identity }) => identity === holder.identity));
   }
 
   /** After any change of a header or of the roster. */

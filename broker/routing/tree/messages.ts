@@ -27,7 +27,8 @@ export const treeMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('insert'), rank: z.number().nullable(), sent: z.boolean() }),
   z.object({ type: z.literal('refer'), cluster: z.string(), address: z.string(), sent: z.boolean() }),
   // What the sender takes itself to be to the receiver. Both say it, on every new link.
-  z.object({ type: z.literal('bond'), as: z.enum(['parent', 'child']) }),
+  // A `fresh` one from a parent accepts an insertion. Any other may be an old memory.
+  z.object({ type: z.literal('bond'), as: z.enum(['parent', 'child']), fresh: z.boolean() }),
   z.object({ type: z.literal('detach') }),
 ]);
 

@@ -98,9 +98,10 @@ export class Neighbours {
   }
 
   linkUp(cluster: string): void {
-    const relation = this.#neighbours.get(cluster)?.relation;
-    if (relation)
-      this.peers.tell(cluster, { type: 'bond', as: relation === 'parent' ? 'child' : 'parent' } satisfies TreeMessage);
+    const neighbour = this.#neighbours.get(cluster);
+    if (!neighbour) return;
+    const as = neighbour.relation === 'parent' ? 'child' : 'parent';
+    this.peers.tell(cluster, { type: 'bond', as, fresh: !neighbour.listed } satisfies TreeMessage);
   }
 
   linkDown(cluster: string): void {

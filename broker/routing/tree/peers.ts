@@ -48,6 +48,10 @@ export class Peers {
     const current = this.directory.onTree(caller.cluster) ? this.directory.current(caller.cluster) : undefined;
     const rightful = held ? other : current?.header.members[0];
     const same = rightful?.identity === caller.identity && rightful.address === caller.address;
+    // The link to a neighbour is never idle, so if it is down, a member that calls has been elected.
+    const successor =
+      this.listener.isNeighbour(caller.cluster) &&
+      current?.header.members.some(({ identity }) => identity === caller.identity);
 
     if (stale || (peer.calling && this.context.self.cluster < caller.cluster && (same || !rightful))) {
       turnAway(link, { type: 'crossed' });
@@ -55,7 +59,7 @@ export class Peers {
     else if (held) {
       this.#undecided.set(link, caller);
       held.probe((alive) => alive && this.#refuse(link, caller, other as Greeting));
-    } else if (this.context.wheel.nowMs - (peer.wantedAtMs ?? Number.POSITIVE_INFINITY) >= CLAIM_MS) {
+    } else if (successor || this.context.wheel.nowMs - (peer.wantedAtMs ?? Number.POSITIVE_INFINITY) >= CLAIM_MS) {
       this.#welcome(peer, link, caller);
     } else {
       this.#undecided.set(link, caller);

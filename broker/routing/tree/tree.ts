@@ -14,7 +14,7 @@ const MANAGER_FIRST_MS = 1000;
 /** How long a new representative expects the manager to place it. */
 const PLACEMENT_MS = 3000;
 const WITHDRAWAL_MS = 2000;
-/** A referral is followed for this long. */
+/** How long a referral is followed. A remembered cluster is tried more briefly, and then makes room for another. */
 const LEAD_MS = 10_000;
 
 /**
@@ -54,7 +54,7 @@ export class Tree {
   tick(): void {
     const { nowMs } = this.context.wheel;
     if (this.#ancestry()?.includes(this.context.self.cluster)) this.#breakLoop();
-    for (const [cluster, { untilMs }] of this.#leads) if (nowMs > untilMs) this.#leads.delete(cluster);
+    for (const [cluster, { untilMs }] of this.#leads) if (nowMs >= untilMs) this.#leads.delete(cluster);
     if ((nowMs - this.#rootSinceMs) % ROUND_MS === 0) this.#seek();
   }
 
@@ -92,7 +92,8 @@ export class Tree {
     else if (message.type === 'refer') {
       if (rootless && this.#leads.delete(cluster)) this.#follow(message.cluster, message.sent, message.address);
     } else {
-      if (message.as === 'parent' && rootless && this.#leads.has(cluster) && !this.neighbours.has(cluster)) {
+      const accepted = message.as === 'parent' && message.fresh && this.#leads.has(cluster);
+      if (accepted && rootless && !this.neighbours.has(cluster)) {
         this.context.logger.info(`cluster ${this.context.self.cluster} is now a child of ${cluster}`);
         this.#leads.clear();
         this.problem = undefined;
@@ -114,27 +115,30 @@ export class Tree {
     const leads = new Set(this.#leads.keys());
     if (root) this.#follow(root.cluster, true, root.address);
     if (!root || this.context.wheel.nowMs - this.#rootSinceMs >= MANAGER_FIRST_MS) {
-      const away = this.directory.known.filter(
-        ({ cluster }) => !this.directory.onTree(cluster) && cluster !== root?.cluster,
-      );
+      const away = this.directory.known
+        .map(({ cluster }) => cluster)
+        .filter((cluster) => !this.directory.onTree(cluster) && !this.directory.current(cluster)?.forgotten);
       for (let tried = 0; tried < Math.min(away.length, REMEMBERED_PER_ROUND); tried++) {
-        const { cluster } = away[this.#rounds++ % away.length] as Ranked;
-        if (!leads.has(cluster)) this.#follow(cluster, false);
+        const cluster = away[this.#rounds++ % away.length] as string;
+        if (!this.#leads.has(cluster)) this.#follow(cluster, false, undefined, 2 * ROUND_MS);
       }
     }
     for (const cluster of leads) if (cluster !== root?.cluster) this.#ask(cluster);
   }
 
-  #follow(cluster: string, sent: boolean, address?: string): void {
+  #follow(cluster: string, sent: boolean, address?: string, forMs = LEAD_MS): void {
     if (cluster === this.context.self.cluster) return;
-    this.#leads.set(cluster, { address, sent, untilMs: this.context.wheel.nowMs + LEAD_MS });
+    this.#leads.set(cluster, { address, sent, untilMs: this.context.wheel.nowMs + forMs });
     this.#ask(cluster);
   }
 
   #ask(cluster: string): void {
     const lead = this.#leads.get(cluster);
     if (!lead || this.neighbours.has(cluster) || this.directory.onTree(cluster)) return;
-    this.peers.get(cluster).connect(lead.address);
+    const peer = this.peers.get(cluster);
+    peer.connect(lead.address);
+    if (peer.link)
+      lead.untilMs = Math.max(lead.untilMs, this.context.wheel.nowMs + ROUND_MS / 2 + peer.link.roundTripMs);
     this.peers.tell(cluster, { type: 'insert', rank: this.rank, sent: lead.sent } satisfies TreeMessage);
   }
 
