@@ -5,7 +5,7 @@ const RECONNECT_MS = 150;
 
 /**
  * An MQTT client that follows the specification: it reconnects, resends what was not acknowledged, and takes a QoS 2
- * message once. It emits `connected`, `message`, `sent`, `acknowledged`, `subscribed` and `closed`.
+ * message once. It emits `connected`, `message`, `sent`, `acknowledged` and `closed`.
  */
 export class Client extends EventEmitter {
   connected = false;
@@ -19,9 +19,14 @@ export class Client extends EventEmitter {
   #unreleased = new Set();
   #requests = new Map();
 
-  constructor(world, host, id, { persistent = false, version = 5, receiveMaximum = 100, expiryS = 3600 } = {}) {
+  constructor(
+    world,
+    host,
+    id,
+    { persistent = false, version = 5, receiveMaximum = 100, expiryS = 3600, keepAliveS = 0 } = {},
+  ) {
     super();
-    Object.assign(this, { world, host, id, persistent, version, receiveMaximum, expiryS });
+    Object.assign(this, { world, host, id, persistent, version, receiveMaximum, expiryS, keepAliveS });
     this.#connect();
   }
 
@@ -90,7 +95,7 @@ export class Client extends EventEmitter {
       protocolVersion: this.version,
       clientId: this.id,
       clean: !this.persistent,
-      keepalive: 0,
+      keepalive: this.keepAliveS,
       properties: { receiveMaximum: this.receiveMaximum, sessionExpiryInterval: this.persistent ? this.expiryS : 0 },
     });
   }

@@ -1,9 +1,12 @@
 const DAY_MS = 24 * 3600 * 1000;
 
-// Each fault starts something bad in a world, and gives the function that ends it.
+// Each fault starts something bad in a world, and gives the function that ends it. `stir` makes all clients act.
 
 function crash(how) {
-  return (world) => {
+  return (world, stir) => {
+    // A crash does the most harm while messages are between the socket and the disk.
+    stir();
+    world.run(world.random.between(0, world.random.pick([2, 20, 80])));
     const { random, running } = world;
     const victim = random.pick(running);
     const wholeCluster = random.chance(0.25);

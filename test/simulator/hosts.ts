@@ -15,6 +15,7 @@ const LIMITS = {
   fanOut: 3,
   maxPacketBytes: 16 * 2 ** 20,
   maxLogBytes: 2 ** 30,
+  whenLogFull: 'refuse',
   maxQueueBytes: 2 ** 30,
 };
 
@@ -46,6 +47,19 @@ class Host {
     this.database?.close();
     this.database = new Sqlite(':memory:');
     migrate(this.database, this.migrations);
+  }
+
+  backup() {
+    return this.database.serialize();
+  }
+
+  restore(backup) {
+    this.database.close();
+    this.database = new Sqlite(backup);
+  }
+
+  rows(sql) {
+    return this.database.prepare(sql).all();
   }
 
   own(end) {
@@ -126,10 +140,6 @@ export class BrokerHost extends Host {
 
   status() {
     return this.broker.status();
-  }
-
-  rows(sql) {
-    return this.database.prepare(sql).all();
   }
 
   /** A client's end of a new connection. Clients run beside the broker, and see at once when it goes. */

@@ -61,7 +61,7 @@ export class Storm {
     const client = this.checker.watch(new Client(this.world, host, id, options));
     this.#clients.push(client);
     const act = () => {
-      if (this.#busy && client.connected && host.process) this.#act(client);
+      this.#act(client);
       process.after(random.between(0, 800), act);
     };
     act();
@@ -70,6 +70,7 @@ export class Storm {
   #act(client) {
     const { checker, world } = this;
     const { random } = world;
+    if (!this.#busy || !client.connected || !client.host.process) return;
     const filters = checker.filtersOf(client);
     if (random.chance(filters.length === 0 ? 0.7 : 0.12) && !checker.isBusy(client)) {
       const filter = random.pick(FILTERS);
@@ -95,7 +96,7 @@ export class Storm {
       world.trace(`fault: ${name}`);
       this.faults.push(name);
       active.add(name);
-      const heal = FAULTS[name](world);
+      const heal = FAULTS[name](world, () => this.#clients.forEach(this.#act, this));
       world.timeline.after(random.between(0, random.pick([500, 4000, 12_000])), () => {
         world.trace(`healed: ${name}`);
         active.delete(name);

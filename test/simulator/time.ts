@@ -49,12 +49,14 @@ export class Timeline {
 export class Process {
   alive = true;
   wallOffsetMs = 0;
+  /** Time that has passed for this process without its timers, to reach far deadlines cheaply. */
+  skippedMs = 0;
   #held = undefined;
 
   constructor(private readonly timeline: Timeline) {}
 
   nowMs() {
-    return this.timeline.nowMs;
+    return this.timeline.nowMs + this.skippedMs;
   }
 
   wallMs() {

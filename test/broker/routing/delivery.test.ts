@@ -1,0 +1,260 @@
+import test from 'ava';
+import { leftover, tableFault } from '../../simulator/convergence.ts';
+import { simulate } from '../../simulator/world.ts';
+
+const DAY_MS = 24 * 3600 * 1000;
+const numbers = (count, from = 0) => Array.from({ length: count }, (_, index) => `${from + index}`);
+
+function publishAll(world, publisher, topic, payloads, qos = 1) {
+  const reasons = [];
+  const note = (_, reason) => reasons.push(reason);
+  publisher.on('acknowledged', note);
+  for (const payload of payloads) publisher.publish(topic, payload, qos);
+  world.until(() => reasons.length === payloads.length, 'the acknowledgements', 120_000);
+  publisher.off('acknowledged', note);
+  return reasons;
+}
+
+test('what was acknowledged during a cut arrives after the origin is killed and the cut heals', (t) => {
+  const world = simulate(t);
+  const { a1, a2, b2 } = world.build({ a: 2, b: 2 });
+  const subscriber = world.subscriber(b2, 'x', 1);
+  const publisher = world.client(a2);
+  const heal = world.isolate(a1, a2);
+  for (let run = 0; run < 4; run++) {
+    publishAll(world, publisher, 'x', numbers(250, 250 * run));
+    a2.kill();
+    world.run(3000);
+    a2.start();
+  }
+  world.run(10_000);
+  heal();
+  world.until(() => subscriber.received.length > 0, 'delivery to resume', 3000);
+  world.until(() => !leftover(world.brokers), 'the log to be freed');
+  t.deepEqual(subscriber.payloads, numbers(1000));
+});
+
+test('when power fails everywhere, nothing acknowledged is missing, and nothing at QoS 2 is doubled', (t) => {
+  for (let seed = 1; seed <= 10; seed++) {
+    const world = simulate(t, seed);
+    const { a2, b2 } = world.build({ a: 2, b: 2 });
+    for (const host of world.brokers) host.syncMs = 20;
+    const subscribers = [a2, b2].map((host) => world.subscriber(host, 'x', 2, { persistent: true }));
+    const publisher = world.client(a2, { persistent: true });
+    for (const [index, payload] of numbers(200).entries())
+      world.process.after(index, () => publisher.publish('x', payload, 2));
+    world.run(20 * seed);
+    for (const host of world.brokers) host.powerOff();
+    for (const host of world.brokers) host.start();
+    world.run(10_000);
+    for (const { payloads } of subscribers) t.deepEqual(payloads, numbers(200));
+  }
+});
+
+test('a split that outlasts every timeout ends with equal members and tables, and no restart', (t) => {
+  const world = simulate(t);
+  const { a1, a2, b1, b2, c1 } = world.build({ a: 2, b: 2, c: 1 });
+  const clients = [a1, a2, b1, b2, c1].map((host) => world.subscriber(host, `old/${host.name}`, 1));
+  const heal = world.isolate(a2, b1, c1);
+  world.run(20_000);
+  for (const client of clients) {
+    world.subscribe(client, `new/${client.host.name}`, 0);
+    client.unsubscribe(`old/${client.host.name}`);
+  }
+  world.run(600_000);
+  heal();
+  world.converge(5000);
+  world.run(1000);
+  t.falsy(tableFault(world.brokers));
+});
+
+test('a rolling restart of every broker loses nothing, and pauses the others for under 1 s', (t) => {
+  const world = simulate(t);
+  const hosts = Object.values(world.build({ a: 2, b: 3, c: 1, d: 2 }, { maxChildren: 1, fanOut: 1 }));
+  let restarting = '';
+  let longestMs = 0;
+  const subscribers = hosts.map((host) => world.subscriber(host, '#', 2, { persistent: true }));
+  const publishers = hosts.map((host) => world.client(host, { persistent: true }));
+  const sentAtMs = [];
+  for (const subscriber of subscribers) {
+    subscriber.on('message', ({ topic, payload }) => {
+      if (![topic, subscriber.host.name].includes(restarting)) {
+        longestMs = Math.max(longestMs, world.nowMs - sentAtMs[Number(payload)]);
+      }
+    });
+  }
+  const traffic = world.process.every(200, () => {
+    for (const publisher of publishers) publisher.publish(publisher.host.name, `${sentAtMs.length}`, 2);
+    sentAtMs.push(world.nowMs);
+  });
+  for (const host of hosts) {
+    restarting = host.name;
+    host.stop();
+    world.run(2100);
+    host.start();
+    world.run(3000);
+  }
+  traffic.cancel();
+  world.run(1000);
+  for (const { received } of subscribers) {
+    for (const { name } of hosts) {
+      const payloads = received.filter(({ topic }) => topic === name).map(({ payload }) => `${payload}`);
+      t.deepEqual(payloads, numbers(sentAtMs.length));
+    }
+  }
+  t.true(longestMs < 1000, `${longestMs} ms`);
+});
+
+test('a log that is full for one site refuses only what is owed to it, and accepts again once it drains', (t) => {
+  const world = simulate(t);
+  const { a1, b1, c1 } = world.build({ a: 1, b: 1, c: 1 }, { maxLogBytes: 10_000 });
+  const [far, near] = [world.subscriber(b1, 'b', 1), world.subscriber(c1, 'c', 1)];
+  const publisher = world.client(a1);
+  const heal = world.isolate(b1);
+  world.run(10_000);
+  const payloads = numbers(20).map((number) => number.padEnd(1000));
+  const reasons = payloads.flatMap((payload) => publishAll(world, publisher, 'b', [payload]));
+  t.deepEqual(reasons, [...Array(10).fill(0), ...Array(10).fill(0x97)]);
+  t.true(a1.lines.some((line) => line.includes('the log for cluster b is full')));
+  t.deepEqual(publishAll(world, publisher, 'c', ['other']), [0]);
+
+  const old = world.client(a1, { version: 4 });
+  old.publish('b', 'kept by the client', 1);
+  world.until(() => !old.connected, 'MQTT 3.1.1 to be closed unacknowledged');
+
+  heal();
+  world.until(() => far.received.length === 11, 'the backlog, and the resend');
+  t.deepEqual(far.payloads, [...payloads.slice(0, 10), 'kept by the client']);
+  t.deepEqual(near.payloads, ['other']);
+});
+
+test('a full log that still drains slows its publishers, and refuses nothing', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 }, { maxLogBytes: 100_000 });
+  const subscriber = world.subscriber(b1, 'x', 1);
+  const payloads = numbers(200).map((number) => number.padEnd(10_000));
+  const reasons = publishAll(world, world.client(a1), 'x', payloads);
+  t.deepEqual(new Set(reasons), new Set([0]));
+  t.true(a1.status().backlog.b < 200_000);
+  world.run(1000);
+  t.deepEqual(subscriber.payloads, payloads);
+});
+
+test('a full log can drop its oldest instead, and counts them', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 }, { maxLogBytes: 10_000, whenLogFull: 'drop-oldest' });
+  const subscriber = world.subscriber(b1, 'x', 1);
+  const publisher = world.client(a1);
+  const heal = world.isolate(b1);
+  world.run(20_000);
+  const payloads = numbers(25).map((number) => number.padEnd(1000));
+  for (const payload of payloads) t.deepEqual(publishAll(world, publisher, 'x', [payload]), [0]);
+  heal();
+  world.run(5000);
+  t.deepEqual(subscriber.payloads, payloads.slice(15));
+  t.is(a1.counters.expired, 15);
+});
+
+test('a publisher that outruns the link fills the log, not the link, and all arrives about once', (t) => {
+  const world = simulate(t);
+  world.internet.wan.bytesPerMs = 5000;
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const subscriber = world.subscriber(b1, 'x', 1);
+  const publisher = world.client(a1);
+  for (let number = 0; number < 400; number++) {
+    publisher.publish('x', Buffer.alloc(250_000, number), 1);
+    world.run(5);
+  }
+  world.until(() => subscriber.received.length === 400, 'the backlog', 40_000, 100);
+  t.true(subscriber.received.every(({ payload }, number) => payload[0] === number % 256));
+  t.true(world.internet.wanBytes < 1.1 * 400 * 250_000);
+});
+
+test('a new member is spared the backlog that is held for another', (t) => {
+  const world = simulate(t);
+  const { a1, b2 } = world.build({ a: 1, b: 2 });
+  const absent = world.subscriber(b2, 'x', 1, { persistent: true });
+  const publisher = world.client(a1);
+  b2.kill();
+  publishAll(world, publisher, 'x', numbers(100));
+  world.run(5000);
+  const newcomer = world.subscriber(world.host('b3', 'b').start(), 'x', 1);
+  publishAll(world, publisher, 'x', ['100']);
+  world.run(2000);
+  t.deepEqual(newcomer.payloads, ['100']);
+  t.is(a1.counters.repaired, 0);
+  b2.start();
+  world.run(3000);
+  t.deepEqual(absent.payloads, numbers(101));
+});
+
+test('an origin that is restored from a backup repeats nothing, and its new messages are not taken for old ones', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const subscriber = world.subscriber(b1, 'x', 1);
+  const publisher = world.client(a1);
+  publishAll(world, publisher, 'x', numbers(10));
+  const backup = a1.backup();
+  publishAll(world, publisher, 'x', numbers(10, 10));
+  world.run(2000);
+  a1.kill();
+  a1.restore(backup);
+  a1.start();
+  publishAll(world, publisher, 'x', numbers(10, 20));
+  world.until(() => !leftover(world.brokers), 'the log to be freed');
+  t.deepEqual(subscriber.payloads, numbers(30));
+});
+
+test('a disk whose sync takes 20 ms, or 2 s, loses no peer and does not hold up QoS 0', (t) => {
+  for (const syncMs of [20, 2000]) {
+    const world = simulate(t);
+    const { a2, b2 } = world.build({ a: 2, b: 2 });
+    const subscriber = world.subscriber(b2, '#', 1);
+    const publisher = world.client(a2);
+    for (const host of world.brokers) host.syncMs = syncMs;
+    world.process.every(10, () => publisher.publish('stored', '', 1));
+    world.run(10_000);
+    publisher.publish('fleeting', '');
+    world.until(() => subscriber.received.some(({ topic }) => topic === 'fleeting'), 'QoS 0', 15, 1);
+    t.false(world.log.some((line) => /lost|gone|down/.test(line)));
+  }
+});
+
+test('a full disk acknowledges nothing that it has not stored, and recovers', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const subscriber = world.subscriber(b1, 'x', 1);
+  const reasons = [];
+  const publisher = world.client(a1).on('acknowledged', (_, reason) => reasons.push(reason));
+  a1.diskFailure = 'cannot use broker.db (database or disk is full)';
+  publisher.publish('x', 'caught', 1);
+  world.run(5000);
+  publisher.publish('x', 'refused', 1);
+  publisher.publish('x', 'fleeting', 0);
+  world.run(5000);
+  t.deepEqual(reasons, []);
+  t.deepEqual(a1.status().problems, [a1.diskFailure]);
+  a1.diskFailure = undefined;
+  world.run(2000);
+  t.deepEqual(reasons, [0, 0x97]);
+  t.deepEqual(subscriber.payloads, ['fleeting', 'caught']);
+});
+
+test('wall clocks that step a day, or are a month apart, drop no client and start no election', (t) => {
+  const world = simulate(t);
+  const { a1, a2, b1, b2 } = world.build({ a: 2, b: 2 });
+  const away = world.subscriber(b2, 'x', 1, { persistent: true, expiryS: 600 });
+  const publisher = world.client(a2, { keepAliveS: 60 }).on('closed', () => t.fail('a client was dropped'));
+  away.absent = true;
+  away.drop();
+  const logged = world.log.length;
+  for (const [index, stepMs] of [DAY_MS, -2 * DAY_MS, 30 * DAY_MS].entries()) {
+    for (const host of index < 2 ? [a1, a2, b2, world.manager] : [b1, b2]) host.process.wallOffsetMs += stepMs;
+    publishAll(world, publisher, 'x', [`${index}`]);
+    world.run(20_000);
+  }
+  away.absent = false;
+  world.run(1000);
+  t.deepEqual(away.payloads, numbers(3));
+  t.deepEqual(world.log.slice(logged), []);
+});

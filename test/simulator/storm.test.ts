@@ -1,0 +1,79 @@
+import test from 'ava';
+import { SocketWriter } from '../../broker/data/mqtt/socket-writer.ts';
+import { ReliableOrigin } from '../../broker/routing/streams/reliable-origin.ts';
+import { Sequencer } from '../../broker/routing/streams/sequencer.ts';
+import { FAULTS } from './faults.ts';
+import { Storm } from './storm.ts';
+
+const SEEDS = Array.from({ length: 30 }, (_, index) => index + 1);
+
+function run(seed) {
+  const storm = new Storm(seed);
+  try {
+    storm.run();
+    return storm;
+  } finally {
+    storm.world.close();
+  }
+}
+
+function without(t, prototype, method, replace) {
+  const original = prototype[method];
+  prototype[method] = replace(original);
+  t.teardown(() => Object.assign(prototype, { [method]: original }));
+}
+
+test.serial('the promises hold through every kind of fault', (t) => {
+  const storms = SEEDS.map(run);
+  t.deepEqual([...new Set(storms.flatMap(({ faults }) => faults))].sort(), Object.keys(FAULTS).sort());
+  t.true(storms.reduce((sum, { checker }) => sum + checker.owedCount, 0) > 10_000);
+  for (const counter of [
+    'repaired',
+    'resentDatagrams',
+    'copiesRelayed',
+    'skipped',
+    'refused',
+    'unconfirmedSubscriptions',
+  ]) {
+    t.true(
+      storms.some(({ world }) => world.brokers.some(({ counters }) => counters[counter] > 0)),
+      `${counter} was reached`,
+    );
+  }
+});
+
+test.serial('a seed replays the same run', (t) => {
+  t.deepEqual(run(7).world.log, run(7).world.log);
+});
+
+test.serial('the checker fails without deduplication', (t) => {
+  without(
+    t,
+    Sequencer.prototype,
+    'accept',
+    (accept) =>
+      function (piece) {
+        if (piece.first + piece.count - 1 <= this.cursor) this.deliver(piece.messages);
+        else accept.call(this, piece);
+      },
+  );
+  t.throws(() => SEEDS.forEach(run), { message: /^seed \d+.* is doubled/ });
+});
+
+test.serial('the checker fails without the sync before the acknowledgement', (t) => {
+  without(
+    t,
+    SocketWriter.prototype,
+    'acknowledgements',
+    (acknowledgements) =>
+      function () {
+        return acknowledgements.call(this, false);
+      },
+  );
+  t.throws(() => SEEDS.forEach(run), { message: /^seed \d+.* is lost/ });
+});
+
+test.serial('the checker fails without repair', (t) => {
+  without(t, ReliableOrigin.prototype, 'asked', () => () => {});
+  t.throws(() => SEEDS.forEach(run), { message: /^seed \d+.* is lost/ });
+});
