@@ -1,13 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import test from 'ava';
-import { launch, run, skerry, startServer, temporaryDirectory, untilFormed } from '../support/processes.ts';
+import { run, skerry, startServer, temporaryDirectory, untilFormed } from '../support/processes.ts';
+import { until } from '../support/wait.ts';
 import { DISCARD_PORT, startCapture } from './capture.ts';
 import { createLab } from './lab.ts';
 import { subscribe, untilReaching } from './traffic.ts';
-
-const REPEATER = fileURLToPath(new URL('./repeater.js', import.meta.url));
 
 /** Plain `skerry manager` and `skerry broker`, and two more brokers that differ only where they must. */
 async function startKeyless(t, host) {
@@ -65,18 +63,16 @@ test('without a key, nothing is accepted from the LAN', async (t) => {
     await t.throwsAsync(neighbour.dial(port, host.address), { message: 'ECONNREFUSED' });
   }
 
-  const repeater = launch(t, [process.execPath, REPEATER, neighbour.address, host.address], { host: neighbour });
-  await repeater.waitFor(/listening/);
-  const data = temporaryDirectory(t);
-  const stranger = await startServer(t, 'broker', { name: 'stranger', data, linkPort: 0 }, { host: neighbour });
-  await untilFormed([stranger]);
-  await repeater.waitFor(/repeated 10/);
+  // A broker counts each such datagram that it looks at. The last one, over loopback, shows that it does.
+  const junk = 'not a sealed datagram '.repeat(5);
+  neighbour.sendDatagram('239.255.77.77', 7702, junk);
+  for (const port of [7701, 7702]) neighbour.sendDatagram(host.address, port, junk);
   await capture.stop(neighbour, site.gateway);
+  host.sendDatagram('127.0.0.1', 7701, junk);
+  const rejected = () => Promise.all(brokers.map(async (broker) => (await broker.status()).counters.rejectedDatagrams));
+  await until(async () => (await rejected())[0] > 0, 'the datagram over loopback to be counted');
 
-  t.not(capture.packets(`src ${neighbour.address} and dst 239.255.77.77`).length, 0);
+  t.deepEqual(await rejected(), [1, 0, 0]);
+  t.is(capture.packets(`src ${neighbour.address} and dst 239.255.77.77`).length, 1);
   t.deepEqual(capture.packets(`udp and src ${host.address}`), []);
-  for (const broker of brokers) {
-    t.notRegex(JSON.stringify(await broker.status()), /stranger/);
-    t.notRegex(broker.output, /stranger/);
-  }
 });
