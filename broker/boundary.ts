@@ -26,6 +26,6 @@ export interface Routing {
 export interface Delivery {
   /** A batch from another broker. What it adds to queues joins the store's open transaction. */
   deliver(messages: Buffer): void;
-  /** The network stopped holding messages for subscriptions with this hold or a shorter one. */
-  holdRanOut(holdS: number): void;
+  /** Messages were given up for subscriptions with this hold or a shorter one: to these filters, or else to any. */
+  holdRanOut(holdS: number, filters: string[] | undefined): void;
 }

@@ -12,12 +12,12 @@ import { TICK_MS, TimingWheel } from './heartbeat/timing-wheel.ts';
 import { ManagerAddress } from './routing/cluster/manager-address.ts';
 import { Router } from './routing/router.ts';
 import type { Disk } from './storage/disk.ts';
+import { claimIdentity } from './storage/identity.ts';
 import { Store } from './storage/store.ts';
 import { Uptime } from './storage/uptime.ts';
 
-/** How long a stopping broker gives its disk, and then its members, to take what is left. */
-const DRAIN_MS = 1000;
-const DRAIN_POLL_MS = 10;
+/** How long each step of a stop waits for the disk and the members. */
+const DRAIN_MS = 2000;
 
 export interface BrokerOptions {
   name: string;
@@ -51,7 +51,7 @@ export class Broker {
     const { clock, network, disk, newId, logger, counters } = surroundings;
     const store = new Store(clock, disk, logger);
     const context: Context = {
-      self: { name, cluster, incarnation, identity: identityIn(store, cluster, newId) },
+      self: { name, cluster, incarnation, identity: claimIdentity(disk.reader, cluster, newId) },
       limits,
       clock,
       uptime: new Uptime(clock, store),
@@ -72,6 +72,7 @@ export class Broker {
       context.wheel.tick();
       context.uptime.tick();
       this.router.tick();
+      if (store.exhausted && !store.failure) context.warnings.warn('disk', store.problem as string);
     });
   }
 
@@ -80,42 +81,33 @@ export class Broker {
     return statusOf(this.context, this.router, { address, problem, clients: this.mqtt.connected.size });
   }
 
-  /** Closes the clients, sends on what they published, and hands the cluster over. */
+  /** Closes the clients, sends on what they have published, and hands the cluster over. */
   stop(stopped: () => void): void {
     const { store, uptime } = this.context;
-    const { router } = this;
-    this.mqtt.close();
     uptime.save();
-    this.#when(
-      () => store.idle && router.channel.idle,
+    this.#inTurn([
+      () => this.mqtt.close(),
+      () => this.router.stop(),
       () => {
-        router.stop();
-        this.#when(
-          () => store.idle,
-          () => {
-            this.#ticks.cancel();
-            store.close();
-            stopped();
-          },
-        );
+        this.#ticks.cancel();
+        store.close();
+        stopped();
       },
-    );
+    ]);
   }
 
-  #when(condition: () => boolean, action: () => void, leftMs = DRAIN_MS): void {
-    this.context.clock.after(DRAIN_POLL_MS, () => {
-      if (leftMs <= 0 || condition()) action();
-      else this.#when(condition, action, leftMs - DRAIN_POLL_MS);
-    });
+  /** Runs each step once the disk and the members have all that the one before it left, or have had their time. */
+  #inTurn([step, ...rest]: (() => void)[]): void {
+    const { clock, store } = this.context;
+    step?.();
+    if (rest.length === 0) return;
+    const next = (): void => {
+      deadline.cancel();
+      if (pending) this.#inTurn(rest);
+      pending = false;
+    };
+    let pending = true;
+    const deadline = clock.after(DRAIN_MS, next);
+    store.afterCommit(() => clock.defer(() => this.router.channel.whenReceived(next)));
   }
-}
-
-/** Streams are numbered for a cluster, so a broker that moves to another starts as a new one. */
-function identityIn(store: Store, cluster: string, newId: () => string): string {
-  const known = store.fact<string>('identity');
-  if (known !== undefined && store.fact('cluster') === cluster) return known;
-  const identity = newId();
-  store.saveFact('identity', identity);
-  store.saveFact('cluster', cluster);
-  return identity;
 }

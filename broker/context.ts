@@ -21,8 +21,8 @@ export interface Limits {
   maxChildren: number;
   fanOut: number;
   maxPacketBytes: number;
-  /** For each cluster that messages are owed to. It may change while the broker runs. */
-  maxLogBytes: number;
+  /** For each cluster that messages are owed to. By default it follows the free disk. */
+  maxLogBytes: number | undefined;
   whenLogFull: 'refuse' | 'drop-oldest';
   /** For each session. */
   maxQueueBytes: number;

@@ -12,7 +12,7 @@ import {
   wholeNumber,
 } from '../wire/settings.ts';
 
-const name = text('1 to 63 letters, digits, dots, dashes or underscores, starting with a letter or digit', (value) =>
+const name = text('1 to 63 of a-z, A-Z, 0-9, dot, dash and underscore, starting with a letter or digit', (value) =>
   /^[a-z\d][\w.-]{0,62}$/i.test(value),
 );
 

@@ -23,7 +23,6 @@ import { Broker, type BrokerOptions } from './broker.ts';
 import { HostNetwork } from './host-network.ts';
 import { advertiseMqtt, findManager } from './mdns.ts';
 import type { BrokerSettings } from './settings.ts';
-import { followFreeDisk } from './storage/free-disk.ts';
 import { MIGRATIONS } from './storage/schema.ts';
 import { ThreadedDisk } from './storage/threaded-disk.ts';
 
@@ -64,7 +63,6 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     teardown.add(() => http.close());
 
     const options = optionsOf(settings, mqtt.endpoint);
-    if (settings.maxLogBytes === undefined) teardown.add(followFreeDisk(settings.data, options.limits));
     const counters = new Counters();
     const warnings = new RateLimitedLog(systemClock, logger);
     const rejections = new Rejections(warnings, counters);
@@ -115,8 +113,7 @@ function checkExposure({ cluster, manager, mqttAddress, allowAnonymous }: Broker
 }
 
 function optionsOf(settings: BrokerSettings, mqtt: Endpoint): BrokerOptions {
-  const { maxMembers, maxChildren, fanOut, maxPacketBytes, maxQueueBytes, whenLogFull } = settings;
-  const { maxLogBytes = Number.POSITIVE_INFINITY } = settings;
+  const { maxMembers, maxChildren, fanOut, maxPacketBytes, maxLogBytes, maxQueueBytes, whenLogFull } = settings;
   return {
     // Several brokers on one host have several ports.
     name: settings.name ?? (mqtt.port === 1883 ? hostname() : `${hostname()}-${mqtt.port}`),

@@ -29,7 +29,7 @@ export function givenAddress({ host, port }: AddressFlags, standardPort: number)
 }
 
 export function qosOption(): Option {
-  return new Option('-q, --qos <QOS>', 'the quality of service, 0 or 1').argParser(wholeNumber(0, 1)).default(1);
+  return new Option('-q, --qos <QOS>', 'the quality of service, 0, 1 or 2').argParser(wholeNumber(0, 2)).default(1);
 }
 
 export function wholeNumber(least: number, most: number): (text: string) => number {

@@ -49,7 +49,7 @@ export class Connection {
     return connection;
   }
 
-  async publish(topic: string, payload: string | Buffer, qos: 0 | 1): Promise<void> {
+  async publish(topic: string, payload: string | Buffer, qos: 0 | 1 | 2): Promise<void> {
     const packetBytes = publishPacketBytes(topic, payload, qos);
     if (this.#maxPacketBytes !== undefined && packetBytes > this.#maxPacketBytes) {
       throw new SetupError(
@@ -59,7 +59,7 @@ export class Connection {
     await this.#request(`the message to ${topic}`, this.client.publishAsync(topic, payload, { qos }));
   }
 
-  async subscribe(filters: string[], qos: 0 | 1): Promise<void> {
+  async subscribe(filters: string[], qos: 0 | 1 | 2): Promise<void> {
     await this.#request(`the subscription to ${filters.join(', ')}`, this.client.subscribeAsync(filters, { qos }));
   }
 
@@ -92,7 +92,7 @@ function refuseWithoutBroker(error: unknown): never {
 }
 
 /** The size of an MQTT 5 PUBLISH without properties. */
-function publishPacketBytes(topic: string, payload: string | Buffer, qos: 0 | 1): number {
+function publishPacketBytes(topic: string, payload: string | Buffer, qos: 0 | 1 | 2): number {
   const remainingBytes = 2 + Buffer.byteLength(topic) + 2 * qos + 1 + Buffer.byteLength(payload);
   return 1 + Math.ceil(remainingBytes.toString(2).length / 7) + remainingBytes;
 }

@@ -1,6 +1,6 @@
 import type { BrokerStatus } from '../broker/admin/status.ts';
 import type { ManagerStatus } from '../manager/manager.ts';
-import type { Status } from './fetch-status.ts';
+import type { Status } from './api.ts';
 import { formatTable } from './table.ts';
 
 export function formatStatus(status: Status): string {
@@ -26,6 +26,7 @@ function brokerSections(status: BrokerStatus): string[] {
       ['manager', status.manager ?? 'none known'],
       ['clients', String(status.clients)],
       ['backlog', backlog.join(', ') || 'none'],
+      ['away', status.away.join(', ') || 'nobody'],
     ]),
     status.problems.map((problem) => `problem: ${problem}`).join('\n'),
     clusters.length > 0 ? formatTable([['CLUSTER', 'PARENT', 'REPRESENTATIVE', 'MEMBERS'], ...clusters]) : '',

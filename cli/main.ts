@@ -15,6 +15,7 @@ const COMMANDS: Record<string, Entry> = {
   pub: { summary: 'publish a message', load: () => import('./commands/pub.ts') },
   sub: { summary: 'subscribe and print messages', load: () => import('./commands/sub.ts') },
   status: { summary: 'show the state of a broker or the manager', load: () => import('./commands/status.ts') },
+  forget: { summary: 'give up a cluster or broker that will not return', load: () => import('./commands/forget.ts') },
   demo: { summary: 'run a network of three sites on this machine', load: () => import('./commands/demo.ts') },
 };
 

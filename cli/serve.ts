@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { SetupError } from '../wire/errors.ts';
 import type { Logger } from '../wire/logger.ts';
 import { createLogger } from './logger.ts';
 import type { LogLevel } from './settings/schemas.ts';
@@ -14,6 +15,12 @@ export async function serve(
 ): Promise<void> {
   const logger = createLogger(level);
   for (const warning of describeStrayVariables(process.env)) logger.warn(warning);
+
+  // Such as damage in the database, met long after the start.
+  process.on('uncaughtException', (error) => {
+    logger.error(error instanceof SetupError ? error.message : `stopping on a fault in Skerry: ${error.stack}`);
+    process.exit(1);
+  });
 
   const stopping = stopSignal();
   const asked = once(stopping, 'abort').then(() => {

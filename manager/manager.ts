@@ -25,7 +25,7 @@ interface Caller {
 export class Manager {
   readonly #registry: Registry;
   readonly #callers = new Set<Caller>();
-  readonly #holders = new Map<string, Caller>();
+  readonly #registered = new Map<string, Caller>();
   readonly #warnings: RateLimitedLog;
   #running = true;
 
@@ -52,7 +52,7 @@ export class Manager {
           this.#callers.delete(caller);
           const cluster = this.#heldBy(caller);
           if (cluster === undefined) return;
-          this.#holders.delete(cluster);
+          this.#registered.delete(cluster);
           if (this.#running) this.#place();
         },
       }),
@@ -68,7 +68,7 @@ export class Manager {
         representative,
         address,
         parent,
-        connected: this.#holders.has(cluster),
+        connected: this.#registered.has(cluster),
       })),
     };
   }
@@ -80,18 +80,18 @@ export class Manager {
 
   #heldBy(caller: Caller): string | undefined {
     const cluster = caller.report?.cluster;
-    return cluster !== undefined && this.#holders.get(cluster) === caller ? cluster : undefined;
+    return cluster !== undefined && this.#registered.get(cluster) === caller ? cluster : undefined;
   }
 
   #report(caller: Caller, report: Report): void {
     caller.report = report;
-    const holder = this.#holders.get(report.cluster);
+    const holder = this.#registered.get(report.cluster);
     if (holder && holder !== caller) {
       this.#contest(holder, caller);
       return;
     }
     if (!holder) this.logger.info(`cluster ${report.cluster} is represented by ${report.representative}`);
-    this.#holders.set(report.cluster, caller);
+    this.#registered.set(report.cluster, caller);
     this.#registry.record(report, this.clock.wallMs());
     this.#place();
   }
@@ -123,7 +123,7 @@ export class Manager {
 
   #lost(caller: Caller, cluster: string): void {
     const reporter = this.#heldBy(caller);
-    if (reporter === undefined || this.#holders.has(cluster) || !this.#registry.get(cluster)) return;
+    if (reporter === undefined || this.#registered.has(cluster) || !this.#registry.get(cluster)) return;
     this.logger.warn(`cluster ${cluster} is lost, says ${reporter}`);
     this.#registry.remove(cluster, reporter);
     this.#place();
@@ -132,16 +132,16 @@ export class Manager {
   /** The root is the most senior live cluster that has no parent, unless a senior root is merely between links. */
   #place(): void {
     const marked = this.#registry.root;
-    const live = this.#registry.all.find(({ cluster, parent }) => parent === null && this.#holders.has(cluster));
+    const live = this.#registry.all.find(({ cluster, parent }) => parent === null && this.#registered.has(cluster));
     const awaited = this.#registry.all.some(
-      ({ cluster, parent }) => parent === marked?.cluster && this.#holders.has(cluster),
+      ({ cluster, parent }) => parent === marked?.cluster && this.#registered.has(cluster),
     );
-    const root = marked?.parent === null && !this.#holders.has(marked.cluster) && awaited ? marked : live;
+    const root = marked?.parent === null && !this.#registered.has(marked.cluster) && awaited ? marked : live;
     if (root && root.cluster !== marked?.cluster) {
       this.logger.info(`cluster ${root.cluster} is the root`);
       this.#registry.markRoot(root.cluster);
     }
-    for (const [cluster, caller] of this.#holders) {
+    for (const [cluster, caller] of this.#registered) {
       const placement: FromManager = {
         type: 'placement',
         rank: this.#registry.get(cluster)?.rank as number,

@@ -1,11 +1,11 @@
 interface Level<K, V> {
   below?: Map<string, Level<K, V>>;
-  holders?: Map<K, V>;
+  owners?: Map<K, V>;
 }
 
 const WILDCARD = /[+#]/;
 
-/** Finds the filters that match a topic. Each filter has holders, and a value for each of them. */
+/** Finds the filters that match a topic. Each filter has owners, and a value for each of them. */
 export class FilterIndex<K, V> {
   /** Rises with every change, so that matches can be cached. */
   revision = 0;
@@ -17,14 +17,14 @@ export class FilterIndex<K, V> {
     return this.#exact.size === 0 && !this.#root.below?.size;
   }
 
-  holders(filter: string): ReadonlyMap<K, V> | undefined {
-    return WILDCARD.test(filter) ? this.#path(filter)?.at(-1)?.holders : this.#exact.get(filter);
+  owners(filter: string): ReadonlyMap<K, V> | undefined {
+    return WILDCARD.test(filter) ? this.#path(filter)?.at(-1)?.owners : this.#exact.get(filter);
   }
 
-  set(filter: string, holder: K, value: V): void {
+  set(filter: string, owner: K, value: V): void {
     this.revision++;
     if (!WILDCARD.test(filter)) {
-      this.#exact.set(filter, (this.#exact.get(filter) ?? new Map<K, V>()).set(holder, value));
+      this.#exact.set(filter, (this.#exact.get(filter) ?? new Map<K, V>()).set(owner, value));
       return;
     }
     let level = this.#root;
@@ -34,28 +34,28 @@ export class FilterIndex<K, V> {
       level.below.set(name, next);
       level = next;
     }
-    level.holders ??= new Map();
-    level.holders.set(holder, value);
+    level.owners ??= new Map();
+    level.owners.set(owner, value);
   }
 
-  delete(filter: string, holder: K): void {
+  delete(filter: string, owner: K): void {
     this.revision++;
     if (!WILDCARD.test(filter)) {
-      const holders = this.#exact.get(filter);
-      if (holders?.delete(holder) && holders.size === 0) this.#exact.delete(filter);
+      const owners = this.#exact.get(filter);
+      if (owners?.delete(owner) && owners.size === 0) this.#exact.delete(filter);
       return;
     }
     const path = this.#path(filter) ?? [];
-    path.at(-1)?.holders?.delete(holder);
+    path.at(-1)?.owners?.delete(owner);
     for (const name of filter.split('/').reverse()) {
       const level = path.pop();
-      if (!level || level.holders?.size || level.below?.size) return;
+      if (!level || level.owners?.size || level.below?.size) return;
       path.at(-1)?.below?.delete(name);
     }
   }
 
-  /** Visits each holder once for each of its filters that matches. */
-  match(topic: string, visit: (value: V, holder: K) => void): void {
+  /** Visits each owner once for each of its filters that matches. */
+  match(topic: string, visit: (value: V, owner: K) => void): void {
     this.#exact.get(topic)?.forEach(visit);
     if (!this.#root.below?.size) return;
     let levels = [this.#root];
@@ -68,14 +68,14 @@ export class FilterIndex<K, V> {
         if (level === this.#root && name.startsWith('$')) continue;
         const any = level.below?.get('+');
         if (any) next.push(any);
-        level.below?.get('#')?.holders?.forEach(visit);
+        level.below?.get('#')?.owners?.forEach(visit);
       }
       if (next.length === 0) return;
       levels = next;
     }
     for (const level of levels) {
-      level.holders?.forEach(visit);
-      level.below?.get('#')?.holders?.forEach(visit);
+      level.owners?.forEach(visit);
+      level.below?.get('#')?.owners?.forEach(visit);
     }
   }
 

@@ -8,20 +8,25 @@ export const PROTOCOL_VERSION = 1;
 // A chunk is a tag (version: 4 bits, kind: 2 bits, first, last), a 16-bit length, and that many bytes.
 export const CHUNK_HEADER_BYTES = 3;
 export const CONTROL = 0;
-export const DATA = 1;
+/** QoS 1 and 2. */
+export const RELIABLE = 1;
+/** QoS 0. */
+export const FLEETING = 2;
+/** A link's own chunks, which have no bytes. Their flags tell them apart. */
+export const SIGNAL = 3;
 export const PING = 2;
-export const PONG = 3;
+export const PONG = 1;
 const FIRST = 2;
 const LAST = 1;
-const MAX_CHUNK_BYTES = 65_535;
+const MAX_CHUNK_BYTES = 16 * 2 ** 10;
 
 const MAX_FRAME_BYTES = 256 * 2 ** 20;
 const MAX_QUEUED_DATA_BYTES = 64 * 2 ** 20;
 
-/** Control frames overtake data frames. Each kind keeps its own order. */
-export type Priority = typeof CONTROL | typeof DATA;
+/** Control frames overtake the two others, which take turns. Each kind keeps its own order. */
+export type FrameKind = typeof CONTROL | typeof RELIABLE | typeof FLEETING;
 
-export function writeChunkHeader(out: ByteWriter, kind: number, length: number, flags = FIRST | LAST): void {
+export function writeChunkHeader(out: ByteWriter, kind: number, length: number, flags: number): void {
   out.byte((PROTOCOL_VERSION << 4) | (kind << 2) | flags);
   out.uint16(length);
 }
@@ -50,49 +55,56 @@ export function decodeControl<T>(schema: z.ZodType<T>, frame: Buffer): T {
   }
 }
 
-interface Line {
-  frames: Fifo<Buffer>;
+class Line {
+  readonly frames = new Fifo<Buffer>();
   /** How much of the first frame has gone. */
-  offset: number;
-  bytes: number;
+  offset = 0;
+  bytes = 0;
 }
 
 /** Frames that wait for a link or for the LAN channel. */
 export class FrameQueue {
-  readonly #lines: [Line, Line] = [
-    { frames: new Fifo(), offset: 0, bytes: 0 },
-    { frames: new Fifo(), offset: 0, bytes: 0 },
-  ];
+  readonly #lines = [new Line(), new Line(), new Line()] as const;
+  #turn: FrameKind = RELIABLE;
 
   get bytes(): number {
-    return this.#lines[CONTROL].bytes + this.#lines[DATA].bytes;
+    return this.#lines[CONTROL].bytes + this.#lines[RELIABLE].bytes + this.#lines[FLEETING].bytes;
   }
 
   /** False if the queue is full, and the frame was dropped. */
-  push(frame: Buffer, priority: Priority): boolean {
-    const line = this.#lines[priority];
-    if (line.bytes >= (priority === DATA ? MAX_QUEUED_DATA_BYTES : MAX_FRAME_BYTES)) return false;
+  push(frame: Buffer, kind: FrameKind): boolean {
+    const line = this.#lines[kind];
+    if (line.bytes >= (kind === CONTROL ? MAX_FRAME_BYTES : MAX_QUEUED_DATA_BYTES)) return false;
     line.frames.push(frame);
     line.bytes += frame.length;
     return true;
   }
 
-  /** Writes chunks until `out` is `limitBytes` long or nothing waits. */
-  drainInto(out: ByteWriter, limitBytes: number): void {
+  /** Writes chunks until `out` is `limitBytes` long or nothing waits. `finished` hears of each frame's last. */
+  drainInto(out: ByteWriter, limitBytes: number, finished?: (frame: Buffer) => void): void {
     while (this.bytes > 0) {
       const room = Math.min(limitBytes - out.length - CHUNK_HEADER_BYTES, MAX_CHUNK_BYTES);
       if (room <= 0) return;
-      const priority = this.#lines[CONTROL].bytes > 0 ? CONTROL : DATA;
-      const line = this.#lines[priority];
+      const kind = this.#nextKind();
+      const line = this.#lines[kind];
       const frame = line.frames.at(0) as Buffer;
       const end = Math.min(frame.length, line.offset + room);
       const last = end === frame.length;
-      writeChunkHeader(out, priority, end - line.offset, (line.offset === 0 ? FIRST : 0) | (last ? LAST : 0));
+      writeChunkHeader(out, kind, end - line.offset, (line.offset === 0 ? FIRST : 0) | (last ? LAST : 0));
       out.bytes(frame, line.offset, end);
       line.bytes -= end - line.offset;
       line.offset = last ? 0 : end;
-      if (last) line.frames.shift();
+      if (!last) continue;
+      line.frames.shift();
+      finished?.(frame);
     }
+  }
+
+  #nextKind(): FrameKind {
+    if (this.#lines[CONTROL].bytes > 0) return CONTROL;
+    const other = this.#turn === RELIABLE ? FLEETING : RELIABLE;
+    if (this.#lines[other].bytes > 0) this.#turn = other;
+    return this.#turn;
   }
 }
 

@@ -7,10 +7,12 @@ import {
   chunkKind,
   encodeControl,
   FrameAssembler,
+  type FrameKind,
   FrameQueue,
   PING,
   PONG,
-  type Priority,
+  RELIABLE,
+  SIGNAL,
   writeChunkHeader,
 } from './frames.ts';
 import type { Stream } from './network.ts';
@@ -45,8 +47,11 @@ export class Link {
   readonly #out = new ByteWriter();
   readonly #assembler = new FrameAssembler();
   #unread = NO_BYTES;
+  #arrivingSinceMs: number | undefined;
 
-  readonly #pings = new Fifo<{ atMs: number; bytes: number }>();
+  readonly #unconfirmed = new Map<Buffer, () => void>();
+
+  readonly #pings = new Fifo<{ atMs: number; bytes: number; arrivals: (() => void)[] }>();
   #unackedBytes = 0;
   #unpingedBytes = 0;
   #windowBytes = MIN_WINDOW_BYTES;
@@ -75,10 +80,22 @@ export class Link {
     return this.#state === 'open';
   }
 
+  /** For how long the reliable frame that is now arriving has been doing so. */
+  get arrivingMs(): number {
+    return this.#arrivingSinceMs === undefined ? 0 : this.clock.nowMs() - this.#arrivingSinceMs;
+  }
+
   /** False if the frame was dropped. */
-  send(frame: Buffer, priority: Priority): boolean {
+  send(frame: Buffer, kind: FrameKind): boolean {
     this.#flushSoon();
-    return this.open && this.#queue.push(frame, priority);
+    return this.open && this.#queue.push(frame, kind);
+  }
+
+  /** Calls back once the other end has the frame, and never if the link closes first. */
+  sendConfirmed(frame: Buffer, arrived: () => void): boolean {
+    const queued = this.send(frame, RELIABLE);
+    if (queued) this.#unconfirmed.set(frame, arrived);
+    return queued;
   }
 
   sendControl(message: object): void {
@@ -121,9 +138,9 @@ export class Link {
     else if (this.#silentMs >= HEARTBEAT_MS && this.#pings.length === 0) this.#ping();
   }
 
-  #ping(): void {
-    writeChunkHeader(this.#out, PING, 0);
-    this.#pings.push({ atMs: this.clock.nowMs(), bytes: this.#unpingedBytes });
+  #ping(arrivals: (() => void)[] = []): void {
+    writeChunkHeader(this.#out, SIGNAL, 0, PING);
+    this.#pings.push({ atMs: this.clock.nowMs(), bytes: this.#unpingedBytes, arrivals });
     this.#unpingedBytes = 0;
     this.#flushSoon();
   }
@@ -142,16 +159,22 @@ export class Link {
       this.#windowBytes = Math.min(MAX_WINDOW_BYTES, this.#windowBytes + ping.bytes);
     }
     this.#unackedBytes -= ping.bytes;
+    for (const arrived of ping.arrivals) arrived();
     this.#flushSoon();
   }
 
   #flush(): void {
     if (this.#state === 'ended' || this.#state === 'closed') return;
     const before = this.#out.length;
-    this.#queue.drainInto(this.#out, before + this.#windowBytes - this.#unackedBytes);
+    const arrivals: (() => void)[] = [];
+    this.#queue.drainInto(this.#out, before + this.#windowBytes - this.#unackedBytes, (frame) => {
+      const arrived = this.#unconfirmed.get(frame);
+      if (arrived) arrivals.push(arrived);
+      this.#unconfirmed.delete(frame);
+    });
     this.#unackedBytes += this.#out.length - before;
     this.#unpingedBytes += this.#out.length - before;
-    if (this.#unpingedBytes >= this.#windowBytes / 4) this.#ping();
+    if (this.#unpingedBytes >= this.#windowBytes / 4 || arrivals.length > 0) this.#ping(arrivals);
     if (this.#out.length > 0) this.stream.write(this.#out.take());
     if (this.#state === 'closing' && this.#queue.bytes === 0) {
       this.#state = 'ended';
@@ -179,15 +202,15 @@ export class Link {
   }
 
   #chunk(tag: number, chunk: Buffer): void {
-    const kind = chunkKind(tag);
-    if (kind === PING) {
-      writeChunkHeader(this.#out, PONG, 0);
-      this.#flushSoon();
-    } else if (kind === PONG) {
-      this.#pong();
-    } else {
+    if (chunkKind(tag) !== SIGNAL) {
       const frame = this.#assembler.add(tag, chunk);
+      if (chunkKind(tag) === RELIABLE)
+        this.#arrivingSinceMs = frame ? undefined : (this.#arrivingSinceMs ?? this.clock.nowMs());
       if (frame) this.listener.frame(frame);
+    } else if (tag & PONG) this.#pong();
+    else {
+      writeChunkHeader(this.#out, SIGNAL, 0, PONG);
+      this.#flushSoon();
     }
   }
 }

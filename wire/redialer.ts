@@ -9,7 +9,7 @@ const REDIAL_MS = 1000;
  */
 export class Redialer {
   readonly #attempts = new Set<() => void>();
-  #dialledAtMs = new Map<string, number>();
+  readonly #dialledAtMs = new Map<string, number>();
 
   constructor(
     private readonly clock: Clock,
@@ -35,6 +35,11 @@ export class Redialer {
       },
     });
     this.#attempts.add(cancel);
+  }
+
+  /** Something says that an address that has just been tried is worth another try now. */
+  hurry(): void {
+    this.#dialledAtMs.clear();
   }
 
   cancel(): void {

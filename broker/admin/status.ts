@@ -58,7 +58,7 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
       attached: directory.onTree(cluster),
     }));
   const own = membership.roster && directory.current(self.cluster)?.header;
-  const problems = [host.problem, store.failure, membership.problem, ...(router.representative?.problems ?? [])];
+  const problems = [host.problem, store.problem, membership.problem, ...(router.representative?.problems ?? [])];
   const debts = [...streams.origin.log.debts].filter(([, { bytes }]) => bytes > 0);
   return {
     name: self.name,

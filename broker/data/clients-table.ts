@@ -6,6 +6,9 @@ import type { Qos } from '../message.ts';
 import type { Store } from '../storage/store.ts';
 import type { Session, Subscription } from './session.ts';
 
+/** A broker's record travels as one frame. This is room for a million filters of 40 bytes. */
+const MAX_RECORD_BYTES = 64 * 2 ** 20;
+
 /** A session that wants a topic, at the highest QoS of its subscriptions that match. */
 export interface Target {
   session: Session;
@@ -24,6 +27,8 @@ export class ClientsTable {
   readonly #targets = new MatchCache((topic) => this.#match(topic));
   /** For filters with several subscribers, how many have each interest. A change then need not visit them all. */
   readonly #tallies = new Map<string, Map<Interest, number>>();
+
+  #recordBytes = 0;
 
   constructor(
     private readonly store: Store,
@@ -44,10 +49,13 @@ export class ClientsTable {
     return this.#targets.get(topic, this.#index.revision);
   }
 
-  subscribe(session: Session, filter: string, subscription: Subscription): void {
+  /** False if the broker has no room for another filter. */
+  subscribe(session: Session, filter: string, subscription: Subscription): boolean {
+    if (this.#recordBytes >= MAX_RECORD_BYTES && !this.#index.owners(filter)?.size) return false;
     this.#set(session, filter, subscription);
     const row = [session.id, filter, session.clientId, subscription.qos, Number(subscription.noLocal)];
     this.store.write('REPLACE INTO clients_table VALUES (?, ?, ?, ?, ?)', ...row);
+    return true;
   }
 
   /** False if there was no such subscription. */
@@ -68,9 +76,10 @@ export class ClientsTable {
   }
 
   #set(session: Session, filter: string, subscription: Subscription | undefined): void {
-    const holders = this.#index.holders(filter);
-    const tally = this.#tallies.get(filter) ?? new Map([...(holders?.values() ?? [])].map((e) => [e.interest, 1]));
-    const previous = holders?.get(session);
+    const owners = this.#index.owners(filter);
+    const tally = this.#tallies.get(filter) ?? new Map([...(owners?.values() ?? [])].map((e) => [e.interest, 1]));
+    const previous = owners?.get(session);
+    const wasListed = tally.size > 0;
     if (previous) count(tally, previous.interest, -1);
     if (subscription) {
       const entry = { ...subscription, interest: interestOf(subscription.qos, session.holdS) };
@@ -81,7 +90,9 @@ export class ClientsTable {
       session.subscriptions.delete(filter);
       this.#index.delete(filter, session);
     }
-    if (holders && holders.size > 1) this.#tallies.set(filter, tally);
+    this.#recordBytes +=
+      (Number(tally.size > 0) - Number(wasListed)) * (Buffer.byteLength(JSON.stringify(filter)) + 16);
+    if (owners && owners.size > 1) this.#tallies.set(filter, tally);
     else this.#tallies.delete(filter);
     this.routing.setInterest(filter, [...tally.keys()].reduce<Interest | undefined>(strongest, undefined));
   }

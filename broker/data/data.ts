@@ -2,6 +2,7 @@ import type { Delivery, Outcome, Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import { Message, type Qos } from '../message.ts';
 import { ClientsTable } from './clients-table.ts';
+import { MEMORY_BYTES } from './queue.ts';
 import type { Session } from './session.ts';
 import { Sessions } from './sessions.ts';
 
@@ -24,7 +25,7 @@ export class Data implements Delivery {
 
   /** A refused message reaches nobody, so that the client can safely send it again. */
   publish(message: Message, publisher: Session | undefined): Outcome {
-    const remote = this.#needsFailedDisk(message) ? 'refused' : this.routing.publish(message);
+    const remote = this.#lacksDisk(message) ? 'refused' : this.routing.publish(message);
     if (remote === 'refused') this.context.counters.refused++;
     if (remote === 'refused' || remote === 'deferred') return remote;
     this.context.counters.published++;
@@ -39,21 +40,27 @@ export class Data implements Delivery {
     }
   }
 
-  holdRanOut(holdS: number): void {
+  holdRanOut(holdS: number, filters: string[] | undefined): void {
+    const affected = filters && new Set(filters);
     const nowMs = this.context.clock.nowMs();
     const repeated = nowMs - this.#lapsedAtMs < SAME_LAPSE_MS;
     if (!repeated) this.#lapsedAtMs = nowMs;
     for (const session of this.sessions.all) {
-      const owed = [...session.subscriptions.values()].some(({ qos }) => qos > 0);
+      const owed = [...session.subscriptions].some(([filter, { qos }]) => qos > 0 && (affected?.has(filter) ?? true));
       // Each origin tells this in its own time, and must not end the sessions that replaced those of the first.
       if (!owed || session.holdS > holdS || (repeated && session.begunAtMs >= this.#lapsedAtMs)) continue;
-      this.sessions.lose(session, 'messages for it were given up while this broker was out of reach');
+      this.sessions.lose(
+        session,
+        'another broker was cut off from this one for so long that it gave up messages for it',
+      );
     }
   }
 
-  #needsFailedDisk({ qos, topic }: Message): boolean {
-    if (qos === 0 || this.context.store.failure === undefined) return false;
-    return this.table.targets(topic).some((target) => target.qos > 0 && target.session.durable);
+  #lacksDisk({ qos, topic }: Message): boolean {
+    if (qos === 0 || !this.context.store.exhausted) return false;
+    const needsDisk = ({ durable, outbound }: Session): boolean =>
+      durable || (outbound?.backlogBytes ?? 0) > MEMORY_BYTES;
+    return this.table.targets(topic).some((target) => target.qos > 0 && needsDisk(target.session));
   }
 
   #distribute(message: Message, publisher: Session | undefined, gated: boolean): Outcome {

@@ -4,7 +4,7 @@ import type { Context } from '../context.ts';
 import { Message, type Qos, skipMessages } from '../message.ts';
 
 const PAGE_BYTES = 256 * 2 ** 10;
-const MEMORY_BYTES = 2 * 2 ** 20;
+export const MEMORY_BYTES = 2 * 2 ** 20;
 
 interface Page {
   first: number;
@@ -29,6 +29,7 @@ export class Queue {
   /** The number of the last message read. */
   position = 0;
 
+  // Messages gather in the open page, which is sealed once a turn. Each `Through` is the last number of its kind.
   readonly #open = new ByteWriter();
   #openGated = false;
   #sealedThrough = 0;
@@ -37,6 +38,7 @@ export class Queue {
   #freedThrough = 0;
   #freeable = 0;
 
+  // The pages in memory follow the one being read without a gap. Whatever follows them is on disk.
   #reading = false;
   #ahead = new Fifo<Page>();
   #aheadBytes = 0;
@@ -169,6 +171,8 @@ export class Queue {
     this.#ahead.shift();
     this.#aheadBytes -= page.messages.length;
     this.#readBytes = page.endByte;
+    // A client that returns may acknowledge ahead of the reader, and so free pages that were never read again.
+    this.position = Math.max(this.position, page.first - 1);
     const reader = new ByteReader(page.messages);
     skipMessages(reader, this.position + 1 - page.first);
     this.#page = page.messages;

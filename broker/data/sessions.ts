@@ -32,8 +32,12 @@ export class Sessions {
     return this.#byClientId.values();
   }
 
-  /** `previous` is the session that was resumed or discarded. The caller has closed its connection. */
-  open(clientId: string, cleanStart: boolean, expiryS: number): { session: Session; previous?: Session } {
+  isDurable(clientId: string): boolean {
+    return this.#byClientId.get(clientId)?.durable ?? false;
+  }
+
+  /** The caller has closed any other connection with this client id. */
+  open(clientId: string, cleanStart: boolean, expiryS: number): { session: Session; resumed: boolean } {
     const previous = this.#byClientId.get(clientId);
     if (previous && cleanStart) this.#end(previous);
     const session = previous && !cleanStart ? previous : new Session(this.context, ++this.#lastId, clientId, expiryS);
@@ -41,7 +45,7 @@ export class Sessions {
     session.expiry?.cancel();
     session.leftAtS = null;
     this.setExpiry(session, expiryS);
-    return { session, previous };
+    return { session, resumed: session === previous };
   }
 
   setExpiry(session: Session, expiryS: number): void {

@@ -3,7 +3,7 @@ import type { TimingWheel, Watch } from './timing-wheel.ts';
 export const HEARTBEAT_MS = 500;
 const SUSPECT_MS = 600;
 /** With the wheel's rounding, about a second and a half. */
-export const LOST_MS = 1400;
+const LOST_MS = 1400;
 
 /**
  * Who is alive, by incarnation. A broker that misses one heartbeat is a suspect, to be probed on every tick,

@@ -43,6 +43,11 @@ export class TimingWheel {
     return this.ticks * TICK_MS;
   }
 
+  /** True on one tick in each period. */
+  strikes(periodMs: number): boolean {
+    return this.ticks % Math.ceil(periodMs / TICK_MS) === 0;
+  }
+
   /** Never expires early, and at most two ticks late. */
   watch(timeoutMs: number, expired: () => void): Watch {
     const entry = new Entry(this, Math.ceil(timeoutMs / TICK_MS) + 1, expired);

@@ -44,14 +44,11 @@ export class Router implements Routing {
       send: (message, to) => this.#tell({ type: 'tables', to, message }),
       introducing: (to) => this.#tell({ type: 'cursors', to, cursors: this.streams.inbox.cursors }),
       lapsed: (replica) => this.streams.lapses.add(replica),
-      directoryChanged: () => {
-        this.representative?.peers.followDirectory();
-        this.streams.inbox.retry();
-      },
+      directoryChanged: () => this.representative?.peers.followDirectory(),
     });
     this.streams = new Streams(context, this.membership, this.channel, this.books, {
       deliver: (messages) => this.#delivery?.deliver(messages),
-      holdRanOut: (holdS) => this.#delivery?.holdRanOut(holdS),
+      holdRanOut: (holdS, filters) => this.#delivery?.holdRanOut(holdS, filters),
     });
   }
 

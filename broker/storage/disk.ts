@@ -7,8 +7,19 @@ export type Write = [sql: string, ...parameters: Value[]];
 export interface Disk {
   /** Sees what has been committed, and nothing else. */
   readonly reader: Database;
+  /** How much more may be stored. */
+  readonly spareBytes: number;
   /** Applies the writes as one transaction, and reports when it is synced or why it failed. One at a time. */
   commit(writes: Write[], done: (failure?: string) => void): void;
+}
+
+const ROW_BYTES = 64;
+
+/** Roughly, in memory or on disk. */
+export function bytesOf(write: Write): number {
+  let bytes = ROW_BYTES - write[0].length;
+  for (const value of write) if (value !== null && typeof value !== 'number') bytes += value.length;
+  return bytes;
 }
 
 /** Prepares each statement once. */

@@ -77,7 +77,15 @@ export const MIGRATIONS = [
    BEGIN DELETE FROM log WHERE entry = old.entry; END;
 
    -- Brokers that messages are no longer held for, and that have yet to be told.
-   CREATE TABLE lapses (broker TEXT PRIMARY KEY, cluster TEXT NOT NULL, hold_s INTEGER NOT NULL) STRICT;
+   CREATE TABLE lapses (
+     broker  TEXT PRIMARY KEY,
+     cluster TEXT NOT NULL,
+     hold_s  INTEGER NOT NULL,
+     general INTEGER NOT NULL
+   ) STRICT;
+
+   -- The filters of others that this broker's QoS 1 and 2 messages have matched.
+   CREATE TABLE matched (cluster TEXT NOT NULL, filter TEXT NOT NULL, PRIMARY KEY (cluster, filter)) STRICT, WITHOUT ROWID;
 
    -- How far this broker has come in the streams of others.
    CREATE TABLE cursors (

@@ -1,7 +1,7 @@
 import { type Clock, oncePerTurn } from '../../wire/clock.ts';
 import { explainDatabaseError } from '../../wire/database.ts';
 import type { Logger } from '../../wire/logger.ts';
-import { type Disk, statementsOf, type Value, type Write } from './disk.ts';
+import { bytesOf, type Disk, statementsOf, type Value, type Write } from './disk.ts';
 
 const RETRY_MS = 1000;
 const MAX_UNSYNCED_BYTES = 32 * 2 ** 20;
@@ -46,8 +46,20 @@ export class Store {
     return this.#open.bytes + (this.#syncing?.bytes ?? 0) > MAX_UNSYNCED_BYTES;
   }
 
-  get idle(): boolean {
-    return this.#open.empty && !this.#syncing;
+  get spareBytes(): number {
+    return this.disk.spareBytes - this.#open.bytes;
+  }
+
+  /** No more messages may be stored, so that there stays room to deliver those that are. */
+  get exhausted(): boolean {
+    return this.failure !== undefined || this.spareBytes <= 0;
+  }
+
+  get problem(): string | undefined {
+    if (!this.exhausted) return undefined;
+    return (
+      this.failure ?? `the disk of ${this.disk.reader.name} is nearly full, so messages are refused: free some space`
+    );
   }
 
   /** A read that fails throws a SetupError. The broker cannot go on from there without breaking a promise. */
@@ -66,7 +78,7 @@ export class Store {
 
   write(...write: Write): void {
     this.#open.writes.push(write);
-    for (const value of write) if (value instanceof Buffer) this.#open.bytes += value.length;
+    this.#open.bytes += bytesOf(write);
     this.#commitSoon();
   }
 

@@ -1,11 +1,19 @@
 import { once } from 'node:events';
+import { statfs } from 'node:fs/promises';
 import { Worker } from 'node:worker_threads';
 import type { Database } from 'better-sqlite3';
-import type { Disk, Write } from './disk.ts';
+import { ignore } from '../../wire/listen.ts';
+import { bytesOf, type Disk, type Write } from './disk.ts';
+
+const MEASURE_MS = 500;
+/** Left for what frees space again: sessions that connect, progress, deletions. */
+const RESERVE_BYTES = 64 * 2 ** 20;
 
 /** Commits on a thread of its own, so that a slow sync holds up neither heartbeats nor QoS 0. */
 export class ThreadedDisk implements Disk {
+  spareBytes = Number.POSITIVE_INFINITY;
   readonly #writer: Worker;
+  readonly #measuring = setInterval(() => this.#measure(), MEASURE_MS);
   #done: ((failure?: string) => void) | undefined;
 
   constructor(readonly reader: Database) {
@@ -14,16 +22,26 @@ export class ThreadedDisk implements Disk {
       execArgv: [],
     });
     this.#writer.on('message', (failure: string | undefined) => this.#done?.(failure));
+    this.#measure();
   }
 
   commit(writes: Write[], done: (failure?: string) => void): void {
+    for (const write of writes) this.spareBytes -= bytesOf(write);
     this.#done = done;
     this.#writer.postMessage(writes);
   }
 
   async close(): Promise<void> {
+    clearInterval(this.#measuring);
     this.#done = undefined;
     this.#writer.postMessage(undefined);
     await once(this.#writer, 'exit');
+  }
+
+  /** For a while, a message takes twice its size: in the write-ahead log, and in the database. */
+  #measure(): void {
+    statfs(this.reader.name).then(({ bavail, blocks, bsize }) => {
+      this.spareBytes = (bavail * bsize - Math.min(RESERVE_BYTES, (blocks * bsize) / 4)) / 2;
+    }, ignore);
   }
 }

@@ -10,7 +10,7 @@ interface Flags extends AddressFlags {
   topic?: string;
   message?: string;
   lines?: boolean;
-  qos: 0 | 1;
+  qos: 0 | 1 | 2;
 }
 
 const EXAMPLES = `
@@ -43,7 +43,7 @@ async function publish(words: string[], flags: Flags): Promise<void> {
   await connection.close();
 }
 
-async function publishLines(connection: Connection, topic: string, qos: 0 | 1): Promise<void> {
+async function publishLines(connection: Connection, topic: string, qos: 0 | 1 | 2): Promise<void> {
   for await (const line of createInterface({ input: process.stdin, crlfDelay: Number.POSITIVE_INFINITY })) {
     await connection.publish(topic, line, qos);
   }

@@ -1,11 +1,10 @@
 import type { Command } from 'commander';
 import { type Endpoint, formatEndpoint, LOOPBACK } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
+import { BROKER_HTTP_PORT, fetchStatus, type Status } from '../api.ts';
 import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
-import { fetchStatus, type Status } from '../fetch-status.ts';
 import { formatStatus } from '../format-status.ts';
 
-const BROKER_HTTP_PORT = 7780;
 const MANAGER_HTTP_PORT = 7781;
 
 const EXAMPLES = `

@@ -11,7 +11,7 @@ interface Flags extends AddressFlags {
   verbose?: boolean;
   count?: number;
   timeout?: number;
-  qos: 0 | 1;
+  qos: 0 | 1 | 2;
 }
 
 const EXAMPLES = `

@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
 import { NetworkKey } from '../../wire/key.ts';
-import { fetchStatus } from '../fetch-status.ts';
+import { fetchStatus } from '../api.ts';
 import type { DemoProcess, DemoProcesses } from './processes.ts';
 import { retryUntil } from './retry.ts';
 

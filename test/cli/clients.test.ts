@@ -64,7 +64,7 @@ test.serial('pub and sub refuse wrong arguments before they connect', async (t) 
     [['pub'], /no topic/],
     [['pub', 'plant/#', 'on'], /wildcard/],
     [['pub', '-t', 'plant', 'two', 'words'], /"words" is left over/],
-    [['pub', '-q', 3, 'plant', 'on'], /--qos.*from 0 to 1/],
+    [['pub', '-q', 3, 'plant', 'on'], /--qos.*from 0 to 2/],
     [['pub', '-h', 'mqtt://127.0.0.1', 'plant', 'on'], /must be HOST or HOST:PORT/],
     [['sub'], /no filter/],
     [['sub', 'plant/#/state'], /"plant\/#\/state" is not a topic filter/],

@@ -165,6 +165,7 @@ export class BrokerHost extends Host {
     const commit = committerOf(this.database);
     return {
       reader: this.database,
+      spareBytes: Number.POSITIVE_INFINITY,
       commit: (writes, done) =>
         timeline.after(this.syncMs * random.between(0.5, 1.2), () => {
           if (!process.alive) return;

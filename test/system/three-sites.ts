@@ -3,11 +3,11 @@ import { until } from '../support/wait.ts';
 import { createLab } from './lab.ts';
 
 /**
- * Sites a, b and c with two brokers each, under default settings. The cluster a is the root, and a1, b1 and c1 are
+ * Sites a, b and c with two brokers each, with default `settings`. The cluster a is the root, and a1, b1 and c1 are
  * the representatives. The manager has a host of its own at `managerSite`, where brokers find it by mDNS; at the
  * other sites only the first broker is told where it is. `beforeStart` is given the wired but empty lab.
  */
-export async function startThreeSites(t, { managerSite = 'a', beforeStart = async () => {} } = {}) {
+export async function startThreeSites(t, { managerSite = 'a', settings = {}, beforeStart = async () => {} } = {}) {
   const lab = createLab(t);
   const sites = { a: lab.site('a'), b: lab.site('b'), c: lab.site('c') };
   await beforeStart({ lab, sites });
@@ -16,7 +16,7 @@ export async function startThreeSites(t, { managerSite = 'a', beforeStart = asyn
 
   async function startFirst(name) {
     const told = name === managerSite ? {} : { manager: manager.address };
-    const broker = await network.broker(`${name}1`, { host: sites[name].host(), ...told });
+    const broker = await network.broker(`${name}1`, { host: sites[name].host(), ...settings, ...told });
     const registered = async () => (await manager.status()).clusters.some((cluster) => cluster.name === name);
     await until(registered, `the cluster ${name} to register`);
     return broker;
@@ -24,7 +24,7 @@ export async function startThreeSites(t, { managerSite = 'a', beforeStart = asyn
   const a1 = await startFirst('a');
   const [b1, c1] = await Promise.all(['b', 'c'].map(startFirst));
   const [a2, b2, c2] = await Promise.all(
-    Object.values(sites).map((site) => network.broker(`${site.name}2`, { host: site.host() })),
+    Object.values(sites).map((site) => network.broker(`${site.name}2`, { host: site.host(), ...settings })),
   );
 
   const brokers = [a1, a2, b1, b2, c1, c2];

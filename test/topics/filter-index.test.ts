@@ -13,10 +13,10 @@ test('the index matches as the specification says, through additions and removal
   const check = (changes, topics) => {
     const index = new FilterIndex();
     const entries = new Map();
-    for (const [changed, holder, wanted] of changes) {
-      const key = `${holder} ${changed}`;
-      if (wanted) index.set(changed, holder, key);
-      else index.delete(changed, holder);
+    for (const [changed, owner, wanted] of changes) {
+      const key = `${owner} ${changed}`;
+      if (wanted) index.set(changed, owner, key);
+      else index.delete(changed, owner);
       entries.set(key, wanted ? changed : undefined);
     }
     for (const name of topics) {
@@ -25,7 +25,7 @@ test('the index matches as the specification says, through additions and removal
       const expected = [...entries.keys()].filter((key) => entries.get(key) && matches(entries.get(key), name));
       t.deepEqual(found.sort(), expected.sort());
     }
-    for (const [changed, holder] of changes) index.delete(changed, holder);
+    for (const [changed, owner] of changes) index.delete(changed, owner);
     t.true(index.empty);
   };
   const changes = fc.array(fc.tuple(filter, fc.nat(1), fc.boolean()), { maxLength: 60, size: 'max' });

@@ -1,5 +1,5 @@
 import test from 'ava';
-import { CONTROL, DATA } from '../../wire/frames.ts';
+import { CONTROL, RELIABLE } from '../../wire/frames.ts';
 import { Link } from '../../wire/link.ts';
 import { streamPair } from '../simulator/streams.ts';
 import { Process, Timeline } from '../simulator/time.ts';
@@ -20,7 +20,7 @@ function linked({ delayMs = 5, bytesPerMs = Number.POSITIVE_INFINITY } = {}) {
 test('on a link of 50 kbit/s a control frame overtakes a backlog, and neither end gives up', (t) => {
   const { timeline, near, far } = linked({ bytesPerMs: 6.25 });
   const backlog = Buffer.alloc(500_000, 'data');
-  near.link.send(backlog, DATA);
+  near.link.send(backlog, RELIABLE);
   timeline.run(20_000);
   near.link.send(Buffer.from('urgent'), CONTROL);
   timeline.run(1500);
@@ -46,7 +46,7 @@ for (const [delayMs, limitMs] of [
 
 test('closing sends what is queued first', (t) => {
   const { timeline, near, far } = linked();
-  near.link.send(Buffer.alloc(1_000_000), DATA);
+  near.link.send(Buffer.alloc(1_000_000), RELIABLE);
   near.link.close();
   timeline.run(1000);
   t.is(far.frames[0].length, 1_000_000);

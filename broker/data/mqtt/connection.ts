@@ -26,7 +26,6 @@ import { subscribe, unsubscribe } from './subscribe.ts';
 
 const CONNECT_MS = 10_000;
 const MAX_CONNECT_BYTES = 2 ** 20;
-const LINGER_MS = 1000;
 /** With this much unsent, the session's queue waits. */
 const CONGESTED_BYTES = 2 ** 20;
 /** With this much unsent, QoS 0 is dropped. */
@@ -34,7 +33,7 @@ const MAX_BACKLOG_BYTES = 32 * 2 ** 20;
 
 const FAREWELLS: Record<Farewell, number> = {
   'taken-over': Reason.sessionTakenOver,
-  lost: Reason.quotaExceeded,
+  lost: Reason.failure,
   shutdown: Reason.serverShuttingDown,
 };
 
@@ -44,6 +43,8 @@ export interface Door {
   data: Data;
   /** By client id, from CONNECT on. */
   connected: Map<string, Connection>;
+  /** False once the broker is stopping. */
+  open: boolean;
 }
 
 /** One MQTT client's connection. */
@@ -146,6 +147,11 @@ export class Connection implements Outlet {
     );
   }
 
+  #waitForDisk(): void {
+    const { store } = this.door.context;
+    if (store.congested) this.#wait((resume) => store.whenSynced(resume));
+  }
+
   #packet(message: Message): void {
     const { buffer, start, bodyStart, end } = this.#splitter;
     const { routing } = this.door.data;
@@ -170,6 +176,9 @@ export class Connection implements Outlet {
     const { context, data, connected } = this.door;
     this.#version = packet.protocolVersion ?? 4;
     const terms = agreeTerms(context, packet, bytes);
+    const stored = terms.expiryS > 0 || data.sessions.isDurable(terms.clientId);
+    if (!this.door.open) throw new Violation(Reason.serverUnavailable, 'the broker is stopping');
+    if (stored && context.store.failure) throw new Violation(Reason.serverUnavailable, 'its session cannot be stored');
     this.window = terms.window;
     this.#maxPacketBytes = terms.maxPacketBytes;
     this.#splitter.maxPacketBytes = context.limits.maxPacketBytes;
@@ -179,16 +188,16 @@ export class Connection implements Outlet {
 
     connected.get(terms.clientId)?.close('taken-over');
     connected.set(terms.clientId, this);
-    const { session, previous } = data.sessions.open(terms.clientId, terms.cleanStart, terms.expiryS);
+    const { session, resumed } = data.sessions.open(terms.clientId, terms.cleanStart, terms.expiryS);
     this.#session = session;
     const accept = (): void => {
       if (this.#closed) return;
       this.#accepted = true;
-      this.#send(acceptance(context, terms, session === previous && this.#version > 3));
+      this.#send(acceptance(context, terms, resumed && this.#version > 3));
       if (session.ended) this.close('lost');
       else session.attach(this);
     };
-    if (!session.durable && !previous) accept();
+    if (!stored) accept();
     else {
       this.#wait((resume) =>
         context.store.whenSynced(() => {
@@ -235,7 +244,7 @@ export class Connection implements Outlet {
           : Reason.success;
     const out = this.#writer.acknowledgements(stored);
     writeAcknowledgement(out, message.qos === 1 ? PUBACK : PUBREC, packetId, reason, this.#version);
-    if (context.store.congested) this.#wait((resume) => context.store.whenSynced(resume));
+    if (outcome !== 'unwanted') this.#waitForDisk();
   }
 
   #acknowledged(session: Session, header: number, reader: ByteReader): void {
@@ -259,6 +268,7 @@ export class Connection implements Outlet {
     if (packet.cmd === 'subscribe') {
       const answer = subscribe(data.table, session, packet, bytes, this.#version);
       data.routing.whenKnown(() => this.#sendWhenStored(session, answer));
+      this.#waitForDisk();
     } else if (packet.cmd === 'unsubscribe')
       this.#sendWhenStored(session, unsubscribe(data.table, session, packet, bytes));
     else if (packet.cmd === 'pingreq') this.#send({ cmd: 'pingresp' });
@@ -287,11 +297,12 @@ export class Connection implements Outlet {
   #close(reason?: number): void {
     if (this.#closed) return;
     if (reason !== undefined && !this.#accepted) this.#send(refusal(reason, this.#version));
-    else if (reason !== undefined && this.#version === 5) this.#send({ cmd: 'disconnect', reasonCode: reason });
+    else if (reason !== undefined && this.#version === 5) {
+      this.#writer.acknowledgements(false).bytes(generatePacket({ cmd: 'disconnect', reasonCode: reason }, 5));
+    }
     this.#closed = true;
     this.#watch?.cancel();
     this.#writer.end();
-    this.door.context.wheel.watch(LINGER_MS, () => this.stream.destroy());
     const session = this.#session;
     this.#session = undefined;
     if (!session) return;

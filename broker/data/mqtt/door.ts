@@ -6,7 +6,7 @@ import { Connection, type Door } from './connection.ts';
 /** The MQTT door. */
 export class MqttDoor implements Door {
   readonly connected = new Map<string, Connection>();
-  #open = true;
+  open = true;
 
   constructor(
     readonly context: Context,
@@ -14,12 +14,11 @@ export class MqttDoor implements Door {
   ) {}
 
   accept(stream: Stream): void {
-    if (this.#open) new Connection(this, stream);
-    else stream.destroy();
+    new Connection(this, stream);
   }
 
   close(): void {
-    this.#open = false;
+    this.open = false;
     for (const connection of this.connected.values()) connection.close('shutdown');
   }
 }

@@ -6,7 +6,7 @@ import { checkText } from './cold-packets.ts';
 
 /** MQTT 3.1.1 has no expiry of its own for a persistent session. */
 const PERSISTENT_EXPIRY_S = 30 * 24 * 3600;
-/** The most unacknowledged messages in either direction, unless the client asks for fewer. */
+/** The most unacknowledged messages to a client, unless it asks for fewer. */
 const WINDOW = 4096;
 
 /** What a client and the broker agree on in CONNECT and CONNACK. */
@@ -66,6 +66,7 @@ export function acceptance(context: Context, terms: Terms, sessionPresent: boole
 const RETURN_CODES = new Map<number, number>([
   [Reason.unsupportedProtocolVersion, 1],
   [Reason.clientIdentifierNotValid, 2],
+  [Reason.serverUnavailable, 3],
 ]);
 
 /** Undefined where MQTT 3.1.1 has no code for the reason, and the connection just closes. */

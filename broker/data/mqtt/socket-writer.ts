@@ -3,6 +3,9 @@ import { oncePerTurn } from '../../../wire/clock.ts';
 import type { Stream } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
 
+/** For the disk, and for the client to read the last packets and close its end. */
+const LINGER_MS = 5000;
+
 /** Gathers a connection's output, and writes it once per turn of the event loop. */
 export class SocketWriter {
   readonly #out = new ByteWriter();
@@ -48,10 +51,17 @@ export class SocketWriter {
     return held.out;
   }
 
+  /** Ends the stream after the acknowledgements that still wait: without them, the client would send again. */
   end(): void {
-    this.#flush();
-    this.#ended = true;
-    this.stream.end();
+    const { store, wheel } = this.context;
+    const end = (): void => {
+      this.#flush();
+      this.#ended = true;
+      this.stream.end();
+    };
+    wheel.watch(LINGER_MS, () => this.stream.destroy());
+    if (this.#held) store.whenSynced(end);
+    else end();
   }
 
   #flush(): void {

@@ -21,10 +21,8 @@ export function subscribe(
     throw new Violation(Reason.subscriptionIdentifiersNotSupported, 'subscription identifiers are not supported');
   }
   const granted = subscriptions.map(({ topic: filter, qos, nl: noLocal = false }) => {
-    const refusal = refusalOf(filter);
-    if (refusal !== undefined) return version === 5 ? refusal : Reason.failure;
-    table.subscribe(session, filter, { qos, noLocal });
-    return qos;
+    const code = refusalOf(filter) ?? (table.subscribe(session, filter, { qos, noLocal }) ? qos : Reason.quotaExceeded);
+    return version === 5 ? code : Math.min(code, Reason.failure);
   });
   return { cmd: 'suback', messageId, granted };
 }

@@ -1,15 +1,17 @@
 import type { Context } from '../../context.ts';
-import { HEARTBEAT_MS, HeartbeatTable, LOST_MS } from '../../heartbeat/heartbeat-table.ts';
+import { HEARTBEAT_MS, HeartbeatTable } from '../../heartbeat/heartbeat-table.ts';
 import type { ManagerAddress } from './manager-address.ts';
 import type { Beacon, Beat, ClusterMessage, Join, Member, Roster, Say } from './messages.ts';
 
-/** A broker that is still listed after this long is not the applicant's own dead predecessor. */
-const TWIN_MS = LOST_MS + 600;
+/** A member that is heard this long after another asked with its identity is not that one's dead predecessor. */
+const TWIN_MS = 1000;
 
 /** The representative's side of membership, for one tenure: it admits brokers, watches them and keeps the roster. */
 export class Admissions {
   #roster: Roster;
   readonly #heartbeats: HeartbeatTable;
+  /** Members whose identity somebody else has asked with, by incarnation. */
+  readonly #challenged = new Map<string, { atMs: number; alive: boolean }>();
 
   constructor(
     private readonly context: Context,
@@ -33,7 +35,7 @@ export class Admissions {
 
   tick(): void {
     if (this.#roster.manager !== (this.manager.current ?? null)) this.#publish(this.#roster.members);
-    if (this.context.wheel.nowMs % HEARTBEAT_MS === 0) this.say(this.#beacon());
+    if (this.context.wheel.strikes(HEARTBEAT_MS)) this.say(this.#beacon());
     for (const { incarnation, lan } of this.#roster.members) {
       if (this.#heartbeats.suspects.has(incarnation)) this.say({ ...this.#beacon(), probe: true }, lan);
     }
@@ -49,11 +51,13 @@ export class Admissions {
 
   #beat(sender: string, beat: Beat, source: string): void {
     this.#heartbeats.heard(sender);
+    const challenge = this.#challenged.get(sender);
+    if (challenge && this.context.wheel.nowMs - challenge.atMs >= TWIN_MS) challenge.alive = true;
     if (beat.view !== this.#roster.view) this.say(this.#roster, source);
     if (beat.probe) this.say(this.#beacon(), source);
   }
 
-  #join(sender: string, { applicant, highestId, manager, waitedMs }: Join, source: string): void {
+  #join(sender: string, { applicant, highestId, manager }: Join, source: string): void {
     const { members, tenure } = this.#roster;
     const { limits, logger, self } = this.context;
     const listed = members.find(({ identity }) => identity === applicant.identity);
@@ -64,7 +68,7 @@ export class Admissions {
       this.#heartbeats.heard(sender);
       this.say(this.#roster, source);
     } else if (listed && listed.incarnation !== sender && listed.address !== applicant.address) {
-      if (waitedMs < TWIN_MS) return;
+      if (!this.#provesAlive(listed)) return;
       refuse(
         `its data directory is a copy of that of its twin ${listed.name} at ${listed.address}: start it with an empty --data`,
       );
@@ -78,6 +82,14 @@ export class Admissions {
       this.manager.learn(manager);
       this.#publish([...others, { ...applicant, incarnation: sender, id }]);
     }
+  }
+
+  /** A verdict is used once: the next applicant may be this member's own successor. */
+  #provesAlive({ incarnation }: Member): boolean {
+    const challenge = this.#challenged.get(incarnation) ?? { atMs: this.context.wheel.nowMs, alive: false };
+    if (challenge.alive) this.#challenged.delete(incarnation);
+    else this.#challenged.set(incarnation, challenge);
+    return challenge.alive || incarnation === this.context.self.incarnation;
   }
 
   #remove(incarnation: string, how: string): void {
@@ -95,6 +107,7 @@ export class Admissions {
       members,
     };
     this.#heartbeats.watchOnly(members.slice(1).map(({ incarnation }) => incarnation));
+    this.#challenged.clear();
     this.say(this.#roster);
     this.changed(this.#roster);
   }

@@ -1,6 +1,6 @@
 import { oncePerTurn, type Timer } from '../../../wire/clock.ts';
 import { Fifo } from '../../../wire/fifo.ts';
-import { FrameQueue, type Priority } from '../../../wire/frames.ts';
+import { type FrameKind, FrameQueue } from '../../../wire/frames.ts';
 import type { Network } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
 import { channelDatagram, NUMBERED, START } from './channel-datagrams.ts';
@@ -33,6 +33,8 @@ export class ChannelSender {
   readonly #receivers = new Map<string, Receiver>();
   readonly #history = new Fifo<{ datagram: Buffer; sentAtMs: number }>();
   #historyBytes = 0;
+  /** `next` is set once the queue has been empty. */
+  #waiters: { action(): void; next?: number }[] = [];
   #next = 1;
   #window = 2 * MIN_WINDOW;
   #halvedAt = 0;
@@ -45,11 +47,6 @@ export class ChannelSender {
     private readonly network: Network,
   ) {
     this.#flushSoon = oncePerTurn(context.clock, () => this.#flush());
-  }
-
-  /** Whether every member has all that was sent. */
-  get idle(): boolean {
-    return this.#queue.bytes === 0 && this.#history.length === 0;
   }
 
   get #first(): number {
@@ -70,10 +67,15 @@ export class ChannelSender {
   }
 
   /** False if the queue is full, and the frame was dropped. */
-  send(frame: Buffer, priority: Priority): boolean {
+  send(frame: Buffer, kind: FrameKind): boolean {
     if (this.#receivers.size === 0) return true;
     this.#flushSoon();
-    return this.#queue.push(frame, priority);
+    return this.#queue.push(frame, kind);
+  }
+
+  whenReceived(action: () => void): void {
+    this.#waiters.push({ action });
+    this.#flushSoon();
   }
 
   receipt(sender: string, next: number, missing: number[]): void {
@@ -125,6 +127,12 @@ export class ChannelSender {
     }
     while (this.#first < slowest || this.#historyBytes > HISTORY_BYTES) {
       this.#historyBytes -= this.#history.shift()?.datagram.length ?? 0;
+    }
+
+    for (const waiter of this.#waiters.splice(0)) {
+      if (this.#queue.bytes === 0) waiter.next ??= this.#next;
+      if (waiter.next !== undefined && slowestAwaited >= waiter.next) this.context.clock.defer(waiter.action);
+      else this.#waiters.push(waiter);
     }
 
     const datagramBytes = this.network.location?.maxDatagramBytes;

@@ -1,5 +1,5 @@
 import { ByteReader, MalformedError } from '../../../wire/bytes.ts';
-import type { Priority } from '../../../wire/frames.ts';
+import type { FrameKind } from '../../../wire/frames.ts';
 import type { Network } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
 import { NUMBERED, RECEIPT, START } from './channel-datagrams.ts';
@@ -27,10 +27,6 @@ export class Channel {
     this.#sender = new ChannelSender(context, network);
   }
 
-  get idle(): boolean {
-    return this.#sender.idle;
-  }
-
   /** Whether there is anybody to send to. */
   get heard(): boolean {
     return this.#others.length > 0;
@@ -46,8 +42,13 @@ export class Channel {
   }
 
   /** False if the queue is full, and the frame was dropped. */
-  send(frame: Buffer, priority: Priority): boolean {
-    return this.#sender.send(frame, priority);
+  send(frame: Buffer, kind: FrameKind): boolean {
+    return this.#sender.send(frame, kind);
+  }
+
+  /** Runs once the members have all that was sent so far. */
+  whenReceived(action: () => void): void {
+    this.#sender.whenReceived(action);
   }
 
   receive(sender: string, datagram: Buffer): void {

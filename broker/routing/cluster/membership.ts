@@ -35,8 +35,8 @@ export class Membership {
   twin = false;
   #state: State = { role: 'offline' };
   #highestId: number;
-  /** Since when each tenure has been asked. */
-  readonly #asked = new Map<string, number>();
+  /** The tenures that have been asked to admit this broker. */
+  readonly #asked = new Set<string>();
   readonly #heartbeats: HeartbeatTable;
   readonly #startedAtMs: number;
 
@@ -94,7 +94,7 @@ export class Membership {
         break;
       case 'member':
         if (this.#heartbeats.suspects.size > 0) this.#beat(true);
-        else if (nowMs % HEARTBEAT_MS === 0) this.#beat();
+        else if (this.context.wheel.strikes(HEARTBEAT_MS)) this.#beat();
         break;
       case 'electing':
         if (nowMs - state.sinceMs > SUCCESSION_MS) this.#strikeOffFirst();
@@ -145,15 +145,13 @@ export class Membership {
     if (state.role === 'refused' && nowMs - state.askedAtMs < RETRY_MS) return;
     const applicant = this.#applicant();
     if (!applicant || !this.#wouldFollow(beacon, beacon.tenure)) return;
-    const sinceMs = this.#asked.get(beacon.tenure) ?? nowMs;
-    this.#asked.set(beacon.tenure, sinceMs);
+    this.#asked.add(beacon.tenure);
     const join: Join = {
       type: 'join',
       tenure: beacon.tenure,
       applicant,
       highestId: this.#highestId,
       manager: this.manager.configured ?? null,
-      waitedMs: nowMs - sinceMs,
     };
     this.#say(join, source);
   }

@@ -39,7 +39,6 @@ const join = z.object({
   applicant: member.omit({ id: true, incarnation: true }),
   highestId: z.int(),
   manager: z.string().nullable(),
-  waitedMs: z.number(),
 });
 
 const beat = z.object({ type: z.literal('beat'), tenure: z.string(), view: z.int(), probe: z.boolean().optional() });

@@ -1,7 +1,7 @@
-import { DATA, encodeControl } from '../../../wire/frames.ts';
+import { encodeControl } from '../../../wire/frames.ts';
 import type { Context } from '../../context.ts';
 import type { Channel } from '../cluster/channel.ts';
-import { type Gateway, priorityOf } from './gateway.ts';
+import { type Gateway, kindOf } from './gateway.ts';
 import type { Notice } from './notices.ts';
 import { countMessages, encodeParcel, type Parcel, restrict } from './parcel.ts';
 
@@ -44,7 +44,7 @@ export class Carrier {
   /** From this broker's origin or inbox. */
   notify(notice: Notice): void {
     if (this.gateway && notice.to !== this.context.self.cluster) this.gateway.notify(notice);
-    else this.channel.send(encodeControl(notice), priorityOf(notice));
+    else this.channel.send(encodeControl(notice), kindOf(notice));
   }
 
   noticeFromMember(notice: Notice): void {
@@ -73,7 +73,7 @@ export class Carrier {
 
   #multicast(parcel: Parcel): void {
     if (parcel.runs.length === 0 || !this.channel.heard) return;
-    const queued = this.channel.send(encodeParcel(parcel), DATA);
+    const queued = this.channel.send(encodeParcel(parcel), kindOf(parcel));
     if (!queued && !parcel.reliable) this.context.counters.dropped += countMessages(parcel);
   }
 }

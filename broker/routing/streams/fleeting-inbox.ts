@@ -14,7 +14,7 @@ interface Waiting extends Piece {
   arrivedAtMs: number;
 }
 
-interface Stream {
+interface InboundStream {
   id: string;
   originId: number;
   begunAtMs: number;
@@ -28,8 +28,8 @@ interface Stream {
  */
 export class FleetingInbox {
   /** By origin. */
-  readonly #streams = new Map<string, Stream>();
-  readonly #gapped = new Set<Stream>();
+  readonly #streams = new Map<string, InboundStream>();
+  readonly #gapped = new Set<InboundStream>();
 
   constructor(
     private readonly context: Context,
@@ -66,14 +66,14 @@ export class FleetingInbox {
   }
 
   /** What was sent before this broker first heard of the stream is not counted as missed. */
-  #skipThrough({ sequencer }: Stream, number: number): void {
+  #skipThrough({ sequencer }: InboundStream, number: number): void {
     const begun = sequencer.cursor > 0;
     const skipped = sequencer.skipThrough(number);
     if (begun) this.context.counters.skipped += skipped;
   }
 
   /** Undefined for a late parcel from before the origin's restart. */
-  #stream({ origin, originId, stream: id }: Parcel): Stream | undefined {
+  #stream({ origin, originId, stream: id }: Parcel): InboundStream | undefined {
     const { nowMs } = this.context.wheel;
     const known = this.#streams.get(origin);
     if (known?.id === id) return known;

@@ -10,7 +10,7 @@ import type { Route } from './routes.ts';
 /** After a relayed message, receivers are told for this long that one may yet be under way. */
 const SCATTERED_MS = 10_000;
 
-interface Stream {
+interface OutboundStream {
   last: number;
   doubtful: number;
   /** As they were when the last number was given. */
@@ -21,7 +21,7 @@ interface Stream {
 /** The sending end of QoS 0 streams, which are numbered only so that receivers can put them in order. */
 export class FleetingOrigin {
   readonly #batch = new Batch();
-  readonly #streams = new Map<string, Stream>();
+  readonly #streams = new Map<string, OutboundStream>();
   #relayedAtMs = Number.NEGATIVE_INFINITY;
   readonly #sendSoon: () => void;
 

@@ -1,4 +1,4 @@
-import { CONTROL, DATA, encodeControl, type Priority } from '../../../wire/frames.ts';
+import { CONTROL, encodeControl, FLEETING, type FrameKind, RELIABLE } from '../../../wire/frames.ts';
 import type { Context } from '../../context.ts';
 import type { Directory } from '../tree/directory.ts';
 import type { Peers } from '../tree/peers.ts';
@@ -7,11 +7,14 @@ import type { Acknowledge, Notice } from './notices.ts';
 import { countMessages, encodeParcel, type Parcel, type Run, type Stop } from './parcel.ts';
 
 /** Members that miss the same messages ask at about the same time, and one answer is multicast to all. */
-const SAME_ASK_MS = 500;
+const SAME_ASK_MS = 300;
+/** A member may still ask for a page while its representative is passing it on. */
+const CROSSED_ASK_MS = 1000;
 
 /** An announcement must not overtake the parcels that it counts, or they would be asked for again. */
-export function priorityOf(notice: Notice): Priority {
-  return notice.type === 'announce' ? DATA : CONTROL;
+export function kindOf(item: Notice | Parcel): FrameKind {
+  if ('runs' in item) return item.reliable ? RELIABLE : FLEETING;
+  return item.type === 'announce' ? RELIABLE : CONTROL;
 }
 
 /** The representative's way out to other clusters. It holds nothing that matters, and may die at any time. */
@@ -40,7 +43,7 @@ export class Gateway {
     for (const [cluster, runs] of byHead) {
       const part = { ...parcel, hopsLeft: parcel.hopsLeft - 1, runs };
       const count = countMessages(part);
-      if (parcel.hopsLeft > 0 && this.peers.get(cluster).send(encodeParcel(part), DATA)) {
+      if (parcel.hopsLeft > 0 && this.#sendParcel(cluster, part)) {
         counters.copiesSent += count;
         if (relayed) counters.copiesRelayed += count;
       } else if (!parcel.reliable) counters.dropped += count;
@@ -78,7 +81,19 @@ export class Gateway {
     }
   }
 
+  /** On a slow link a page of repair is asked for many times before it has crossed, and must cross only once. */
+  #sendParcel(cluster: string, parcel: Parcel): boolean {
+    const peer = this.peers.get(cluster);
+    if (!parcel.repair) return peer.send(encodeParcel(parcel), kindOf(parcel));
+    return peer.sendOnce(encodeParcel(parcel), `${parcel.stream} ${parcel.runs[0]?.stops[0]?.first}`, CROSSED_ASK_MS);
+  }
+
   #send(notice: Notice): void {
-    if (this.directory.reachable(notice.to)) this.peers.get(notice.to).send(encodeControl(notice), priorityOf(notice));
+    if (!this.directory.reachable(notice.to)) return;
+    const peer = this.peers.get(notice.to);
+    // No answer can come before the long frame that is arriving, which is likely to be the answer.
+    if (notice.type === 'ask' && (peer.link?.arrivingMs ?? 0) > SAME_ASK_MS) return;
+    if (notice.type === 'announce') peer.sendOnce(encodeControl(notice), notice.origin, 0);
+    else peer.send(encodeControl(notice), kindOf(notice));
   }
 }

@@ -6,6 +6,9 @@ export class LoggedStream {
   /** The last number given, and the last that is on disk. Only those on disk are ever sent. */
   last: number;
   synced: number;
+  /** What was synced at the last of the origin's slow beats, and at the one before. */
+  due = 0;
+  overdue = 0;
   /** How far each broker of that cluster has said that it has stored the stream. */
   readonly cursors = new Map<string, number>();
 
@@ -58,7 +61,9 @@ export class Log {
   }
 
   isFull(cluster: string): boolean {
-    return (this.debts.get(cluster)?.bytes ?? 0) >= this.context.limits.maxLogBytes;
+    const { limits, store } = this.context;
+    // What is spare shrinks as the log grows, so no number of absent clusters can take all of it.
+    return (this.debts.get(cluster)?.bytes ?? 0) >= (limits.maxLogBytes ?? store.spareBytes);
   }
 
   readonly number = (cluster: string, count: number, bytes: number): Stop => {

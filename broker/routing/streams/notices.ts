@@ -27,6 +27,9 @@ const lapse = z.object({
   ...route,
   broker: z.string(),
   holdS: z.number(),
+  /** Only subscriptions to these have missed any. */
+  filters: z.array(z.string()).optional(),
+
   noted: z.boolean(),
 });
 

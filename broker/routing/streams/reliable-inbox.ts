@@ -6,13 +6,11 @@ import { Sequencer } from './sequencer.ts';
 
 /** Cursors of finished streams are kept, in case the origin comes back from a backup. */
 const KEPT_STREAMS = 64;
-/** An announcement after this much silence means that the way to the origin is open again. */
-const SILENCE_MS = 1500;
 
-interface Stream {
+interface InboundStream {
   id: string;
   source: Source;
-  /** Paused until it is known that the origin's earlier streams are finished. */
+  /** It runs only while the origin lists the stream, and its earlier ones are finished. */
   sequencer: Sequencer;
   /** The highest number known to exist. */
   highest: number;
@@ -22,9 +20,8 @@ interface Stream {
 interface Source {
   origin: string;
   cluster: string;
-  streams: Map<string, Stream>;
+  streams: Map<string, InboundStream>;
   announced: Announce['streams'];
-  announcedAtMs: number;
 }
 
 /**
@@ -33,8 +30,8 @@ interface Source {
  */
 export class ReliableInbox {
   readonly #sources = new Map<string, Source>();
-  readonly #unsaved = new Set<Stream>();
-  readonly #gapped = new Set<Stream>();
+  readonly #unsaved = new Set<InboundStream>();
+  readonly #gapped = new Set<InboundStream>();
 
   constructor(
     private readonly context: Context,
@@ -57,6 +54,11 @@ export class ReliableInbox {
     );
   }
 
+  get #hasRoom(): boolean {
+    const { congested, exhausted } = this.context.store;
+    return !congested && !exhausted;
+  }
+
   /** For a broker that nothing is owed to, so that it is spared a backlog that is meant for others. */
   adopt(cursors: Cursor[]): void {
     for (const { stream: id, origin, cluster, cursor } of cursors) {
@@ -72,7 +74,7 @@ export class ReliableInbox {
     const { sequencer, pace } = stream;
     const before = sequencer.cursor;
     // The origin still has what the disk has no room for now.
-    const room = !this.context.store.congested;
+    const room = this.#hasRoom;
     for (const { stops, count, messages } of parcel.runs) {
       const { first } = stops[0] as Stop;
       stream.highest = Math.max(stream.highest, first + count - 1);
@@ -89,11 +91,10 @@ export class ReliableInbox {
   }
 
   announced({ origin, from, streams }: Announce): void {
-    const { self, store, wheel } = this.context;
+    const { self, store } = this.context;
     const source = this.#source(origin, from);
-    if (wheel.nowMs - source.announcedAtMs > SILENCE_MS) for (const { pace } of source.streams.values()) pace.reset();
+
     source.announced = streams;
-    source.announcedAtMs = wheel.nowMs;
     for (const stream of source.streams.values()) {
       if (!streams.some((listed) => listed.stream === stream.id)) this.#shelve(stream);
     }
@@ -107,11 +108,6 @@ export class ReliableInbox {
     store.whenSynced(() => this.notify({ type: 'acknowledge', from: self.cluster, to: from, origin, cursors }));
   }
 
-  /** The network has changed, so a request that went unanswered may get through now. */
-  retry(): void {
-    for (const { pace } of this.#gapped) pace.reset();
-  }
-
   tick(): void {
     for (const stream of this.#gapped) {
       const { sequencer, source, pace, id } = stream;
@@ -119,7 +115,7 @@ export class ReliableInbox {
       if (sequencer.cursor >= stream.highest || awaitsEarlier) {
         this.#gapped.delete(stream);
         pace.reset();
-      } else if (!this.context.store.congested && pace.due(this.context.wheel.nowMs)) this.#ask(stream);
+      } else if (this.#hasRoom && pace.due(this.context.wheel.nowMs)) this.#ask(stream);
     }
   }
 
@@ -138,7 +134,7 @@ export class ReliableInbox {
   }
 
   /** The origin has finished with this stream. A late parcel of it would be out of order now. */
-  #shelve(stream: Stream): void {
+  #shelve(stream: InboundStream): void {
     stream.sequencer.paused = true;
     stream.sequencer.discardEarly();
     stream.highest = stream.sequencer.cursor;
@@ -148,12 +144,12 @@ export class ReliableInbox {
     this.context.store.write('DELETE FROM cursors WHERE stream = ?', stream.id);
   }
 
-  #skipThrough(stream: Stream, number: number): number {
+  #skipThrough(stream: InboundStream, number: number): number {
     if (number > stream.sequencer.cursor) this.#saveSoon(stream);
     return stream.sequencer.skipThrough(number);
   }
 
-  #ask({ id, source, sequencer, pace }: Stream): void {
+  #ask({ id, source, sequencer, pace }: InboundStream): void {
     const { self, wheel } = this.context;
     pace.asked(wheel.nowMs);
     const route = { from: self.cluster, to: source.cluster, origin: source.origin };
@@ -166,13 +162,12 @@ export class ReliableInbox {
       cluster,
       streams: new Map(),
       announced: [],
-      announcedAtMs: 0,
     };
     this.#sources.set(origin, source);
     return source;
   }
 
-  #stream(source: Source, id: string): Stream {
+  #stream(source: Source, id: string): InboundStream {
     const known = source.streams.get(id);
     if (known) return known;
     const sequencer = new Sequencer(0, (messages) => {
@@ -180,12 +175,12 @@ export class ReliableInbox {
       this.deliver(messages);
     });
     sequencer.paused = true;
-    const stream: Stream = { id, source, sequencer, highest: 0, pace: new RepairPace() };
+    const stream: InboundStream = { id, source, sequencer, highest: 0, pace: new RepairPace() };
     source.streams.set(id, stream);
     return stream;
   }
 
-  #saveSoon(stream: Stream): void {
+  #saveSoon(stream: InboundStream): void {
     this.#unsaved.add(stream);
     this.context.store.beforeCommit(this.#save);
   }

@@ -15,6 +15,8 @@ const MAX_REPAIR_BYTES = 4 * 2 ** 20;
 const BEHIND_BYTES = 24 * 2 ** 20;
 /** So that giving up a day's backlog does not hold up the disk. */
 const FREED_PER_TICK = 20_000;
+/** Brokers without QoS 1 or 2 interest may still want a repair, and are waited for once or twice this long. */
+const PATIENCE_MS = 10_000;
 const STANDSTILL_MS = 2000;
 
 /** The sending end of QoS 1 and 2 streams. It logs a message, then sends it, and answers for it until all have it. */
@@ -32,7 +34,7 @@ export class ReliableOrigin {
 
   publish(message: Message, route: Route): Outcome {
     const { store } = this.context;
-    if (store.failure !== undefined) return 'refused';
+    if (store.exhausted) return 'refused';
     for (const cluster of route) {
       const obstacle = this.log.isFull(cluster) ? this.#makeRoom(cluster) : undefined;
       if (obstacle) return obstacle;
@@ -45,13 +47,14 @@ export class ReliableOrigin {
 
   /** Frees what all have, and tells those who have not acknowledged how far the streams go. */
   tick(): void {
-    if (this.context.wheel.nowMs % ANNOUNCE_MS !== 0) return;
+    if (!this.context.wheel.strikes(ANNOUNCE_MS)) return;
     for (const [cluster, debt] of this.log.debts) {
       if (debt.bytes === 0) continue;
       const { present, holders } = this.directory.audience(cluster);
       this.#countGivenUp(debt, present, holders);
       for (const stream of debt.streams) {
-        const through = storedByAll(stream, [...present, ...holders]);
+        const through = Math.min(storedByAll(stream, holders), Math.max(storedByAll(stream, present), stream.overdue));
+        if (this.context.wheel.strikes(PATIENCE_MS)) [stream.overdue, stream.due] = [stream.due, stream.synced];
         if (through > stream.floor) this.log.free(cluster, stream, through, FREED_PER_TICK);
       }
       debt.behind = unreadBytes(debt, present) > BEHIND_BYTES;

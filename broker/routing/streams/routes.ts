@@ -3,6 +3,7 @@ import type { Context } from '../../context.ts';
 import type { Tables } from '../tables/tables.ts';
 import type { Directory } from '../tree/directory.ts';
 import { fanOutOrder } from './fan-out.ts';
+import type { Lapses } from './lapses.ts';
 
 /** Clusters in fan-out order. Equal routes are the same object. */
 export type Route = readonly string[];
@@ -20,6 +21,7 @@ export class Routes {
     private readonly context: Context,
     private readonly tables: Tables,
     private readonly directory: Directory,
+    private readonly lapses: Lapses,
   ) {}
 
   /** A reliable message also goes to those who are away. Whoever is off the tree comes last, so as not to relay. */
@@ -32,8 +34,11 @@ export class Routes {
   #match(topic: string, reliable: boolean): Route {
     const { self, limits } = this.context;
     const clusters = new Set<string>();
-    this.tables.index.match(topic, (_interest, { header, present }) => {
-      if (present || reliable) clusters.add(header.cluster);
+    this.tables.index.match(topic, (filter, replica) => {
+      const { cluster } = replica.header;
+      if (reliable) this.lapses.matched(cluster, filter);
+      if (reliable ? replica.counted(replica.filters.get(filter)) !== undefined : replica.present)
+        clusters.add(cluster);
     });
     const own = clusters.delete(self.cluster) ? [self.cluster] : [];
     const attached = [...clusters].filter((cluster) => this.directory.onTree(cluster));

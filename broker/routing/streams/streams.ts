@@ -37,8 +37,8 @@ export class Streams {
       parcel: (parcel) => (parcel.reliable ? this.inbox : this.#fleetingInbox).receive(parcel),
       notice: (notice) => this.#notice(notice),
     });
-    this.#routes = new Routes(context, tables, directory);
-    this.lapses = new Lapses(context, directory, notify, (holdS) => delivery.holdRanOut(holdS));
+    this.lapses = new Lapses(context, tables.replicas, directory, notify, (...lapse) => delivery.holdRanOut(...lapse));
+    this.#routes = new Routes(context, tables, directory, this.lapses);
     this.origin = new ReliableOrigin(context, directory, this.carrier);
     this.inbox = new ReliableInbox(context, deliver, notify);
     this.#fleetingOrigin = new FleetingOrigin(context, directory, this.carrier);
@@ -46,9 +46,11 @@ export class Streams {
   }
 
   publish(message: Message): Outcome {
+    // A twin never joins, so what it acknowledged would reach nobody else.
+    if (message.qos > 0 && this.membership.twin) return 'refused';
     const route = this.#routes.of(message.topic, message.qos > 0);
     if (route.length === 0) return 'unwanted';
-    if (message.qos > 0) return this.membership.twin ? 'refused' : this.origin.publish(message, route);
+    if (message.qos > 0) return this.origin.publish(message, route);
     this.#fleetingOrigin.publish(message, route);
     return 'sent';
   }

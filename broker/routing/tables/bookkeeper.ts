@@ -128,9 +128,9 @@ export class Bookkeeper {
   }
 
   tick(): void {
-    const { nowMs } = this.context.wheel;
-    if (nowMs % DIGEST_MS === 0) this.replication.sendDigests();
-    if (nowMs % HOUSEKEEPING_MS !== 0) return;
+    const { wheel } = this.context;
+    if (wheel.strikes(DIGEST_MS)) this.replication.sendDigests();
+    if (!wheel.strikes(HOUSEKEEPING_MS)) return;
     if (this.tables.replicas.expire()) this.directory.refresh();
     this.reviewSoon();
   }

@@ -31,10 +31,6 @@ export class ClusterRecord {
       if (broker.isBroker()) for (const filter of broker.filters.keys()) this.touch(filter);
   }
 
-  get version(): number {
-    return this.#author.version;
-  }
-
   /** Some broker's interest in this filter has changed. */
   touch(filter: string): void {
     this.#changed.add(filter);

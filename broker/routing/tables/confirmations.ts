@@ -3,8 +3,7 @@ import type { Partner, Partners } from './partners.ts';
 import type { Replicas } from './replicas.ts';
 
 interface Request {
-  /** The asking broker's record, and the version that must be known. */
-  key: string;
+  /** Of the asking broker's record. */
   version: number;
   /** The first version of the cluster's record that holds it. */
   clusterVersion?: number;
@@ -17,7 +16,8 @@ interface Request {
  */
 export class Confirmations {
   readonly #changed = new Set<string>();
-  #requests: Request[] = [];
+  /** By the asking broker's record: the oldest and the newest, since an answer covers all earlier requests too. */
+  readonly #requests = new Map<string, Request[]>();
 
   constructor(
     private readonly replicas: Replicas,
@@ -64,28 +64,27 @@ export class Confirmations {
 
   /** On the representative: `answer` runs once all have stored that version of a broker's record. */
   request(key: string, version: number, answer: () => void): void {
-    this.#requests.push({ key, version, answer });
+    this.#requests.set(key, [...(this.#requests.get(key)?.slice(0, 1) ?? []), { version, answer }]);
   }
 
   dropRequests(): void {
-    this.#requests = [];
+    this.#requests.clear();
   }
 
   /** The cluster's record, which has the key `tenure`, must hold all that the brokers' records do by now. */
   answerRequests(tenure: string, treeIsSettled: boolean): void {
-    if (this.#requests.length === 0) return;
-    const everywhere = treeIsSettled ? this.#storedByAll(tenure) : 0;
-    const requests = this.#requests;
-    this.#requests = [];
-    for (const request of requests) {
-      const { key, version } = request;
+    for (const [key, requests] of this.#requests) {
       const owner = this.partners.members.get(key);
-      if (!owner && !this.replicas.authored.has(key)) continue;
-      if ((this.replicas.get(key)?.version ?? 0) >= version)
-        request.clusterVersion ??= this.replicas.get(tenure)?.version;
-      const known = everywhere >= (request.clusterVersion ?? Number.POSITIVE_INFINITY);
-      if (known && this.#storedByAll(key, owner) >= version) request.answer();
-      else this.#requests.push(request);
+      const unanswered = requests.filter((request) => {
+        if ((this.replicas.get(key)?.version ?? 0) < request.version) return true;
+        request.clusterVersion ??= this.replicas.get(tenure)?.version ?? 0;
+        const known =
+          this.#storedByAll(tenure) >= request.clusterVersion && this.#storedByAll(key, owner) >= request.version;
+        if (known && treeIsSettled) request.answer();
+        return !(known && treeIsSettled);
+      });
+      if (unanswered.length > 0 && (owner || this.replicas.authored.has(key))) this.#requests.set(key, unanswered);
+      else this.#requests.delete(key);
     }
   }
 

@@ -2,12 +2,13 @@ import { holdOf, type Interest } from '../../interest.ts';
 import type { Uptime } from '../../storage/uptime.ts';
 import { type Change, FOREVER_S, gradeOf, type Header, PRESENT, Replica, weigh } from './record.ts';
 
-/** After its last hold, a record is only kept for the addresses in it. */
-const KEPT_S = 30 * 24 * 3600;
+/** After its last hold, a record is kept for its addresses, and to know which of its filters miss messages. */
+const KEPT_S = 365 * 24 * 3600;
+const IDLE_BROKER_KEPT_S = 3600;
 
 export interface ReplicaObserver {
-  /** The interest that counts has changed. */
-  filter(replica: Replica, filter: string, interest: Interest | undefined): void;
+  /** The interest in a filter has changed, or whether it counts. */
+  filter(replica: Replica, filter: string): void;
   /** The version or the presence has changed. */
   updated(replica: Replica): void;
   removed(replica: Replica): void;
@@ -86,7 +87,7 @@ export class Replicas {
   }
 
   remove(replica: Replica): void {
-    this.#lapse(replica, FOREVER_S);
+    for (const filter of replica.filters.keys()) this.#set(replica, filter, undefined);
     this.#nextLapseS.delete(replica);
     this.#replicas.delete(replica.key);
     this.observer.removed(replica);
@@ -141,8 +142,7 @@ export class Replicas {
     replica.actualChecksum = (replica.actualChecksum - weigh(filter, before) + weigh(filter, interest)) >>> 0;
     if (interest === undefined) replica.filters.delete(filter);
     else replica.filters.set(filter, interest);
-    const counted = replica.counted(interest);
-    if (counted !== replica.counted(before)) this.observer.filter(replica, filter, counted);
+    if (interest !== before) this.observer.filter(replica, filter);
   }
 
   /** True if that ends any QoS 1 or 2 interest. */
@@ -156,7 +156,7 @@ export class Replicas {
       if (holdS > lapsedS) nextLapseS = Math.min(nextLapseS, holdS);
       if (holdS > lapsedS === holdS > beforeS) continue;
       ended ||= holdS > 0 && holdS <= lapsedS;
-      this.observer.filter(replica, filter, replica.counted(interest));
+      this.observer.filter(replica, filter);
     }
     if (replica.present) this.#nextLapseS.delete(replica);
     else this.#nextLapseS.set(replica, nextLapseS);
@@ -165,7 +165,6 @@ export class Replicas {
 }
 
 function keptS(header: Header): number {
-  return header.kind === 'broker'
-    ? Math.max(header.holdS, 3600)
-    : Math.max(KEPT_S, ...header.holders.map(({ holdS }) => holdS));
+  if (header.kind === 'broker' && header.holdS === 0) return IDLE_BROKER_KEPT_S;
+  return KEPT_S + Math.max(0, ...(header.kind === 'broker' ? [header] : header.holders).map(({ holdS }) => holdS));
 }

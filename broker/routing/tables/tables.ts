@@ -17,10 +17,11 @@ export interface TablesListener {
   stored(replica: Replica): void;
 }
 
-/** `brokers_table` and `groups_table`: the interest of others that counts now, in SQLite and in the matching index. */
+/** `brokers_table` and `groups_table`: the filters of others, in SQLite and in the matching index. */
 export class Tables implements ReplicaObserver {
   readonly replicas: Replicas;
-  readonly index = new FilterIndex<Replica, Interest>();
+  /** The value is the filter itself. Those whose hold has run out are still here, and no longer count. */
+  readonly index = new FilterIndex<Replica, string>();
   readonly #unsaved = new Set<Replica>();
   #restoring = false;
 
@@ -62,17 +63,18 @@ export class Tables implements ReplicaObserver {
     this.#restoring = false;
   }
 
-  filter(replica: Replica, filter: string, interest: Interest | undefined): void {
+  filter(replica: Replica, filter: string): void {
     const { header, key } = replica;
+    const interest = replica.filters.get(filter);
     if (header.kind === 'broker') this.listener.clusterFilter(filter);
     if (this.#isOwn(header)) return;
     const table = TABLES[header.kind];
-    if (interest === undefined) {
+    if (interest === undefined || (qosOf(interest) === 0 && !replica.present)) {
       this.index.delete(filter, replica);
       this.context.store.write(`DELETE FROM ${table} WHERE record = ? AND filter = ?`, key, filter);
       return;
     }
-    this.index.set(filter, replica, interest);
+    this.index.set(filter, replica, filter);
     if (this.#restoring) return;
     const row = [
       key,

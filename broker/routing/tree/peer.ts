@@ -1,4 +1,4 @@
-import { encodeControl, FrameQueue, type Priority } from '../../../wire/frames.ts';
+import { CONTROL, encodeControl, type FrameKind, FrameQueue, RELIABLE } from '../../../wire/frames.ts';
 import type { Link } from '../../../wire/link.ts';
 import type { Dialer, Stream } from '../../../wire/network.ts';
 import { Redialer } from '../../../wire/redialer.ts';
@@ -26,8 +26,6 @@ export class Peer {
   link: Link | undefined;
   /** Who is, or last was, at the other end. */
   other: Greeting | undefined;
-  /** The tenure that the directory showed for the cluster when last looked at. */
-  listedTenure: string | undefined;
   /** A call whose hello has gone out. */
   calling: Link | undefined;
   usedAtMs: number;
@@ -35,6 +33,9 @@ export class Peer {
   wantedAtMs: number | undefined;
   #waiting: { frames: FrameQueue; sinceMs: number } | undefined;
   #hint: string | undefined;
+  #underWay = new Set<string>();
+  /** As the directory last showed it. */
+  #listedTenure: string | undefined;
   readonly #redialer: Redialer;
 
   constructor(
@@ -45,7 +46,7 @@ export class Peer {
     private readonly listener: PeerListener,
   ) {
     this.usedAtMs = context.wheel.nowMs;
-    this.listedTenure = directory.current(cluster)?.key;
+    this.#listedTenure = directory.current(cluster)?.key;
     this.#redialer = new Redialer(context.clock, dialer, {
       connected: (stream) => this.#call(stream),
       failed: (reason) => {
@@ -71,12 +72,23 @@ export class Peer {
   }
 
   /** False if the frame was dropped. */
-  send(frame: Buffer, priority: Priority): boolean {
+  send(frame: Buffer, kind: FrameKind): boolean {
     this.usedAtMs = this.context.wheel.nowMs;
-    if (this.link) return this.link.send(frame, priority);
+    if (this.link) return this.link.send(frame, kind);
     this.#waiting ??= { frames: new FrameQueue(), sinceMs: this.usedAtMs };
     this.connect();
-    return this.#waiting.frames.push(frame, priority);
+    return this.#waiting.frames.push(frame, kind);
+  }
+
+  /** For what is said again and again. It is dropped while one with its key is on the link, and `quietMs` after. */
+  sendOnce(frame: Buffer, key: string, quietMs: number): boolean {
+    const underWay = this.#underWay;
+    if (!this.link) return this.send(frame, RELIABLE);
+    if (underWay.has(key)) return false;
+    this.usedAtMs = this.context.wheel.nowMs;
+    const queued = this.link.sendConfirmed(frame, () => this.context.clock.after(quietMs, () => underWay.delete(key)));
+    if (queued) underWay.add(key);
+    return queued;
   }
 
   tick(): void {
@@ -84,11 +96,22 @@ export class Peer {
     if (this.#waiting) this.connect();
   }
 
+  /** True if the directory has come to show another representative than the one at the other end. */
+  followDirectory(): boolean {
+    const tenure = this.directory.current(this.cluster)?.key;
+    if (tenure === this.#listedTenure) return false;
+    this.#listedTenure = tenure;
+    // The successor may have been dialled a moment ago, while it was still a member.
+    this.#redialer.hurry();
+    return tenure !== this.other?.tenure;
+  }
+
   establish(link: Link, other: Greeting): void {
     this.#stopDialling();
     this.link?.destroy('a newer link replaces it');
     this.link = link;
     this.other = other;
+    this.#underWay = new Set();
     this.wantedAtMs = this.#hint = undefined;
     link.listener = {
       frame: (frame) => {
@@ -106,7 +129,7 @@ export class Peer {
   /** Gives up an idle link without losing a frame that the other end has just sent. */
   retract(): void {
     this.#stopDialling();
-    if (this.link) this.#unlink(this.link, 'it was idle').sendControl({ type: 'retract' });
+    if (this.link) this.#unlink(this.link, 'it was idle').send(RETRACT, CONTROL);
   }
 
   /** Sends what is queued on the link, and closes it. */

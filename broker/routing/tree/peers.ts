@@ -80,9 +80,7 @@ export class Peers {
   /** Lets go of representatives that the network has replaced. */
   followDirectory(): void {
     for (const [cluster, peer] of this.#peers) {
-      const tenure = this.directory.current(cluster)?.key;
-      const replaced = tenure !== peer.listedTenure && tenure !== peer.other?.tenure;
-      peer.listedTenure = tenure;
+      const replaced = peer.followDirectory();
       if (replaced && !this.listener.isNeighbour(cluster)) peer.link?.destroy('the cluster has a new representative');
     }
   }

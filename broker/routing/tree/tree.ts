@@ -55,7 +55,7 @@ export class Tree {
     const { nowMs } = this.context.wheel;
     if (this.#ancestry()?.includes(this.context.self.cluster)) this.#breakLoop();
     for (const [cluster, { untilMs }] of this.#leads) if (nowMs >= untilMs) this.#leads.delete(cluster);
-    if ((nowMs - this.#rootSinceMs) % ROUND_MS === 0) this.#seek();
+    if (this.context.wheel.strikes(ROUND_MS)) this.#seek();
   }
 
   managerSpoke(): void {

@@ -218,3 +218,45 @@ test('a subscriber that stops reading loses QoS 0 at a limit, counted, and holds
   }
   t.true(broker.status().counters.dropped >= 4);
 });
+
+test('a client that returns and acknowledges what it had before, ahead of the resend, misses nothing', async (t) => {
+  const { mqtt } = await runBroker(t);
+  const session = (receiveMaximum) => ({
+    clientId: 'keeper',
+    clean: false,
+    properties: { sessionExpiryInterval: 60, receiveMaximum },
+  });
+  const first = await RawClient.open(t, mqtt, session(20));
+  await first.subscribe('x', 1);
+  const publisher = await RawClient.open(t, mqtt, {});
+  for (let number = 0; number < 40; number++) {
+    publisher.send(publish('x', `${number}`.padEnd(100_000), 1));
+    await publisher.next();
+  }
+  const had = await first.take(20);
+  const second = await RawClient.open(t, mqtt, session(1));
+  await second.next();
+  second.send(...had.slice(1).map(({ messageId }) => ({ cmd: 'puback', messageId })));
+  second.send({ cmd: 'puback', messageId: had[0].messageId });
+  const numbers = [];
+  while (numbers.at(-1) !== 39) {
+    const { payload, messageId } = await second.next();
+    numbers.push(Number(payload));
+    second.send({ cmd: 'puback', messageId });
+  }
+  t.deepEqual(
+    numbers,
+    Array.from({ length: 20 }, (_, index) => 20 + index),
+  );
+});
+
+test('filters past the limit of a broker are refused, and fit again when others go', async (t) => {
+  const client = await RawClient.open(t, (await runBroker(t)).mqtt, {});
+  const filterOf = (number) => `${number}`.padEnd(60_000, '\x01');
+  const subscriptions = Array.from({ length: 200 }, (_, number) => ({ topic: filterOf(number), qos: 0 }));
+  client.send({ cmd: 'subscribe', messageId: 1, subscriptions });
+  t.deepEqual([...new Set((await client.next()).granted)], [0, 0x97]);
+  client.send({ cmd: 'unsubscribe', messageId: 2, unsubscriptions: [filterOf(0), filterOf(1)] });
+  await client.next();
+  t.is(await client.subscribe('x', 0), 0);
+});

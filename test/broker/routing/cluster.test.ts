@@ -160,3 +160,17 @@ test('of twins that have each founded the cluster, one is refused when they meet
   world.run(5000);
   t.deepEqual([a1.status().role, twin.status().role].sort(), ['refused', 'representative']);
 });
+
+test('a broker that restarts at another address while the representative stalls is no twin of itself', (t) => {
+  const world = simulate(t);
+  const { a1, a2 } = world.build({ a: 2 });
+  const moved = world.host('moved', 'a');
+  a2.kill();
+  moved.restore(a2.backup());
+  moved.start();
+  world.run(100);
+  a1.process.pause(2500);
+  world.run(2500);
+  world.converge();
+  t.deepEqual(a1.status().members, ['a1', 'moved']);
+});

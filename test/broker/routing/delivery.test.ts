@@ -258,3 +258,121 @@ test('wall clocks that step a day, or are a month apart, drop no client and star
   t.deepEqual(away.payloads, numbers(3));
   t.deepEqual(world.log.slice(logged), []);
 });
+
+for (const [bitsPerS, count, bytes] of [
+  [50_000, 500, 1000],
+  [50_000, 5, 100_000],
+  [1_000_000, 10, 2_000_000],
+]) {
+  test(`a backlog of ${count} × ${bytes} bytes crosses a link of ${bitsPerS} bit/s about once`, (t) => {
+    const world = simulate(t);
+    world.internet.wan.bytesPerMs = bitsPerS / 8000;
+    const { a1, a2, b2 } = world.build({ a: 2, b: 2 });
+    const subscriber = world.subscriber(b2, 'x', 1);
+    const heal = world.isolate(a1, a2);
+    world.run(20_000);
+    publishAll(
+      world,
+      world.client(a2),
+      'x',
+      numbers(count).map((number) => number.padEnd(bytes)),
+    );
+    heal();
+    const logged = world.log.length;
+    const idealMs = (count * bytes * 8000) / bitsPerS;
+    world.until(() => subscriber.received.length === count, 'the backlog', 1.2 * idealMs, 100);
+    t.false(world.log.slice(logged).some((line) => /silent|lost/.test(line)));
+  });
+}
+
+test('QoS 0 at twice the rate of the link does not starve QoS 1', (t) => {
+  const world = simulate(t);
+  world.internet.wan.bytesPerMs = 125;
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const [alarms] = [world.subscriber(b1, 'alarm', 1), world.subscriber(b1, 'video', 0)];
+  const publisher = world.client(a1);
+  world.process.every(100, () => publisher.publish('video', Buffer.alloc(25_000)));
+  world.run(30_000);
+  publisher.publish('alarm', 'fire', 1);
+  t.true(world.until(() => alarms.received.length > 0, 'the alarm') < 1000);
+});
+
+test('a publish that MQTT 3.1.1 must be closed for does not cost the one before it its acknowledgement', (t) => {
+  const world = simulate(t);
+  const { a1, b1, c1 } = world.build({ a: 1, b: 1, c: 1 }, { maxLogBytes: 1000 });
+  const [healthy] = [world.subscriber(c1, 'c', 1), world.subscriber(b1, 'b', 1)];
+  const publisher = world.client(a1, { version: 4 });
+  world.isolate(b1);
+  publishAll(world, publisher, 'b', ['x'.repeat(1000)]);
+  world.run(10_000);
+  a1.syncMs = 20;
+  publisher.publish('c', 'once', 1);
+  publisher.publish('b', 'refused', 1);
+  world.run(5000);
+  t.deepEqual(healthy.payloads, ['once']);
+});
+
+test('a member with a failed disk and no QoS 1 interest does not keep the log from being freed', (t) => {
+  const world = simulate(t);
+  const { a1, b1, b2 } = world.build({ a: 1, b: 2 });
+  const subscriber = world.subscriber(b1, 'x', 1);
+  b2.diskFailure = 'the disk is full';
+  publishAll(world, world.client(a1), 'x', numbers(10));
+  world.until(() => !leftover([a1]), 'the log to be freed', 21_000);
+  t.deepEqual(subscriber.payloads, numbers(10));
+});
+
+test('a broker that moves to another cluster takes no cursors along', (t) => {
+  const world = simulate(t);
+  const { a1, b1, b2, c1 } = world.build({ a: 1, b: 2, c: 1 });
+  world.subscriber(b1, 'b', 1);
+  const publisher = world.client(a1);
+  publishAll(world, publisher, 'b', numbers(100));
+  world.run(1000);
+  for (const host of [b2, c1]) host.kill();
+  Object.assign(b2, { cluster: 'c', lan: 'c' }).start();
+  world.converge();
+  const subscriber = world.subscriber(b2, 'c', 1);
+  publishAll(world, publisher, 'c', numbers(10));
+  world.run(1000);
+  t.deepEqual(subscriber.payloads, numbers(10));
+});
+
+test('a broker may not move to another cluster if that would lose messages', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const loner = world.host('loner', 'local', { manager: null }).start();
+  world.subscriber(loner, 'x', 1, { persistent: true });
+  world.subscriber(b1, 'x', 1, { persistent: true });
+  b1.kill();
+  publishAll(world, world.client(a1), 'x', ['owed']);
+  for (const host of [a1, b1]) {
+    host.kill();
+    const message = new RegExp(`pass --cluster ${host.cluster}, or an empty --data`);
+    t.throws(() => Object.assign(host, { cluster: 'new' }).start(), { name: 'SetupError', message });
+  }
+  loner.kill();
+  Object.assign(loner, { cluster: 'first-site' }).start();
+  t.is(loner.rows('SELECT * FROM sessions').length, 1);
+});
+
+test('delivery resumes within 3 s of a heal, wherever in the timers it falls', (t) => {
+  for (let seed = 1; seed <= 12; seed++) {
+    const world = simulate(t, seed);
+    const { a2, b1, b2, c2 } = world.build({ a: 2, b: 2, c: 2 });
+    const subscribers = [a2, c2].map((host) => world.subscriber(host, 'x', 1));
+    const publisher = world.client(b2);
+    world.process.every(100, () => publisher.publish('x', '', 1));
+    world.run(1000);
+    const heal = world.isolate(b1, b2);
+    world.run(1400 * seed);
+    if (seed % 2) {
+      b2.kill();
+      b2.start();
+    }
+    heal();
+    const counts = subscribers.map(({ received }) => received.length);
+    const resumed = () => subscribers.every(({ received }, index) => received.length > counts[index]);
+    t.true(world.until(resumed, 'delivery to resume') <= 3000, `seed ${seed}`);
+  }
+});

@@ -43,7 +43,9 @@ test('when a hold runs out, that is counted and logged, and the sessions that it
   publisher.publish('long', 'held', 1);
   world.run(10_000);
   skip(world, 25 * HOUR_MS);
-  t.deepEqual(a1.rows('SELECT filter FROM groups_table'), [{ filter: 'long' }]);
+  publisher.publish('short', 'not held', 1);
+  world.until(() => publisher.unacknowledged === 0, 'PUBACK');
+  t.is(a1.rows('SELECT max(last) AS last FROM debts')[0].last, 2);
   t.true(a1.lines.some((line) => /no longer held for b1 of cluster b: it has been away for 25 hours/.test(line)));
 
   // The origin still tells after a restart of its own.
@@ -149,4 +151,44 @@ test('those who are here cannot be forgotten', (t) => {
   c1.powerOff();
   world.converge();
   t.throws(() => a1.broker.router.forget('b1'), { message: /choose from c$/ });
+});
+
+test('a site that returns after a month ends only the sessions that missed its own messages', (t) => {
+  const world = simulate(t);
+  const { a1, b1, z1 } = world.build({ a: 1, b: 1, z: 1 });
+  const [ashore, watching] = ['shore/#', 'ship/#'].map((filter) =>
+    world.subscriber(b1, filter, 1, { persistent: true }),
+  );
+  const heal = world.isolate(z1);
+  world.run(10_000);
+  skip(world, 31 * 24 * HOUR_MS);
+  // The first that the ship has ever published, when the hold has long run out, and before a restart.
+  world.client(z1).publish('ship/position', 'given up', 1);
+  world.run(100);
+  z1.kill();
+  z1.start();
+  ashore.absent = true;
+  ashore.drop();
+  world.client(a1).publish('shore/tide', 'queued', 1);
+  const connections = [ashore, watching].map(sessionsOf);
+  heal();
+  world.run(10_000);
+  ashore.absent = false;
+  world.run(1000);
+  t.deepEqual(connections, [[true], [false]]);
+  t.deepEqual(ashore.payloads, ['queued']);
+});
+
+test('a broker whose hold ran out in a reachable cluster is told for the other sites too', (t) => {
+  const world = simulate(t);
+  const { a1, b2 } = world.build({ a: 1, b: 2 });
+  const connections = sessionsOf(world.subscriber(b2, 'x', 1));
+  const heal = world.isolate(b2);
+  world.client(a1).publish('x', 'given up', 1);
+  world.run(10_000);
+  skip(world, 25 * HOUR_MS);
+  t.is(a1.counters.expired, 1);
+  heal();
+  world.run(5000);
+  t.deepEqual(connections, [false]);
 });

@@ -1,0 +1,51 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Command } from 'commander';
+import type { BrokerStatus } from '../../broker/admin/status.ts';
+import { type Endpoint, formatEndpoint, LOOPBACK } from '../../wire/address.ts';
+import { SetupError } from '../../wire/errors.ts';
+import { BROKER_HTTP_PORT, callApi, fetchStatus } from '../api.ts';
+import { wholeNumber } from '../arguments.ts';
+
+const POLL_MS = 100;
+const POLLS = 50;
+
+const EXAMPLES = `
+The messages that are held for it are dropped in the whole network. If it returns after all, it ends the sessions that
+they were for. Run this on the host of any broker; "skerry status" lists who is away.
+
+Examples:
+  skerry forget ship
+  skerry forget harbour/crane-2`;
+
+export function define(command: Command): void {
+  command
+    .description('Give up a cluster or a broker that will not return.')
+    .argument('<NAME>', 'CLUSTER, CLUSTER/BROKER or BROKER')
+    .option('-p, --port <PORT>', "the HTTP port of this host's broker", wholeNumber(1, 65_535), BROKER_HTTP_PORT)
+    .addHelpText('after', EXAMPLES)
+    .action(async (name: string, { port }: { port: number }) => {
+      const broker = { host: LOOPBACK, port };
+      const forgotten = await ask(broker, name);
+      for (let polls = 0; ((await fetchStatus(broker)) as BrokerStatus).away.includes(forgotten); polls++) {
+        if (polls === POLLS) {
+          throw new SetupError(
+            `messages are still held for ${forgotten}: forget the others of its cluster that are away too, or try again`,
+          );
+        }
+        await sleep(POLL_MS);
+      }
+      console.log(`forgot ${forgotten}: nothing is held for it any more`);
+    });
+}
+
+async function ask(broker: Endpoint, name: string): Promise<string> {
+  const nobody = (cause: string): SetupError =>
+    new SetupError(
+      `no broker answers at ${formatEndpoint(broker)} (${cause}): start one, or pass its HTTP port as --port`,
+    );
+  const answer = await callApi(broker, 'POST', `/api/forget?${new URLSearchParams({ name })}`).catch((error: Error) => {
+    throw nobody(error.message);
+  });
+  if ('forgotten' in answer) return String(answer.forgotten);
+  throw 'error' in answer ? new SetupError(String(answer.error)) : nobody('something else answers there');
+}
