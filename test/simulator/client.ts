@@ -103,7 +103,8 @@ export class Client extends EventEmitter {
   #receive(packet) {
     const { cmd, messageId, reasonCode = 0 } = packet;
     const sent = this.#unacknowledged.get(messageId);
-    if (cmd === 'connack') this.#connected(packet.sessionPresent);
+    if (cmd === 'connack' && (reasonCode || packet.returnCode)) this.drop();
+    else if (cmd === 'connack') this.#connected(packet.sessionPresent);
     else if (cmd === 'publish') this.#message(packet);
     else if (cmd === 'pubrel') {
       this.#unreleased.delete(messageId);

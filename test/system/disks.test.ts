@@ -38,48 +38,69 @@ test('a sync of 20 ms, or one that hangs, loses no peer and holds up only the ac
   for (const { output } of brokers) t.notRegex(output, /is lost|is gone|out of reach/);
 });
 
-test('a full disk acknowledges nothing falsely, names the file, and recovers when there is room', async (t) => {
+const PERSISTENT = { clientId: 'keeper', clean: false, protocolVersion: 4 };
+const numbersOf = ({ received }) => received.map(({ payload }) => Number(payload));
+
+/** A broker on a disk of 32 MiB, with an absent subscriber. */
+async function startOnSmallDisk(t) {
   const network = await createNetwork(t);
   const data = join(network.directory, 'small');
   mkdirSync(data);
-  execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=8m', 'tmpfs', data]);
+  execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=32m', 'tmpfs', data]);
   t.teardown(() => execFileSync('umount', [data]));
-  writeFileSync(join(data, 'ballast'), Buffer.alloc(6 * 2 ** 20));
   const broker = await network.broker('a1', { data });
-  const persistent = { clientId: 'keeper', clean: false, protocolVersion: 4 };
-  const absent = await connectClient(t, broker, persistent);
+  const absent = await connectClient(t, broker, PERSISTENT);
   await absent.subscribeAsync('x', { qos: 1 });
   await absent.endAsync();
+  return { network, data, broker, publisher: await connectClient(t, broker) };
+}
 
-  const publisher = await connectClient(t, broker);
+test('a backlog that would fill the disk is refused in time to be delivered, and then more is accepted', async (t) => {
+  const { data, broker, publisher } = await startOnSmallDisk(t);
   const acknowledged = [];
-  const isFull = () => broker.output.includes(`cannot use ${join(data, 'broker.db')} (database or disk is full)`);
-  for (let number = 0; number < 200 && !isFull(); number++) {
-    publisher.publish('x', String(number).padEnd(50_000), { qos: 1 }, (error) => error || acknowledged.push(number));
-    await until(() => acknowledged.includes(number) || isFull(), 'PUBACK, or the error');
-  }
+  const accepts = (number) =>
+    publisher.publishAsync('x', String(number).padEnd(100_000), { qos: 1 }).then(
+      () => true,
+      () => false,
+    );
+  for (let number = 0; number < 400; number++) if (await accepts(number)) acknowledged.push(number);
+  t.true(acknowledged.length > 100 && acknowledged.length < 300, `${acknowledged.length} were acknowledged`);
+  await until(async () => !(await accepts(400)) || !acknowledged.push(400), 'a refusal');
+  await broker.waitFor(new RegExp(`the disk of ${join(data, 'broker.db')} is nearly full`));
+
+  const subscriber = await connectClient(t, broker, PERSISTENT);
+  await until(() => subscriber.received.length >= acknowledged.length, 'the backlog');
+  t.deepEqual(numbersOf(subscriber), acknowledged);
+  await until(() => accepts(401), 'room on the disk');
+});
+
+test('a disk that something else fills acknowledges nothing falsely, names the file, and recovers', async (t) => {
+  const { network, data, broker, publisher } = await startOnSmallDisk(t);
+  await publisher.publishAsync('x', '0', { qos: 1 });
+  // Stopped, the broker cannot see it coming.
+  broker.signal('SIGSTOP');
+  t.throws(() => writeFileSync(join(data, 'ballast'), Buffer.alloc(32 * 2 ** 20)), { code: 'ENOSPC' });
+  const outcomes = [];
+  publisher.publish('x', '1'.padEnd(20_000), { qos: 1 }, (error) => outcomes.push(error?.code ?? 'acknowledged'));
+  broker.signal('SIGCONT');
+  await broker.waitFor(/broker\.db/);
   t.regex((await broker.status()).problems[0], /broker\.db/);
+  t.false(outcomes.includes('acknowledged'));
 
   // What is on the disk now is all that a crash would leave.
   const copy = join(network.directory, 'copy');
   cpSync(data, copy, { recursive: true });
-  const survivor = await connectClient(
-    t,
-    await network.broker('a1', { data: copy, group: '239.255.77.79:7702' }),
-    persistent,
-  );
-  await until(() => survivor.received.length >= acknowledged.length, 'all that was acknowledged');
-  t.deepEqual(
-    survivor.received.map(({ payload }) => Number(payload)),
-    acknowledged,
-  );
-  t.true(acknowledged.length > 10);
+  const elsewhere = await createNetwork(t);
+  const survivor = await connectClient(t, await elsewhere.broker('a1', { data: copy }), PERSISTENT);
+  await until(() => survivor.received.length > 0, 'what was acknowledged');
+  t.deepEqual(numbersOf(survivor), [0]);
 
-  const count = acknowledged.length;
   rmSync(join(data, 'ballast'));
-  await until(() => acknowledged.length > count, 'the message that was caught');
-  await publisher.publishAsync('x', 'accepted again', { qos: 1 });
-  t.deepEqual((await broker.status()).problems, []);
+  await until(async () => outcomes.length > 0 && (await broker.status()).problems.length === 0, 'the recovery');
+  await publisher.publishAsync('x', '2', { qos: 1 });
+  const subscriber = await connectClient(t, broker, PERSISTENT);
+  await until(() => numbersOf(subscriber).includes(2), 'the backlog');
+  t.deepEqual(numbersOf(subscriber), outcomes[0] === 'acknowledged' ? [0, 1, 2] : [0, 2]);
 });
 
 test('a host that is cloned with its data directory is refused, and the original goes on', async (t) => {

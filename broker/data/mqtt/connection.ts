@@ -102,7 +102,7 @@ export class Connection implements Outlet {
   }
 
   close(farewell: Farewell): void {
-    this.#close(FAREWELLS[farewell]);
+    this.#close(this.#accepted ? FAREWELLS[farewell] : Reason.serverUnavailable);
   }
 
   /** [MQTT-3.1.2-25] */
