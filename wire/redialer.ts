@@ -1,20 +1,21 @@
 import type { Clock } from './clock.ts';
-import type { Dialer, DialOutcome } from './network.ts';
+import type { Dialer, Stream } from './network.ts';
 
 const REDIAL_MS = 1000;
 
 /**
  * Dials one peer afresh every second, because TCP's own backoff would notice a heal late.
- * Earlier attempts go on, because a slow path needs longer than that. The first to connect wins.
+ * Earlier attempts go on, because a slow path needs longer than that. For each address, the first to connect wins.
  */
 export class Redialer {
-  readonly #attempts = new Set<() => void>();
+  /** How to cancel each, and its address. */
+  readonly #attempts = new Map<() => void, string>();
   readonly #dialledAtMs = new Map<string, number>();
 
   constructor(
     private readonly clock: Clock,
     private readonly dialer: Dialer,
-    private readonly outcome: DialOutcome,
+    private readonly outcome: { connected(stream: Stream, address: string): void; failed(reason: string): void },
   ) {}
 
   /** May be called at any rate. */
@@ -26,15 +27,15 @@ export class Redialer {
     const cancel = this.dialer.dial(address, {
       connected: (stream) => {
         this.#attempts.delete(cancel);
-        this.cancel();
-        this.outcome.connected(stream);
+        this.cancel(address);
+        this.outcome.connected(stream, address);
       },
       failed: (reason) => {
         this.#attempts.delete(cancel);
         this.outcome.failed(reason);
       },
     });
-    this.#attempts.add(cancel);
+    this.#attempts.set(cancel, address);
   }
 
   /** Something says that an address that has just been tried is worth another try now. */
@@ -42,8 +43,11 @@ export class Redialer {
     this.#dialledAtMs.clear();
   }
 
-  cancel(): void {
-    for (const cancel of this.#attempts) cancel();
-    this.#attempts.clear();
+  cancel(only?: string): void {
+    for (const [cancel, address] of this.#attempts) {
+      if (only !== undefined && address !== only) continue;
+      cancel();
+      this.#attempts.delete(cancel);
+    }
   }
 }

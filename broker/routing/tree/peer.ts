@@ -26,8 +26,8 @@ export class Peer {
   link: Link | undefined;
   /** Who is, or last was, at the other end. */
   other: Greeting | undefined;
-  /** A call whose hello has gone out. */
-  calling: Link | undefined;
+  /** By address, the calls whose hello has gone out. Only the one to the representative can be welcomed. */
+  readonly calls = new Map<string, Link>();
   usedAtMs: number;
   /** Since when a link has been wanted in vain. */
   wantedAtMs: number | undefined;
@@ -48,7 +48,7 @@ export class Peer {
     this.usedAtMs = context.wheel.nowMs;
     this.#listedTenure = directory.current(cluster)?.key;
     this.#redialer = new Redialer(context.clock, dialer, {
-      connected: (stream) => this.#call(stream),
+      connected: (stream, address) => this.#call(stream, address),
       failed: (reason) => {
         if (context.wheel.nowMs - (this.wantedAtMs ?? Number.POSITIVE_INFINITY) < MAX_WAIT_MS) return;
         context.warnings.warn(`dial ${cluster}`, `cannot reach cluster ${cluster} (${reason}); still trying`);
@@ -61,14 +61,15 @@ export class Peer {
     const { nowMs } = this.context.wheel;
     this.usedAtMs = nowMs;
     this.#hint = hint ?? this.#hint;
-    if (this.link || this.calling) return;
+    if (this.link) return;
     this.wantedAtMs ??= nowMs;
     const [representative, ...members] = this.directory.current(this.cluster)?.header.members ?? [];
     // If the representative is gone, any member knows its successor.
     const rounds = Math.floor((nowMs - this.wantedAtMs) / 1000);
     const member = rounds > 0 ? members[(rounds - 1) % members.length] : undefined;
-    for (const address of [this.#hint, representative?.address, member?.address])
-      if (address) this.#redialer.dial(address);
+    for (const address of [this.#hint, representative?.address, member?.address]) {
+      if (address && !this.calls.has(address)) this.#redialer.dial(address);
+    }
   }
 
   /** False if the frame was dropped. */
@@ -149,16 +150,16 @@ export class Peer {
 
   #stopDialling(): void {
     this.#redialer.cancel();
-    this.calling?.destroy('it is no longer needed');
+    for (const link of this.calls.values()) link.destroy('it is no longer needed');
   }
 
-  #call(stream: Stream): void {
+  #call(stream: Stream, address: string): void {
     const hello = { type: 'hello', to: this.cluster, from: this.listener.greeting() } as const;
     const link = call(this.context.clock, stream, hello, (answer) => {
-      this.calling = undefined;
+      this.calls.delete(address);
       if (answer) this.#answered(link, answer);
     });
-    this.calling = link;
+    this.calls.set(address, link);
   }
 
   #answered(link: Link, answer: Answer): void {

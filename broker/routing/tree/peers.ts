@@ -53,7 +53,9 @@ export class Peers {
       this.listener.isNeighbour(caller.cluster) &&
       current?.header.members.some(({ identity }) => identity === caller.identity);
 
-    if (stale || (peer.calling && this.context.self.cluster < caller.cluster && (same || !rightful))) {
+    const crossed = peer.calls.has(caller.address) && this.context.self.cluster < caller.cluster;
+
+    if (stale || crossed) {
       turnAway(link, { type: 'crossed' });
     } else if (!rightful || same || current?.key === caller.tenure) this.#welcome(peer, link, caller);
     else if (held) {

@@ -357,15 +357,17 @@ test('a broker may not move to another cluster if that would lose messages', (t)
 });
 
 test('delivery resumes within 3 s of a heal, wherever in the timers it falls', (t) => {
-  for (let seed = 1; seed <= 12; seed++) {
+  for (let seed = 1; seed <= 40; seed++) {
     const world = simulate(t, seed);
+    // So close that a call to a member races the one to its representative.
+    Object.assign(world.internet.wan, { delayMs: seed % 4 ? 0.2 : 24, jitterMs: 0.3 });
     const { a2, b1, b2, c2 } = world.build({ a: 2, b: 2, c: 2 });
     const subscribers = [a2, c2].map((host) => world.subscriber(host, 'x', 1));
     const publisher = world.client(b2);
-    world.process.every(100, () => publisher.publish('x', '', 1));
+    world.process.every(250, () => publisher.publish('x', '', 1));
     world.run(1000);
     const heal = world.isolate(b1, b2);
-    world.run(1400 * seed);
+    world.run(410 * seed);
     if (seed % 2) {
       b2.kill();
       b2.start();
