@@ -3,7 +3,7 @@ const DAY_MS = 24 * 3600 * 1000;
 // Each fault starts something bad in a world, and gives the function that ends it. `stir` makes all clients act.
 
 function crash(how) {
-  return (world, stir) => {
+  return (world, { stir }) => {
     // A crash does the most harm while messages are between the socket and the disk.
     stir();
     world.run(world.random.between(0, world.random.pick([2, 20, 80])));
@@ -66,6 +66,32 @@ export const FAULTS = {
     const half = world.brokers.filter((host) => host.lan === lan && world.random.chance(0.5));
     world.trace(`split ${half.map(({ name }) => name)} from the rest of ${lan}`);
     return world.internet.cut((from, to) => from.lan === to.lan && half.includes(from) !== half.includes(to));
+  },
+
+  /** The host's address goes, and its program knows. */
+  unplug(world) {
+    const host = world.random.pick(world.brokers);
+    world.trace(`unplug ${host.name}`);
+    const heal = world.isolate(host);
+    host.setPlugged(false);
+    return () => {
+      heal();
+      host.setPlugged(true);
+    };
+  },
+
+  /** As a firewall does that has lost its state. */
+  resetLinks({ random, brokers }) {
+    for (const host of brokers) if (random.chance(0.5)) host.resetLinks();
+    return () => {};
+  },
+
+  absentClients({ random }, { clients }) {
+    const absent = clients.filter(() => random.chance(0.3));
+    for (const client of absent) Object.assign(client, { absent: true }).drop();
+    return () => {
+      for (const client of absent) client.absent = false;
+    };
   },
 
   badLan({ random, internet }) {

@@ -66,6 +66,10 @@ class Host {
     this.#ends.add(end.once('close', () => this.#ends.delete(end)));
   }
 
+  resetLinks() {
+    for (const end of this.#ends) end.destroy();
+  }
+
   /** As SIGKILL does: the system closes the program's connections. */
   kill() {
     this.#end((end) => end.destroy());
@@ -123,6 +127,7 @@ export class BrokerHost extends Host {
     const { random, internet } = this.world;
     const { name, cluster, limits, logger, counters } = this;
     const clock = this.boot();
+    this.plugged = true;
     const incarnation = random.id(16);
     const surroundings = { clock, logger, counters, newId: () => random.id(10), disk: this.#disk(clock) };
     this.broker = new Broker(
@@ -130,6 +135,14 @@ export class BrokerHost extends Host {
       { ...surroundings, network: internet.attach(this, incarnation) },
     );
     return this;
+  }
+
+  setPlugged(plugged) {
+    const { listener } = this;
+    this.process?.run(() => {
+      this.plugged = plugged;
+      listener.moved();
+    });
   }
 
   /** As SIGTERM does. */

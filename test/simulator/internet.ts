@@ -32,9 +32,12 @@ export class Internet {
   /** The network as one run of a program on a host has it. */
   attach(host, incarnation) {
     const address = `${host.name}:7701`;
+    const location = { address, lan: address, maxDatagramBytes: 1320 };
     const send = (payload, to) => this.#datagram(host, to, incarnation, payload);
     return {
-      location: { address, lan: address, maxDatagramBytes: 1320 },
+      get location() {
+        return host.plugged ? location : undefined;
+      },
       listen: (listener) => Object.assign(host, { listener }),
       unicast: (payload, lan) => send(payload, this.#find(lan)),
       multicast: (payload) => {

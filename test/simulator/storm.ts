@@ -96,7 +96,7 @@ export class Storm {
       world.trace(`fault: ${name}`);
       this.faults.push(name);
       active.add(name);
-      const heal = FAULTS[name](world, () => this.#clients.forEach(this.#act, this));
+      const heal = FAULTS[name](world, { clients: this.#clients, stir: () => this.#clients.forEach(this.#act, this) });
       world.timeline.after(random.between(0, random.pick([500, 4000, 12_000])), () => {
         world.trace(`healed: ${name}`);
         active.delete(name);

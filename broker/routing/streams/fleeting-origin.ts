@@ -9,12 +9,14 @@ import type { Route } from './routes.ts';
 
 /** After a relayed message, receivers are told for this long that one may yet be under way. */
 const SCATTERED_MS = 10_000;
+/** Relays may use a broken path for this long after the origin has heard of the break. */
+const UNSETTLED_MS = 1500;
 
 interface OutboundStream {
   last: number;
   doubtful: number;
   /** As they were when the last number was given. */
-  disruptions: number;
+  sentAtMs: number;
   newestId: number;
 }
 
@@ -53,14 +55,16 @@ export class FleetingOrigin {
   }
 
   #number(cluster: string, count: number): Stop {
-    const { disruptions } = this.directory;
+    const sentAtMs = this.context.wheel.nowMs;
     const newestId = this.directory.members(cluster).at(-1)?.id ?? 0;
-    const stream = this.#streams.get(cluster) ?? { last: 0, doubtful: 0, disruptions, newestId };
+    const stream = this.#streams.get(cluster) ?? { last: 0, doubtful: 0, sentAtMs, newestId };
     this.#streams.set(cluster, stream);
     // A new member has missed all so far.
-    if (stream.disruptions !== disruptions || stream.newestId !== newestId) {
-      Object.assign(stream, { doubtful: stream.last, disruptions, newestId });
+    if (stream.newestId !== newestId || stream.sentAtMs < this.directory.disruptedAtMs + UNSETTLED_MS) {
+      stream.doubtful = stream.last;
     }
+    stream.newestId = newestId;
+    stream.sentAtMs = sentAtMs;
     stream.last += count;
     return { cluster, first: stream.last - count + 1, doubtful: stream.doubtful, newestId };
   }

@@ -6,7 +6,7 @@ import { skipMessages } from '../../message.ts';
 export interface Stop {
   cluster: string;
   first: number;
-  /** QoS 0 only: numbers up to this one were sent before a path broke, and are not worth a long wait. */
+  /** QoS 0 only: numbers up to this one were sent before a broken path was mended, and are not worth a long wait. */
   doubtful: number;
   /** QoS 0 only: the highest ID among the cluster's members, as far as the origin knew. */
   newestId: number;

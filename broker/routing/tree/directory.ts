@@ -21,8 +21,8 @@ export interface Audience {
 export class Directory {
   /** Rises with every change. */
   revision = 0;
-  /** Rises when a path may have broken: a cluster was lost, or has another representative. */
-  disruptions = 0;
+  /** When a path last broke: a cluster was lost, or got another representative. */
+  disruptedAtMs = Number.NEGATIVE_INFINITY;
   /** The ID with which this incarnation first joined its cluster, or 0. */
   firstId = 0;
   #current = new Map<string, Replica<ClusterHeader>>();
@@ -94,7 +94,8 @@ export class Directory {
     this.#via = this.#walk();
     for (const cluster of before.via.keys()) {
       if (!this.#via.has(cluster)) this.#doubt(cluster);
-      if (!this.#via.has(cluster) || this.current(cluster) !== before.current.get(cluster)) this.disruptions++;
+      const disrupted = !this.#via.has(cluster) || this.current(cluster) !== before.current.get(cluster);
+      if (disrupted) this.disruptedAtMs = this.context.wheel.nowMs;
     }
     for (const [cluster, doubt] of this.#doubts) {
       if (!this.#via.has(cluster)) continue;

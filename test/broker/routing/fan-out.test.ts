@@ -79,3 +79,19 @@ for (const qos of [0, 1]) {
     });
   }
 }
+
+test('QoS 0 does not wait long for what a relay sent to a dead representative after the origin knew', (t) => {
+  const world = simulate(t);
+  const { a1, a2, b2, c1 } = world.build({ a: 2, b: 2, c: 1 }, { fanOut: 1 });
+  const [subscriber] = [a2, c1].map((host) => world.subscriber(host, '#', 0));
+  const publisher = world.client(b2);
+  let number = 0;
+  world.process.every(20, () => publisher.publish(`x/${number++ % 7}`, `${world.nowMs}`));
+  world.run(1000);
+  a1.powerOff();
+  const heal = world.internet.cut((from, to) => from === a2 && to === c1);
+  world.run(2000);
+  heal();
+  world.run(1000);
+  t.true(world.nowMs - Number(subscriber.payloads.at(-1)) < 400);
+});
