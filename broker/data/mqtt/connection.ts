@@ -8,19 +8,12 @@ import { Message, type Qos } from '../../message.ts';
 import type { Data } from '../data.ts';
 import type { Farewell, Outlet } from '../outbound.ts';
 import type { Session } from '../session.ts';
-import { CONNECT, PUBACK, PUBCOMP, PUBLISH, PUBREC, PUBREL, Reason, type Version, Violation } from './codes.ts';
+import { CONNECT, PUBACK, PUBCOMP, PUBLISH, PUBREL, Reason, type Version, Violation } from './codes.ts';
 import { generatePacket, parsePacket } from './cold-packets.ts';
 import { acceptance, agreeTerms, refusal } from './handshake.ts';
-import {
-  publishBodyBytes,
-  RETAIN,
-  readAcknowledgement,
-  readPublish,
-  readReason,
-  writeAcknowledgement,
-  writePublish,
-} from './hot-packets.ts';
+import { publishBodyBytes, writeAcknowledgement, writePublish } from './hot-packets.ts';
 import { PacketSplitter } from './packet-splitter.ts';
+import { Publishing } from './publishing.ts';
 import { SocketWriter } from './socket-writer.ts';
 import { subscribe, unsubscribe } from './subscribe.ts';
 
@@ -47,14 +40,17 @@ export interface Door {
   open: boolean;
 }
 
-/** One MQTT client's connection. */
+/** One MQTT client's connection, from CONNECT to its close. It hands each packet to what handles it. */
 export class Connection implements Outlet {
   window = 0;
   #version: Version = 4;
   #maxPacketBytes = 0;
   #session: Session | undefined;
+  #publishing: Publishing | undefined;
+  /** CONNACK has been sent. */
   #accepted = false;
   #waiting = false;
+  /** The client left while its packets were waiting. */
   #gone = false;
   #closed = false;
   #watch: Watch | undefined;
@@ -154,21 +150,18 @@ export class Connection implements Outlet {
 
   #packet(message: Message): void {
     const { buffer, start, bodyStart, end } = this.#splitter;
-    const { routing } = this.door.data;
     const header = buffer[start] as number;
     const type = header >> 4;
     const session = this.#session;
-    if (!session) {
+    const publishing = this.#publishing;
+    if (!session || !publishing) {
       if (type !== CONNECT) throw new Violation(Reason.protocolError, 'its first packet is not CONNECT');
       const bytes = buffer.subarray(start, end);
       this.#connect(parsePacket(bytes, this.#version) as IConnectPacket, bytes);
-    } else if (type === PUBLISH && !routing.ready) {
-      this.#splitter.unread();
-      this.#wait((resume) => routing.whenReady(resume));
     } else if (type === PUBLISH) {
-      this.#publish(session, header, new ByteReader(buffer, bodyStart, end), message);
+      this.#publish(publishing, header, new ByteReader(buffer, bodyStart, end), message);
     } else if (type >= PUBACK && type <= PUBCOMP) {
-      this.#acknowledged(session, header, new ByteReader(buffer, bodyStart, end));
+      publishing.acknowledgement(header, new ByteReader(buffer, bodyStart, end));
     } else this.#request(session, buffer.subarray(start, end));
   }
 
@@ -190,6 +183,7 @@ export class Connection implements Outlet {
     connected.set(terms.clientId, this);
     const { session, resumed } = data.sessions.open(terms.clientId, terms.cleanStart, terms.expiryS);
     this.#session = session;
+    this.#publishing = new Publishing(context, data, session, this.#writer, this.#version);
     const accept = (): void => {
       if (this.#closed) return;
       this.#accepted = true;
@@ -216,50 +210,13 @@ export class Connection implements Outlet {
     });
   }
 
-  #publish(session: Session, header: number, reader: ByteReader, message: Message): void {
+  #publish(publishing: Publishing, header: number, reader: ByteReader, message: Message): void {
     const { context, data } = this.door;
-    const packetId = readPublish(header, reader, this.#version, context.topics, message);
-    if (header & RETAIN && this.#version === 5) {
-      throw new Violation(Reason.retainNotSupported, 'retained messages are not supported');
-    }
-    // The first copy may still be on its way to the disk.
-    const outcome = message.qos === 2 && session.hasReceived(packetId) ? 'stored' : data.publish(message, session);
-    if (message.qos === 0) return;
+    const outcome = data.routing.ready ? publishing.publish(header, reader, message) : 'deferred';
     if (outcome === 'deferred') {
       this.#splitter.unread();
-      this.#wait((resume) => context.wheel.watch(0, resume));
-      return;
-    }
-    if (outcome === 'refused' && this.#version < 5) {
-      throw new Violation(Reason.quotaExceeded, `there is no room for its message to ${JSON.stringify(message.topic)}`);
-    }
-    const awaitsRelease = message.qos === 2 && outcome !== 'refused';
-    if (awaitsRelease) session.markReceived(packetId);
-    const stored = outcome === 'stored' || (awaitsRelease && session.durable);
-    const reason =
-      outcome === 'refused'
-        ? Reason.quotaExceeded
-        : outcome === 'unwanted'
-          ? Reason.noMatchingSubscribers
-          : Reason.success;
-    const out = this.#writer.acknowledgements(stored);
-    writeAcknowledgement(out, message.qos === 1 ? PUBACK : PUBREC, packetId, reason, this.#version);
-    if (outcome !== 'unwanted') this.#waitForDisk();
-  }
-
-  #acknowledged(session: Session, header: number, reader: ByteReader): void {
-    const packetId = readAcknowledgement(header, reader);
-    const reason = readReason(reader, this.#version);
-    const type = header >> 4;
-    if (type === PUBREL) {
-      const answer = session.markReleased(packetId) ? Reason.success : Reason.packetIdentifierNotFound;
-      // After PUBCOMP the client uses the id again, and a broker that had forgotten the release would drop that message.
-      writeAcknowledgement(this.#writer.acknowledgements(session.durable), PUBCOMP, packetId, answer, this.#version);
-    } else if (type !== PUBREC || reason >= Reason.failure) {
-      session.outbound?.completed(packetId);
-    } else if (!session.outbound?.received(packetId)) {
-      writeAcknowledgement(this.#writer.now, PUBREL, packetId, Reason.packetIdentifierNotFound, this.#version);
-    }
+      this.#wait((resume) => (data.routing.ready ? context.wheel.watch(0, resume) : data.routing.whenReady(resume)));
+    } else if (message.qos > 0 && outcome !== 'unwanted') this.#waitForDisk();
   }
 
   #request(session: Session, bytes: Buffer): void {
@@ -269,9 +226,9 @@ export class Connection implements Outlet {
       const answer = subscribe(data.table, session, packet, bytes, this.#version);
       data.routing.whenKnown(() => this.#sendWhenStored(session, answer));
       this.#waitForDisk();
-    } else if (packet.cmd === 'unsubscribe')
+    } else if (packet.cmd === 'unsubscribe') {
       this.#sendWhenStored(session, unsubscribe(data.table, session, packet, bytes));
-    else if (packet.cmd === 'pingreq') this.#send({ cmd: 'pingresp' });
+    } else if (packet.cmd === 'pingreq') this.#send({ cmd: 'pingresp' });
     else if (packet.cmd === 'disconnect') this.#disconnect(session, packet);
     else throw new Violation(Reason.protocolError, `it sent ${packet.cmd.toUpperCase()} out of turn`);
   }
