@@ -1,11 +1,16 @@
 import type { Socket } from 'node:net';
-import { connect, type IConnackPacket, type MqttClient, ReasonCodes } from 'mqtt';
+import { connect, ErrorWithReasonCode, type IConnackPacket, type MqttClient } from 'mqtt';
+import { generate } from 'mqtt-packet';
 import { NoBrokerError } from '../client-jms-shim/errors.ts';
 import { findBroker } from '../client-jms-shim/find-broker.ts';
+import { cureOf, FIRST_FAILURE_CODE, reasonOf } from '../client-jms-shim/reasons.ts';
 import { type Endpoint, formatEndpoint } from '../wire/address.ts';
 import { SetupError } from '../wire/errors.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
+const GOODBYE_MS = 1000;
+/** Well within the mqtt package's keep-alive of 60 s. */
+const BUSY_PING_MS = 20_000;
 
 /**
  * A command's one MQTT connection. It does not reconnect: that would hide from a script that messages were missed.
@@ -18,16 +23,16 @@ export class Connection {
   #closed = false;
   readonly #waiting = new Set<() => void>();
 
-  private constructor(endpoint: Endpoint) {
+  private constructor(endpoint: Endpoint, timeoutMs: number) {
     this.address = formatEndpoint(endpoint);
-    this.client = connect({ ...endpoint, protocolVersion: 5, reconnectPeriod: 0, connectTimeout: CONNECT_TIMEOUT_MS });
+    this.client = connect({ ...endpoint, protocolVersion: 5, reconnectPeriod: 0, connectTimeout: timeoutMs });
     (this.client.stream as Socket).setNoDelay(true);
     this.client.on('error', (error) => {
       this.#cause = 'code' in error && typeof error.code === 'string' ? error.code : error.message;
       this.client.stream.destroy();
     });
     this.client.on('disconnect', ({ reasonCode = 0, properties }) => {
-      this.#cause = properties?.reasonString ?? ReasonCodes[reasonCode as keyof typeof ReasonCodes];
+      this.#cause = properties?.reasonString ?? reasonOf(reasonCode);
     });
     this.client.on('close', () => {
       this.#closed = true;
@@ -36,8 +41,9 @@ export class Connection {
   }
 
   /** Connects to the given broker, else to this host's, else to one on the LAN. */
-  static async open(endpoint: Endpoint | undefined): Promise<Connection> {
-    const connection = new Connection(endpoint ?? (await findBroker().catch(refuseWithoutBroker)));
+  static async open(endpoint: Endpoint | undefined, timeoutMs = Infinity): Promise<Connection> {
+    const broker = endpoint ?? (await findBroker().catch(refuseWithoutBroker));
+    const connection = new Connection(broker, Math.min(timeoutMs, CONNECT_TIMEOUT_MS));
     const accepted = new Promise<IConnackPacket>((resolve) => connection.client.once('connect', resolve));
     try {
       connection.#maxPacketBytes = (await connection.whileOpen(accepted)).properties?.maximumPacketSize;
@@ -53,14 +59,57 @@ export class Connection {
     const packetBytes = publishPacketBytes(topic, payload, qos);
     if (this.#maxPacketBytes !== undefined && packetBytes > this.#maxPacketBytes) {
       throw new SetupError(
-        `the message makes a packet of ${packetBytes} bytes, and the broker at ${this.address} takes ${this.#maxPacketBytes}: send less, or raise its --max-packet-bytes`,
+        `the message makes a packet of ${packetBytes} bytes, and the broker at ${this.address} takes ${this.#maxPacketBytes}: make it smaller, or raise its --max-packet-bytes`,
       );
     }
-    await this.#request(`the message to ${topic}`, this.client.publishAsync(topic, payload, { qos }));
+    const published = this.client.publishAsync(topic, payload, { qos }).catch((error: Error) => {
+      throw this.#refusal(`the message to ${topic}`, error instanceof ErrorWithReasonCode ? error.code : error);
+    });
+    await this.whileOpen(published);
   }
 
-  async subscribe(filters: string[], qos: 0 | 1 | 2): Promise<void> {
-    await this.#request(`the subscription to ${filters.join(', ')}`, this.client.subscribeAsync(filters, { qos }));
+  subscribe(filters: string[], qos: 0 | 1 | 2): Promise<void> {
+    const distinct = [...new Set(filters)];
+    const answered = new Promise<void>((resolve, reject) => {
+      this.client.subscribe(distinct, { qos }, (error, _granted, suback) => {
+        const codes = (suback?.granted ?? []).map(Number);
+        const refused = codes.findIndex((code) => code >= FIRST_FAILURE_CODE);
+        if (refused !== -1) reject(this.#refusal(`the subscription to ${distinct[refused]}`, codes[refused] as number));
+        else if (!error) resolve();
+        else if (!this.client.stream.destroyed)
+          reject(this.#refusal(`the subscription to ${distinct.join(', ')}`, error));
+      });
+    });
+    return this.whileOpen(answered);
+  }
+
+  /**
+   * Hands over one message at a time, and reads nothing more until `take` resolves, so the rest wait at the broker.
+   * With true, the message is acknowledged. With false it is not, and no other follows.
+   */
+  receive(take: (topic: string, payload: Buffer) => Promise<boolean>): void {
+    let taking = false;
+    let tookAny = false;
+    const handOver = async (topic: string, payload: Buffer, acknowledge: () => void): Promise<void> => {
+      taking = true;
+      if (await take(topic, payload)) acknowledge();
+      taking = false;
+      tookAny = true;
+    };
+    // This hook comes before PUBACK and PUBREC alike, while handleMessage gets a QoS 2 message only after its PUBREC.
+    this.client.options.customHandleAcks = (topic, payload, _packet, done) => handOver(topic, payload, () => done(0));
+    this.client.handleMessage = ({ topic, payload, qos }, done) => {
+      if (qos === 0) void handOver(topic, payload as Buffer, done);
+      else done();
+    };
+    // The answer to a ping waits behind unread messages, which the mqtt package would take for a dead broker.
+    setInterval(() => {
+      if (this.client.connected && (taking || tookAny)) {
+        this.client.sendPing();
+        this.client.reschedulePing(true);
+      }
+      tookAny = false;
+    }, BUSY_PING_MS).unref();
   }
 
   /** Waits for `work`, but fails once the connection is lost, where the mqtt package would wait for ever. */
@@ -74,16 +123,29 @@ export class Connection {
     });
   }
 
-  close(): Promise<void> {
-    return this.client.endAsync(this.#closed);
+  /** The package's `end` is not used, because it waits for ever on a broker that has stopped answering. */
+  async close(): Promise<void> {
+    if (this.#closed) return;
+    const socket = this.client.stream as Socket;
+    const closed = new Promise<void>((resolve) => this.client.once('close', resolve));
+    // The broker's end of the stream may lie behind messages that nobody takes any more.
+    socket.unpipe().resume();
+    if (socket.writable) socket.end(generate({ cmd: 'disconnect' }));
+    const timer = setTimeout(() => socket.destroy(), GOODBYE_MS);
+    await closed;
+    clearTimeout(timer);
   }
 
-  #request(what: string, answer: Promise<unknown>): Promise<unknown> {
-    return this.whileOpen(
-      answer.catch((error: Error) => {
-        throw new SetupError(`the broker at ${this.address} did not take ${what} (${error.message}): see its log`);
-      }),
-    );
+  /** Waits until the operating system has all that was published, which at QoS 0 nothing else tells. */
+  async flush(): Promise<void> {
+    await this.whileOpen(new Promise<void>((resolve) => this.client.stream.write('', (error) => error || resolve())));
+  }
+
+  /** `why` is the broker's reason code, or the package's error for breaking a limit that the broker has announced. */
+  #refusal(what: string, why: number | Error): SetupError {
+    const [reason, cure] =
+      typeof why === 'number' ? [reasonOf(why), cureOf(why)] : [why.message, 'keep to what the broker supports'];
+    return new SetupError(`the broker at ${this.address} refused ${what} (${reason}): ${cure}`);
   }
 }
 
@@ -93,6 +155,7 @@ function refuseWithoutBroker(error: unknown): never {
 
 /** The size of an MQTT 5 PUBLISH without properties. */
 function publishPacketBytes(topic: string, payload: string | Buffer, qos: 0 | 1 | 2): number {
-  const remainingBytes = 2 + Buffer.byteLength(topic) + 2 * qos + 1 + Buffer.byteLength(payload);
+  const packetIdBytes = qos === 0 ? 0 : 2;
+  const remainingBytes = 2 + Buffer.byteLength(topic) + packetIdBytes + 1 + Buffer.byteLength(payload);
   return 1 + Math.ceil(remainingBytes.toString(2).length / 7) + remainingBytes;
 }

@@ -1,14 +1,19 @@
-import { type DestinationStream, destination, pino, stdTimeFunctions } from 'pino';
+import { type DestinationStream, pino, stdTimeFunctions } from 'pino';
 import type { Logger } from '../wire/logger.ts';
+import { LogOutput } from './log-output.ts';
 import type { LogLevel } from './settings/schemas.ts';
 
-/** Logs to standard output: lines for people on a terminal, and JSON for a file or a log collector. */
+/** Logs to standard output: lines for people on a terminal, and JSON for a file or a log collector. It never throws. */
 export function createLogger(level: LogLevel): Logger {
-  return pino(
+  // A terminal may go away. Opening process.stdout also makes a pipe non-blocking, so a stalled reader holds up nothing.
+  process.stdout.on('error', () => {});
+  const reportGap = (lines: number, cause: string): void =>
+    logger.error(`${lines} lines of this log are lost, as it could not be written (${cause}): check where it goes`);
+  const logger: Logger = pino(
     { level, base: null, timestamp: stdTimeFunctions.isoTime, formatters: { level: (label) => ({ level: label }) } },
-    // Synchronous, so that the last lines before a crash are not lost.
-    process.stdout.isTTY ? terminal : destination({ sync: true }),
+    process.stdout.isTTY ? terminal : new LogOutput(reportGap),
   );
+  return logger;
 }
 
 const terminal: DestinationStream = {

@@ -4,8 +4,9 @@ import { type FindBrokerOptions, MQTT_PORT } from './find-broker.ts';
 import type { Topic } from './topic.ts';
 
 export type ConnectionStatus =
+  /** A gap begins: what the broker had yet to deliver is lost, as is what is published until `reconnected`. */
   | { type: 'disconnected'; error: SkerryError }
-  /** The consumers' subscriptions are in place again. */
+  /** The consumers' subscriptions are in place again. What they missed is not sent. */
   | { type: 'reconnected' }
   /** A consumer's buffer is full, so the broker is asked to hold back this connection's messages. */
   | { type: 'slow-consumer'; topic: Topic };

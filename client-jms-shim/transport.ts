@@ -1,9 +1,10 @@
 import { connect, type Socket } from 'node:net';
-import { ErrorWithReasonCode, type IPublishPacket, MqttClient, ReasonCodes } from 'mqtt';
+import { ErrorWithReasonCode, type IPublishPacket, MqttClient } from 'mqtt';
 import { generate } from 'mqtt-packet';
 import { type Endpoint, formatEndpoint } from '../wire/address.ts';
 import { ConnectionError, RefusedError, type SkerryError } from './errors.ts';
 import type { Publication } from './publication.ts';
+import { cureOf, FIRST_FAILURE_CODE, PACKET_TOO_LARGE, QOS_NOT_SUPPORTED, reasonOf } from './reasons.ts';
 
 /** The most QoS 1 messages that the broker may send ahead of their acknowledgements. */
 export const RECEIVE_MAXIMUM = 32;
@@ -13,8 +14,7 @@ const LARGEST_SEND_WINDOW = 1024;
 const KEEP_ALIVE_SECONDS = 30;
 const GOODBYE_MS = 1000;
 const SEND_NO_RETAINED = 2;
-const FIRST_FAILURE_CODE = 0x80;
-const PACKET_TOO_LARGE = 0x95;
+const GAP = 'consumers miss what was still waiting at the broker, and what is published meanwhile';
 
 /** Given an error, the `mqtt` package sends no PUBACK but goes on reading, so a listener's own sends still complete. */
 const HOLD_ACKNOWLEDGEMENT = new Error('the acknowledgement is held');
@@ -80,8 +80,9 @@ export class Transport {
         if (error instanceof ErrorWithReasonCode) return onAnswer(this.#refusal(`a message to ${topic}`, error.code));
         if (this.#socket.destroyed) return;
         // The package itself stops a message that breaks a limit which the broker has announced.
-        const message = `${this.#broker} does not take this message to ${topic} (${error.message}): send less at once`;
-        onAnswer(new RefusedError(message, PACKET_TOO_LARGE));
+        const code = this.#client.serverProperties?.maximumQoS === 0 ? QOS_NOT_SUPPORTED : PACKET_TOO_LARGE;
+        const fault = `${this.#broker} does not take this message to ${topic} (${error.message})`;
+        onAnswer(new RefusedError(`${fault}: ${cureOf(code)}`, code));
       },
     );
   }
@@ -133,7 +134,7 @@ export class Transport {
       this.#client.once('close', () => {
         const why = cause?.message || 'the socket closed';
         const message = accepted
-          ? `lost the connection to ${this.#broker} (${why}): reconnecting; consumers miss what is published meanwhile`
+          ? `lost the connection to ${this.#broker} (${why}): reconnecting; ${GAP}`
           : `cannot connect to ${this.#broker} (${why}): check the address, and that the broker runs`;
         resolve(refusal ?? new ConnectionError(message, { cause }));
       });
@@ -141,10 +142,6 @@ export class Transport {
   }
 
   #refusal(what: string, code: number): RefusedError {
-    return new RefusedError(`${this.#broker} refused ${what} (${reasonOf(code)}): see its log and settings`, code);
+    return new RefusedError(`${this.#broker} refused ${what} (${reasonOf(code)}): ${cureOf(code)}`, code);
   }
-}
-
-function reasonOf(code: number): string {
-  return (ReasonCodes as Record<number, string>)[code] || `reason code ${code}`;
 }

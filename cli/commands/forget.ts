@@ -25,8 +25,10 @@ export function define(command: Command): void {
     .addHelpText('after', EXAMPLES)
     .action(async (name: string, { port }: { port: number }) => {
       const broker = { host: LOOPBACK, port };
+      // Asking for the status first keeps the command from whatever is not a broker.
+      await brokerStatus(broker);
       const forgotten = await ask(broker, name);
-      for (let polls = 0; ((await fetchStatus(broker)) as BrokerStatus).away.includes(forgotten); polls++) {
+      for (let polls = 0; (await brokerStatus(broker)).away.includes(forgotten); polls++) {
         if (polls === POLLS) {
           throw new SetupError(
             `messages are still held for ${forgotten}: forget the others of its cluster that are away too, or try again`,
@@ -38,14 +40,26 @@ export function define(command: Command): void {
     });
 }
 
+async function brokerStatus(broker: Endpoint): Promise<BrokerStatus> {
+  const status = await fetchStatus(broker).catch((error: Error) => {
+    throw noBroker(broker, error.message);
+  });
+  if ('members' in status) return status;
+  throw new SetupError(
+    `${formatEndpoint(broker)} is a manager, which holds no messages: run this on the host of any broker, with that broker's HTTP port as --port`,
+  );
+}
+
 async function ask(broker: Endpoint, name: string): Promise<string> {
-  const nobody = (cause: string): SetupError =>
-    new SetupError(
-      `no broker answers at ${formatEndpoint(broker)} (${cause}): start one, or pass its HTTP port as --port`,
-    );
   const answer = await callApi(broker, 'POST', `/api/forget?${new URLSearchParams({ name })}`).catch((error: Error) => {
-    throw nobody(error.message);
+    throw noBroker(broker, error.message);
   });
   if ('forgotten' in answer) return String(answer.forgotten);
-  throw 'error' in answer ? new SetupError(String(answer.error)) : nobody('something else answers there');
+  throw 'error' in answer ? new SetupError(String(answer.error)) : noBroker(broker, 'something else answers there');
+}
+
+function noBroker(broker: Endpoint, cause: string): SetupError {
+  return new SetupError(
+    `no broker answers at ${formatEndpoint(broker)} (${cause}): start one, or pass its HTTP port as --port`,
+  );
 }

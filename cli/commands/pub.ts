@@ -1,10 +1,10 @@
-import { createInterface } from 'node:readline';
 import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { MQTT_PORT } from '../../client-jms-shim/find-broker.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { type AddressFlags, addAddressFlags, givenAddress, qosOption } from '../arguments.ts';
 import { Connection } from '../connection.ts';
+import { splitLines } from '../lines.ts';
 
 interface Flags extends AddressFlags {
   topic?: string;
@@ -40,11 +40,12 @@ async function publish(words: string[], flags: Flags): Promise<void> {
   const connection = await Connection.open(givenAddress(flags, MQTT_PORT));
   if (flags.lines) await connection.whileOpen(publishLines(connection, topic, flags.qos));
   else await connection.publish(topic, message ?? (await connection.whileOpen(buffer(process.stdin))), flags.qos);
+  if (flags.qos === 0) await connection.flush();
   await connection.close();
 }
 
 async function publishLines(connection: Connection, topic: string, qos: 0 | 1 | 2): Promise<void> {
-  for await (const line of createInterface({ input: process.stdin, crlfDelay: Number.POSITIVE_INFINITY })) {
+  for await (const line of splitLines(process.stdin)) {
     await connection.publish(topic, line, qos);
   }
 }

@@ -1,9 +1,12 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { validateTopic } from 'mqtt';
 import { MQTT_PORT } from '../../client-jms-shim/find-broker.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { type AddressFlags, addAddressFlags, givenAddress, qosOption, wholeNumber } from '../arguments.ts';
 import { Connection } from '../connection.ts';
+import { Printer } from '../printer.ts';
 import { stopSignal } from '../stop-signal.ts';
 
 interface Flags extends AddressFlags {
@@ -13,6 +16,8 @@ interface Flags extends AddressFlags {
   timeout?: number;
   qos: 0 | 1 | 2;
 }
+
+const FLUSH_GRACE_MS = 1000;
 
 const EXAMPLES = `
 Without --host or --port it uses the broker on this host, else one that it finds on the LAN.
@@ -41,15 +46,40 @@ function append(filter: string, earlier: string[] = []): string[] {
 async function subscribe(words: string[], flags: Flags): Promise<void> {
   const filters = [...words, ...(flags.topic ?? [])];
   checkFilters(filters);
-  const connection = await Connection.open(givenAddress(flags, MQTT_PORT));
+  const timeoutMs = flags.timeout === undefined ? undefined : flags.timeout * 1000;
+  const connection = await Connection.open(givenAddress(flags, MQTT_PORT), timeoutMs);
+  const printer = new Printer(flags);
+  const signalled = once(stopSignal(), 'abort');
+  const timedOut = timeoutMs === undefined ? [] : [sleep(timeoutMs, 'timeout', { ref: false })];
+  const ended = Promise.race([printer.finished, signalled, ...timedOut]).finally(() => printer.stop());
+
   // Messages may follow the SUBACK in the same read, so printing starts before subscribing.
-  const printed = printMessages(connection, flags);
+  connection.receive((topic, payload) => printer.print(topic, payload));
   const subscribed = connection.subscribe(filters, flags.qos).then(() => {
     console.error(`subscribed to ${filters.join(', ')} at ${connection.address}`);
-    return printed;
+    return ended;
   });
-  await connection.whileOpen(Promise.race([printed, subscribed]));
-  await connection.close();
+  let ending: unknown;
+  try {
+    ending = await connection.whileOpen(Promise.race([ended, subscribed]));
+  } finally {
+    await flush(printer, signalled);
+    await connection.close();
+  }
+  if (ending === 'timeout' && flags.count !== undefined && printer.printed < flags.count) {
+    throw new SetupError(
+      `${printer.printed} of ${flags.count} messages came in ${flags.timeout} s: check the filter, or wait longer`,
+    );
+  }
+}
+
+/** Only a signal ends the wait for a slow reader, because that leaves it with part of a message. */
+async function flush(printer: Printer, signalled: Promise<unknown>): Promise<void> {
+  const givenUp = signalled.then(async () => {
+    await sleep(FLUSH_GRACE_MS, undefined, { ref: false });
+    throw new SetupError('stopped before the output took all of the last message: check the program that reads it');
+  });
+  await Promise.race([printer.flush(), givenUp]);
 }
 
 function checkFilters(filters: string[]): void {
@@ -58,29 +88,4 @@ function checkFilters(filters: string[]): void {
   if (wrong !== undefined) {
     throw new SetupError(`"${wrong}" is not a topic filter: give + and # a whole level each, and # only the last`);
   }
-}
-
-/** Ends at the count, at the timeout, on a signal, or when nobody reads the output any more. */
-function printMessages(connection: Connection, { verbose, count, timeout }: Flags): Promise<void> {
-  return new Promise((resolve, reject) => {
-    let received = 0;
-    connection.client.on('message', (topic, payload) => {
-      if (received === count) return;
-      process.stdout.write(Buffer.concat([Buffer.from(verbose ? `${topic} ` : ''), payload, Buffer.from('\n')]));
-      if (++received === count) resolve();
-    });
-    process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-      if (error.code === 'EPIPE') resolve();
-      else reject(new SetupError(`cannot write the messages (${error.code}): check where the output goes`));
-    });
-    stopSignal().addEventListener('abort', () => resolve());
-    if (timeout === undefined) return;
-    setTimeout(() => {
-      if (count === undefined) resolve();
-      else
-        reject(
-          new SetupError(`${received} of ${count} messages came in ${timeout} s: check the filter, or wait longer`),
-        );
-    }, timeout * 1000).unref();
-  });
 }

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import test from 'ava';
+import { mqttClient } from '../support/mqtt.ts';
 import { createNetwork, run, skerry, untilFormed } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
 import { assertRefused } from './refusal.ts';
@@ -53,10 +54,31 @@ test.serial('sub ends well on Ctrl-C, and fails when its count is missed or its 
 
 test.serial('pub sends a message that just fits the packet limit, and refuses one byte more', async (t) => {
   const broker = await startBroker(t, { maxPacketBytes: 1024 });
-  const publish = (bytes) => run(t, ['pub', '-p', broker.mqttPort, 't'], { input: Buffer.alloc(bytes) });
-  const [fitting, larger] = await Promise.all([publish(1015), publish(1016)]);
-  t.like(fitting, { code: 0, stderr: '' });
-  assertRefused(t, larger, /1025 bytes.* takes 1024/, /--max-packet-bytes/);
+  const publish = (qos, bytes) =>
+    run(t, ['pub', '-p', broker.mqttPort, '-q', qos, 't'], { input: Buffer.alloc(bytes) });
+  for (const [qos, bytes] of [1017, 1015, 1015].entries()) {
+    const [fitting, larger] = await Promise.all([publish(qos, bytes), publish(qos, bytes + 1)]);
+    t.like(fitting, { code: 0, stderr: '' });
+    assertRefused(t, larger, /1025 bytes.* takes 1024/, /--max-packet-bytes/);
+  }
+});
+
+test.serial('pub --lines keeps every byte but the ends of lines', async (t) => {
+  const broker = await startBroker(t);
+  const client = await mqttClient(t, { host: '127.0.0.1', port: broker.mqttPort });
+  await client.subscribeAsync('t', { qos: 1 });
+  const long = 'x'.repeat(200_000);
+  const input = Buffer.from(`caf\xe9\nA\rB\r\n\n${long}\r\nlast\r`, 'latin1');
+  t.is((await run(t, ['pub', '-p', broker.mqttPort, '--lines', 't'], { input })).code, 0);
+  await until(() => client.received.length >= 5, 'the lines');
+  const lines = client.received.map(({ payload }) => payload.toString('latin1'));
+  t.deepEqual(lines, ['caf\xe9', 'A\rB', '', long, 'last\r']);
+});
+
+test.serial('a refused subscription is named, with the reason and the cure', async (t) => {
+  const broker = await startBroker(t);
+  const result = await run(t, ['sub', '-p', broker.mqttPort, 'fine', '$share/g/x']);
+  assertRefused(t, result, /subscription to \$share\/g\/x \(Shared Subscriptions not supported\): subscribe without/);
 });
 
 test.serial('pub and sub refuse wrong arguments before they connect', async (t) => {

@@ -1,7 +1,10 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import test from 'ava';
 import { mqttClient } from '../support/mqtt.ts';
 import { createNetwork, run, untilFormed } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
+import { assertRefused } from './refusal.ts';
 
 const at = ({ mqttPort }) => ({ host: '127.0.0.1', port: mqttPort });
 
@@ -30,4 +33,21 @@ test('forget frees what is held for a broker of another site, which ends that se
   const returned = await b2.restart();
   await returned.waitFor(/session of client \\"keeper\\" has ended/);
   t.false((await mqttClient(t, at(returned), persistent)).connack.sessionPresent);
+});
+
+test("forget at a manager's port says to ask a broker", async (t) => {
+  const manager = await (await createNetwork(t)).manager();
+  assertRefused(t, await run(t, ['forget', 'b', '-p', manager.httpPort]), /is a manager/, /any broker/);
+});
+
+test('forget fails in one line when the broker goes while it waits', async (t) => {
+  let asked = false;
+  const broker = createServer((request, response) => {
+    if (asked) return void response.destroy();
+    asked = request.method === 'POST';
+    response.end(JSON.stringify(asked ? { forgotten: 'b' } : { clusters: [], members: [], away: ['b'] }));
+  }).listen(0, '127.0.0.1');
+  t.teardown(() => broker.close());
+  await once(broker, 'listening');
+  assertRefused(t, await run(t, ['forget', 'b', '-p', broker.address().port]), /no broker answers.*ECONNRESET/);
 });

@@ -1,4 +1,5 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { closeSync, fchmodSync, openSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
 import { NetworkKey } from '../../wire/key.ts';
@@ -30,4 +31,14 @@ test('keygen prints a different key each time, in the form that --key-file reads
     return NetworkKey.read(file).fingerprint;
   }
   t.not(await newFingerprint(), await newFingerprint());
+});
+
+(process.platform === 'win32' ? test.skip : test)('keygen restricts the file that it writes to its owner', (t) => {
+  const file = join(temporaryDirectory(t), 'skerry.key');
+  const fd = openSync(file, 'w');
+  fchmodSync(fd, 0o644);
+  spawnSync(process.execPath, [join(PACKAGE_ROOT, 'dist/cli/main.js'), 'keygen'], { stdio: ['ignore', fd, 'inherit'] });
+  closeSync(fd);
+  t.is(statSync(file).mode & 0o777, 0o600);
+  t.truthy(NetworkKey.read(file));
 });

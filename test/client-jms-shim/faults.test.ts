@@ -39,7 +39,10 @@ test('a refused or oversized message fails alone', async (t) => {
   const broker = await scriptedBroker(t, { properties: { maximumPacketSize: 1024 } });
   const { session, statuses } = await openSession(t, broker);
   const producer = session.createProducer('a');
-  await t.throwsAsync(producer.send(new Uint8Array(2000)), { instanceOf: RefusedError, message: /Packet Size 1024/ });
+  await t.throwsAsync(producer.send(new Uint8Array(2000)), {
+    instanceOf: RefusedError,
+    message: /Packet Size 1024.*smaller.*--max-packet-bytes/,
+  });
   const refused = t.throwsAsync(producer.send('refused'), { instanceOf: RefusedError });
   await broker.answerPublish(1, QUOTA_EXCEEDED);
   t.is((await refused).reasonCode, QUOTA_EXCEEDED);
@@ -93,6 +96,20 @@ test('unacknowledged messages are sent again in order after a reconnection', asy
   await sent;
   t.deepEqual(payloadsAt(broker), ['1', '2', '1', '2', '3']);
   t.regex(errors[0].message, /Server shutting down/);
+});
+
+test('a lost connection is reported as a gap, and what was buffered is kept', async (t) => {
+  const broker = await scriptedBroker(t);
+  const { session, errors, statuses } = await openSession(t, broker);
+  const [consumer] = await Promise.all([session.createConsumer('a'), broker.answerSubscribe(1)]);
+  broker.send({ cmd: 'publish', topic: 'a', payload: 'buffered', qos: 1, messageId: 1 });
+  await broker.nth('puback', 1);
+  broker.cut();
+  await broker.answerSubscribe(2);
+  await until(() => statuses.length === 2, 'the reconnection');
+  t.deepEqual(statuses, ['disconnected', 'reconnected']);
+  t.regex(errors[0].message, /miss what was still waiting at the broker, and what is published meanwhile/);
+  t.is(consumer.receiveNoWait().text, 'buffered');
 });
 
 test('a subscription that is refused after a reconnection fails its consumer', async (t) => {
