@@ -24,8 +24,11 @@ export interface Routing {
 
 /** The data module, as the routing module sees it. */
 export interface Delivery {
-  /** A batch from another broker. What it adds to queues joins the store's open transaction. */
-  deliver(messages: Buffer): void;
+  /**
+   * A batch from another broker. What it adds to queues joins the store's open transaction.
+   * Gives the count that it took, which is all of them unless the rest `mayWait` for the disk.
+   */
+  deliver(messages: Buffer, mayWait: boolean): number;
   /** Messages were given up for subscriptions with this hold or a shorter one: to these filters, or else to any. */
   holdRanOut(holdS: number, filters: string[] | undefined): void;
 }

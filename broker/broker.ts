@@ -72,7 +72,7 @@ export class Broker {
       context.wheel.tick();
       context.uptime.tick();
       this.router.tick();
-      if (store.exhausted && !store.failure) context.warnings.warn('disk', store.problem as string);
+      if (store.spareBytes <= 0 && !store.failure) context.warnings.warn('disk', store.problem as string);
     });
   }
 

@@ -22,6 +22,11 @@ export class Message {
   payloadStart = 0;
   end = 0;
 
+  /** About its size, in any format. */
+  get bytes(): number {
+    return this.end - this.topicStart;
+  }
+
   /** Reads the topic field that both this format and MQTT's PUBLISH have. */
   readTopic(reader: ByteReader, names: TopicNames): void {
     this.buffer = reader.buffer;

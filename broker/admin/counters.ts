@@ -12,12 +12,13 @@ export class Counters {
   skipped = 0;
   /** Messages that were owed to brokers that stayed away for longer than their hold. */
   expired = 0;
-  /** Messages that this broker sent again because a receiver asked. */
+  /** Messages that this broker read from its log because a receiver asked. */
   repaired = 0;
-  /** Message copies on links between clusters. Those relayed count as sent too. */
+  /** Message copies on links between clusters. Those relayed, and those for repair, count as sent too. */
   copiesSent = 0;
   copiesReceived = 0;
   copiesRelayed = 0;
+  copiesForRepair = 0;
   /** Subscriptions acknowledged before every reachable broker had confirmed them. */
   unconfirmedSubscriptions = 0;
   /** Sessions ended with messages owed to them. */

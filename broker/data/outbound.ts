@@ -1,6 +1,7 @@
 import type { Context } from '../context.ts';
 import type { Message, Qos } from '../message.ts';
 import { Queue } from './queue.ts';
+import type { SharedPage } from './shared-pages.ts';
 
 const PACKET_IDS = 65_535;
 /** One unacknowledged message lets this many later ones pass. Then its packet id would come too near again. */
@@ -81,8 +82,8 @@ export class Outbound {
     this.#sent = wasConnected ? Math.min(this.#queue.last, acknowledged + 2 * MAX_SPAN) : sent;
   }
 
-  add(message: Message, qos: Qos, gated: boolean): void {
-    this.#queue.add(message, qos, gated);
+  add(message: Message, qos: Qos, gated: boolean, shared: SharedPage | undefined): void {
+    this.#queue.add(message, qos, gated, shared);
   }
 
   attach(outlet: Outlet): void {

@@ -2,6 +2,7 @@ import { ByteReader, ByteWriter, NO_BYTES } from '../../wire/bytes.ts';
 import { Fifo } from '../../wire/fifo.ts';
 import type { Context } from '../context.ts';
 import { Message, type Qos, skipMessages } from '../message.ts';
+import type { SharedPage } from './shared-pages.ts';
 
 const PAGE_BYTES = 256 * 2 ** 10;
 export const MEMORY_BYTES = 2 * 2 ** 20;
@@ -16,8 +17,8 @@ interface Page {
   gated?: boolean;
 }
 
-const PAGES_AFTER = `SELECT first, last, end_byte AS endByte, messages FROM queues
-                     WHERE session = ? AND last > ? ORDER BY last`;
+const PAGES_AFTER = `SELECT first, last, end_byte AS endByte, coalesce(queues.messages, shared_pages.messages) AS messages
+                     FROM queues LEFT JOIN shared_pages ON page = shared WHERE session = ? AND last > ? ORDER BY last`;
 
 /**
  * One session's messages, numbered from 1. A durable queue writes all of them to disk. Any other writes only those
@@ -71,13 +72,22 @@ export class Queue {
   }
 
   /** A gated message is not read until the open transaction is synced. All of a durable queue's are. */
-  add(message: Message, qos: Qos, gated: boolean): void {
+  add(message: Message, qos: Qos, gated: boolean, shared: SharedPage | undefined): void {
+    const { clock, store } = this.context;
     const gate = gated || this.durable;
-    if (gate && !this.#openGated) this.context.store.beforeCommit(this.#seal);
-    else if (this.#open.length === 0) this.context.clock.defer(this.#seal);
+    if (shared) {
+      this.#seal();
+      this.last++;
+      this.#addPage(shared.messages, gate, shared);
+      return;
+    }
+    if (gate && !this.#openGated) store.beforeCommit(this.#seal);
+    else if (this.#open.length === 0) clock.defer(this.#seal);
     this.#openGated ||= gate;
     this.last++;
+    const before = this.#open.length;
     message.write(this.#open, qos);
+    if (this.durable) store.expect(this.#open.length - before);
     if (this.#open.length >= PAGE_BYTES) this.#seal();
   }
 
@@ -110,7 +120,7 @@ export class Queue {
   }
 
   discard(): void {
-    this.#open.take();
+    this.#takeOpen();
     this.#reading = false;
     this.free(Number.MAX_SAFE_INTEGER);
   }
@@ -121,25 +131,34 @@ export class Queue {
   };
 
   readonly #seal = (): void => {
-    if (this.#open.length === 0) return;
-    const messages = this.#open.take();
-    this.#sealedBytes += messages.length;
-    const page: Page = { first: this.#sealedThrough + 1, last: this.last, endByte: this.#sealedBytes, messages };
-    const fits = this.#reading && this.#aheadThrough === this.#sealedThrough && this.#aheadBytes < MEMORY_BYTES;
-    page.gated = this.#openGated || !fits;
-    this.#sealedThrough = this.last;
-    this.#openGated = false;
+    const gated = this.#openGated;
+    if (this.#open.length > 0) this.#addPage(this.#takeOpen(), gated, undefined);
+  };
 
+  #takeOpen(): Buffer {
+    if (this.durable) this.context.store.expect(-this.#open.length);
+    this.#openGated = false;
+    return this.#open.take();
+  }
+
+  #addPage(messages: Buffer, gated: boolean, shared: SharedPage | undefined): void {
     const { store } = this.context;
+    const fits = this.#reading && this.#aheadThrough === this.#sealedThrough && this.#aheadBytes < MEMORY_BYTES;
+    const endByte = this.#sealedBytes + messages.length;
+    const page: Page = { first: this.#sealedThrough + 1, last: this.last, endByte, messages, gated: gated || !fits };
+    this.#sealedBytes = endByte;
+    this.#sealedThrough = this.last;
+
     if (fits) this.#keep(page);
     if (this.durable || !fits) {
+      const content = shared ? [null, shared.store()] : [messages, null];
       store.write(
-        'INSERT INTO queues VALUES (?, ?, ?, ?, ?)',
+        'INSERT INTO queues VALUES (?, ?, ?, ?, ?, ?)',
         this.session,
         page.first,
         page.last,
-        page.endByte,
-        messages,
+        endByte,
+        ...content,
       );
       this.#storedThrough = page.last;
     }
@@ -149,7 +168,7 @@ export class Queue {
     };
     if (page.gated) store.whenSynced(open);
     else open();
-  };
+  }
 
   #keep(page: Page): void {
     this.#ahead.push(page);

@@ -2,6 +2,8 @@ import type { Context } from '../context.ts';
 import type { Watch } from '../heartbeat/timing-wheel.ts';
 import type { Message, Qos } from '../message.ts';
 import { Outbound, type Outlet, type Progress } from './outbound.ts';
+import { MEMORY_BYTES } from './queue.ts';
+import type { SharedPage } from './shared-pages.ts';
 
 /** The client of a clean session may well be connected behind a cut, so its messages are held too. */
 const MIN_HOLD_S = 24 * 3600;
@@ -66,6 +68,14 @@ export class Session {
     return Math.max(MIN_HOLD_S, this.expiryS);
   }
 
+  get backlogBytes(): number {
+    return this.outbound?.backlogBytes ?? 0;
+  }
+
+  get queuesOnDisk(): boolean {
+    return this.durable || this.backlogBytes > MEMORY_BYTES;
+  }
+
   attach(outlet: Outlet): void {
     this.outlet = outlet;
     this.outbound?.attach(outlet);
@@ -80,12 +90,11 @@ export class Session {
    * Sends or queues a message at the QoS granted. Whatever was published at QoS 1 or 2 queues, also for a QoS 0
    * subscription, since it must not overtake the same publisher's earlier messages.
    */
-  deliver(message: Message, qos: Qos, gated: boolean): void {
+  deliver(message: Message, qos: Qos, gated: boolean, shared: SharedPage | undefined): void {
+    if (qos === 0 && !this.outlet) return;
     if (message.qos === 0) this.outlet?.send(message, 0, 0, false);
-    else if (qos > 0) this.#ensureOutbound().add(message, qos, gated);
-    else if (!this.outlet) return;
-    else if (this.#ensureOutbound().backlogBytes < MAX_QOS0_BACKLOG_BYTES) this.outbound?.add(message, 0, gated);
-    else this.context.counters.dropped++;
+    else if (qos === 0 && this.backlogBytes >= MAX_QOS0_BACKLOG_BYTES) this.context.counters.dropped++;
+    else this.#ensureOutbound().add(message, qos, gated, shared);
   }
 
   /** Whether a QoS 2 publish with this id was taken, and has not been released. */

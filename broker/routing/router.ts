@@ -43,11 +43,11 @@ export class Router implements Routing {
     this.books = new Bookkeeper(context, this.membership, {
       send: (message, to) => this.#tell({ type: 'tables', to, message }),
       introducing: (to) => this.#tell({ type: 'cursors', to, cursors: this.streams.inbox.cursors }),
-      lapsed: (replica) => this.streams.lapses.add(replica),
+      lapsed: (replica) => this.streams.lapsed(replica),
       directoryChanged: () => this.representative?.peers.followDirectory(),
     });
     this.streams = new Streams(context, this.membership, this.channel, this.books, {
-      deliver: (messages) => this.#delivery?.deliver(messages),
+      deliver: (messages, mayWait) => this.#delivery?.deliver(messages, mayWait) ?? 0,
       holdRanOut: (holdS, filters) => this.#delivery?.holdRanOut(holdS, filters),
     });
   }

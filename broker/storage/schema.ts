@@ -17,9 +17,19 @@ export const MIGRATIONS = [
      first    INTEGER NOT NULL,
      last     INTEGER NOT NULL,
      end_byte INTEGER NOT NULL,
-     messages BLOB NOT NULL,
+     messages BLOB,
+     shared   INTEGER,
      UNIQUE (session, last)
    ) STRICT;
+
+   -- A large message for many sessions. It stands in for the messages of their rows, and stays while any names it.
+   CREATE TABLE shared_pages (page INTEGER PRIMARY KEY, messages BLOB NOT NULL) STRICT;
+
+   CREATE INDEX queues_by_page ON queues (shared) WHERE shared IS NOT NULL;
+
+   CREATE TRIGGER free_page AFTER DELETE ON queues
+   WHEN old.shared IS NOT NULL AND NOT EXISTS (SELECT 1 FROM queues WHERE shared = old.shared)
+   BEGIN DELETE FROM shared_pages WHERE page = old.shared; END;
 
    CREATE TABLE clients_table (
      session   INTEGER NOT NULL,

@@ -10,7 +10,12 @@ class Transaction {
   readonly preparations = new Set<() => void>();
   readonly writes: Write[] = [];
   readonly waiters: (() => void)[] = [];
-  bytes = 0;
+  writtenBytes = 0;
+  expectedBytes = 0;
+
+  get bytes(): number {
+    return this.writtenBytes + this.expectedBytes;
+  }
 
   get empty(): boolean {
     return this.writes.length + this.preparations.size + this.waiters.length === 0;
@@ -46,17 +51,13 @@ export class Store {
     return this.#open.bytes + (this.#syncing?.bytes ?? 0) > MAX_UNSYNCED_BYTES;
   }
 
+  /** How much more of messages may be stored. The rest of the disk is kept for delivering those that are. */
   get spareBytes(): number {
-    return this.disk.spareBytes - this.#open.bytes;
-  }
-
-  /** No more messages may be stored, so that there stays room to deliver those that are. */
-  get exhausted(): boolean {
-    return this.failure !== undefined || this.spareBytes <= 0;
+    return this.failure === undefined ? this.disk.spareBytes - this.#open.bytes : 0;
   }
 
   get problem(): string | undefined {
-    if (!this.exhausted) return undefined;
+    if (this.spareBytes > 0) return undefined;
     return (
       this.failure ?? `the disk of ${this.disk.reader.name} is nearly full, so messages are refused: free some space`
     );
@@ -78,8 +79,13 @@ export class Store {
 
   write(...write: Write): void {
     this.#open.writes.push(write);
-    this.#open.bytes += bytesOf(write);
+    this.#open.writtenBytes += bytesOf(write);
     this.#commitSoon();
+  }
+
+  /** Counts what a preparation is going to write, or with a negative count, that it is doing so now. */
+  expect(bytes: number): void {
+    this.#open.expectedBytes += bytes;
   }
 
   /** Runs `prepare` once, just before the open transaction closes: state that changes often is written only then. */

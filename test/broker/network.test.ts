@@ -51,8 +51,8 @@ test.serial('13 clusters get 200 topics once and in order, on fan-out trees that
     );
 
   // Where a busy machine made a receiver ask, the answer is one more copy, straight from the source.
-  const { copiesSent, repaired } = source.status().counters;
-  t.is(copiesSent - repaired, 3 * sent.length);
+  const { copiesSent, copiesForRepair } = source.status().counters;
+  t.is(copiesSent - copiesForRepair, 3 * sent.length);
   const relayed = sites.map((site) => site.status().counters.copiesRelayed);
   const total = relayed.reduce((sum, count) => sum + count);
   t.is(total, 10 * sent.length);

@@ -65,7 +65,7 @@ export function tableFault(hosts) {
 
 export function leftover(hosts) {
   for (const host of hosts) {
-    for (const table of ['log', 'debts', 'queues']) {
+    for (const table of ['log', 'debts', 'queues', 'shared_pages']) {
       if (host.rows(`SELECT 1 FROM ${table} LIMIT 1`).length > 0) return `the ${table} of ${host.name} is not empty`;
     }
   }

@@ -110,6 +110,14 @@ export const FAULTS = {
     return change(random.pick(brokers), { syncMs: random.pick([20, 200, 1500]) });
   },
 
+  narrowWan({ random, internet }) {
+    return change(internet.wan, { bytesPerMs: random.pick([6, 50]) });
+  },
+
+  nearlyFullDisk({ random, brokers }) {
+    return change(random.pick(brokers), { spareBytes: random.pick([0, 100, 10_000]) });
+  },
+
   fullDisk({ random, brokers }) {
     return change(random.pick(brokers), { diskFailure: 'the disk is full' });
   },

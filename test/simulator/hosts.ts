@@ -113,6 +113,7 @@ export class ManagerHost extends Host {
 
 export class BrokerHost extends Host {
   syncMs = 0.2;
+  spareBytes = Number.POSITIVE_INFINITY;
   /** While set, every commit fails with this. */
   diskFailure = undefined;
   counters = new Counters();
@@ -176,9 +177,12 @@ export class BrokerHost extends Host {
   #disk(process) {
     const { random, timeline } = this.world;
     const commit = committerOf(this.database);
+    const host = this;
     return {
       reader: this.database,
-      spareBytes: Number.POSITIVE_INFINITY,
+      get spareBytes() {
+        return host.spareBytes;
+      },
       commit: (writes, done) =>
         timeline.after(this.syncMs * random.between(0.5, 1.2), () => {
           if (!process.alive) return;

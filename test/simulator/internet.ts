@@ -66,10 +66,13 @@ export class Internet {
 
   #path(from, to) {
     const local = from.lan === to.lan;
+    const { wan } = this;
     return {
       delayMs: () => (local ? 0.2 : this.wan.delayMs + this.random.between(0, this.wan.jitterMs)),
       open: () => this.open(from, to),
-      bytesPerMs: local ? Number.POSITIVE_INFINITY : this.wan.bytesPerMs,
+      get bytesPerMs() {
+        return local ? Number.POSITIVE_INFINITY : wan.bytesPerMs;
+      },
       carried: (bytes) => {
         if (!local) this.wanBytes += bytes;
       },

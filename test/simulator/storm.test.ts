@@ -53,7 +53,7 @@ test.serial('the checker fails without deduplication', (t) => {
     'accept',
     (accept) =>
       function (piece) {
-        if (piece.first + piece.count - 1 <= this.cursor) this.deliver(piece.messages);
+        if (piece.first + piece.count - 1 <= this.cursor) this.deliver(piece.messages, true);
         else accept.call(this, piece);
       },
   );

@@ -80,7 +80,12 @@ export class Storm {
     } else if (random.chance(0.02)) client.drop();
     else {
       for (let count = random.integer(1, 3); count > 0 && client.unacknowledged < MAX_UNACKNOWLEDGED; count--) {
-        checker.publish(client, random.pick(TOPICS), random.integer(0, 2), random.chance(0.02) ? 20_000 : 0);
+        checker.publish(
+          client,
+          random.pick(TOPICS),
+          random.integer(0, 2),
+          random.chance(0.02) ? random.pick([3000, 20_000, 20_000, 140_000]) : 0,
+        );
       }
     }
   }

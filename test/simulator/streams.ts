@@ -28,8 +28,7 @@ class End extends EventEmitter {
 
   write(bytes) {
     if (this.#closed || this.#ended) return false;
-    const step = Number.isFinite(this.path.bytesPerMs) ? SEGMENT_BYTES : bytes.length;
-    for (let at = 0; at < bytes.length; at += step) this.#send(Buffer.from(bytes.subarray(at, at + step)));
+    this.#send(Buffer.from(bytes));
     return true;
   }
 
@@ -64,24 +63,34 @@ class End extends EventEmitter {
   }
 
   #send(bytes) {
-    const { nowMs } = this.timeline;
-    this.#busyUntilMs = Math.max(nowMs, this.#busyUntilMs) + (bytes?.length ?? 0) / this.path.bytesPerMs;
-    this.#segments.push({ bytes, dueMs: this.#busyUntilMs + this.path.delayMs() });
-    if (this.#segments.length === 1) this.#arriveLater(this.#segments.at(0).dueMs - nowMs);
+    this.#segments.push({ bytes, sentAtMs: this.timeline.nowMs });
+    if (this.#segments.length === 1) this.#transmit();
   }
 
-  #arriveLater(delayMs) {
+  /** Puts the next segment on the path, at the speed that the path has now. */
+  #transmit() {
+    const { bytes, sentAtMs } = this.#segments.at(0);
+    const { bytesPerMs } = this.path;
+    const length = Math.min(bytes?.length ?? 0, Number.isFinite(bytesPerMs) ? SEGMENT_BYTES : bytesPerMs);
+    this.#busyUntilMs = Math.max(sentAtMs, this.#busyUntilMs) + length / bytesPerMs;
+    this.#arriveLater(this.#busyUntilMs + this.path.delayMs() - this.timeline.nowMs, length);
+  }
+
+  #arriveLater(delayMs, length) {
     this.timeline.after(Math.max(0, delayMs), () => {
-      if (this.#segments.length === 0) return;
+      const segment = this.#segments.at(0);
+      if (!segment) return;
       if (!this.path.open()) {
-        if (!this.#closed || this.#retryMs < 5000) this.#arriveLater(this.#retryMs);
+        if (!this.#closed || this.#retryMs < 5000) this.#arriveLater(this.#retryMs, length);
         this.#retryMs = Math.min(MAX_RETRY_MS, 2 * this.#retryMs);
         return;
       }
       this.#retryMs = FIRST_RETRY_MS;
-      const { bytes } = this.#segments.shift();
-      if (this.#segments.length > 0) this.#arriveLater(this.#segments.at(0).dueMs - this.timeline.nowMs);
-      this.path.carried(bytes?.length ?? 0);
+      const bytes = segment.bytes?.subarray(0, length);
+      segment.bytes = segment.bytes?.subarray(length);
+      if (!segment.bytes?.length) this.#segments.shift();
+      if (this.#segments.length > 0) this.#transmit();
+      this.path.carried(length);
       this.other.#arrive(bytes);
     });
   }

@@ -11,7 +11,7 @@ import type { Session } from '../session.ts';
 import { CONNECT, PUBACK, PUBCOMP, PUBLISH, PUBREL, Reason, type Version, Violation } from './codes.ts';
 import { generatePacket, parsePacket } from './cold-packets.ts';
 import { acceptance, agreeTerms, refusal } from './handshake.ts';
-import { publishBodyBytes, writeAcknowledgement, writePublish } from './hot-packets.ts';
+import { publishBodyBytes, writeAcknowledgement, writePublishHead } from './hot-packets.ts';
 import { PacketSplitter } from './packet-splitter.ts';
 import { Publishing } from './publishing.ts';
 import { SocketWriter } from './socket-writer.ts';
@@ -88,7 +88,8 @@ export class Connection implements Outlet {
       counters.dropped++;
       return false;
     }
-    writePublish(this.#writer.now, message, qos, packetId, duplicate, this.#version);
+    writePublishHead(this.#writer.now, message, qos, packetId, duplicate, this.#version);
+    this.#writer.payload(message);
     counters.delivered++;
     return true;
   }

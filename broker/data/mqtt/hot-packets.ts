@@ -30,14 +30,15 @@ export function readPublish(
   return packetId;
 }
 
-/** The length of the PUBLISH that `writePublish` would write, after its fixed header. */
+/** The length of the PUBLISH, after its fixed header. */
 export function publishBodyBytes(message: Message, qos: Qos, version: Version): number {
   const propertyBytes = message.payloadStart - message.propertiesStart;
   const rest = message.end - message.payloadStart + (version === 5 ? varintBytes(propertyBytes) + propertyBytes : 0);
   return message.topicEnd - message.topicStart + (qos === 0 ? 0 : 2) + rest;
 }
 
-export function writePublish(
+/** Writes all of a PUBLISH but its payload. */
+export function writePublishHead(
   out: ByteWriter,
   message: Message,
   qos: Qos,
@@ -49,8 +50,9 @@ export function writePublish(
   out.varint(publishBodyBytes(message, qos, version));
   out.bytes(message.buffer, message.topicStart, message.topicEnd);
   if (qos > 0) out.uint16(packetId);
-  if (version === 5) out.varint(message.payloadStart - message.propertiesStart);
-  out.bytes(message.buffer, version === 5 ? message.propertiesStart : message.payloadStart, message.end);
+  if (version !== 5) return;
+  out.varint(message.payloadStart - message.propertiesStart);
+  out.bytes(message.buffer, message.propertiesStart, message.payloadStart);
 }
 
 /** Gives the packet id of a PUBACK, PUBREC, PUBREL or PUBCOMP. `readReason` goes on from there. */

@@ -2,9 +2,11 @@ import { ByteWriter } from '../../../wire/bytes.ts';
 import { oncePerTurn } from '../../../wire/clock.ts';
 import type { Stream } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
+import type { Message } from '../../message.ts';
 
 /** For the disk, and for the client to read the last packets and close its end. */
 const LINGER_MS = 5000;
+const SHARED_BYTES = 32 * 2 ** 10;
 
 /** Gathers a connection's output, and writes it once per turn of the event loop. */
 export class SocketWriter {
@@ -33,6 +35,16 @@ export class SocketWriter {
   get now(): ByteWriter {
     if (this.#out.length === 0) this.#flushSoon();
     return this.#out;
+  }
+
+  /** A large payload goes to the socket as it is, so that all of its subscribers share one copy. */
+  payload({ buffer, payloadStart, end }: Message): void {
+    if (end - payloadStart < SHARED_BYTES) {
+      this.#out.bytes(buffer, payloadStart, end);
+      return;
+    }
+    this.#flush();
+    this.stream.write(buffer.subarray(payloadStart, end));
   }
 
   /**

@@ -1,3 +1,4 @@
+import type { Delivery } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Directory } from '../tree/directory.ts';
 import type { Parcel, Stop } from './parcel.ts';
@@ -34,7 +35,7 @@ export class FleetingInbox {
   constructor(
     private readonly context: Context,
     private readonly directory: Directory,
-    private readonly deliver: (messages: Buffer) => void,
+    private readonly deliver: Delivery['deliver'],
   ) {}
 
   receive(parcel: Parcel): void {
@@ -79,7 +80,8 @@ export class FleetingInbox {
     if (known?.id === id) return known;
     if (known && originId < known.originId && nowMs - known.begunAtMs < ECHO_MS) return undefined;
     while (known?.sequencer.next) this.#skipThrough(known, known.sequencer.next.first - 1);
-    const stream = { id, originId, begunAtMs: nowMs, sequencer: new Sequencer<Waiting>(0, this.deliver), doubtful: 0 };
+    const sequencer = new Sequencer<Waiting>(0, (messages) => this.deliver(messages, false));
+    const stream = { id, originId, begunAtMs: nowMs, sequencer, doubtful: 0 };
     this.#streams.set(origin, stream);
     return stream;
   }

@@ -46,6 +46,7 @@ export class Gateway {
       if (parcel.hopsLeft > 0 && this.#sendParcel(cluster, part)) {
         counters.copiesSent += count;
         if (relayed) counters.copiesRelayed += count;
+        if (parcel.repair) counters.copiesForRepair += count;
       } else if (!parcel.reliable) counters.dropped += count;
     }
   }

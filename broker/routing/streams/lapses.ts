@@ -49,22 +49,29 @@ export class Lapses {
     this.context.store.write('REPLACE INTO matched VALUES (?, ?)', cluster, filter);
   }
 
-  /** Some of an absent author's QoS 1 or 2 interest has just ended. */
-  add(replica: Replica): void {
-    const { logger, self, store } = this.context;
+  /** Some of an absent author's QoS 1 or 2 interest has just ended. `owing`: its cluster has yet to store messages. */
+  add(replica: Replica, owing: boolean): void {
     const { cluster } = replica.header;
-    // Other clusters only see a broker's filters leave its cluster's record.
-    const forOthers =
-      replica.isBroker() &&
-      this.directory.known.some((other) => other.cluster !== self.cluster && this.directory.reachable(other.cluster));
+    if (!owing && ![...this.#entries.values()].some((entry) => entry.cluster === cluster)) {
+      // All that matched so far has arrived.
+      this.#matched.delete(cluster);
+      this.context.store.write('DELETE FROM matched WHERE cluster = ?', cluster);
+    }
     for (const { identity: broker, name } of this.directory.abandoned(replica)) {
       const earlier = this.#entries.get(broker);
       const holdS = Math.max(replica.lapsedS, earlier?.holdS ?? 0);
-      const general = Number(replica.forgotten || forOthers || earlier?.general === 1);
       const cause = replica.forgotten ? 'it is forgotten' : `it has been away for ${Math.round(holdS / 3600)} hours`;
-      logger.warn(`messages are no longer held for ${name} of cluster ${cluster}: ${cause}`);
-      this.#entries.set(broker, { cluster, broker, holdS, general });
-      store.write('REPLACE INTO lapses VALUES (?, ?, ?, ?)', broker, cluster, holdS, general);
+      this.context.logger.warn(`messages are no longer held for ${name} of cluster ${cluster}: ${cause}`);
+      this.#save({ cluster, broker, holdS, general: Number(replica.forgotten || earlier?.general === 1) });
+    }
+  }
+
+  /** Other clusters have this one's record, and so have let go of its absent brokers without knowing it. */
+  speakForOthers(): void {
+    const { cluster } = this.context.self;
+    for (const entry of this.#entries.values()) {
+      const absent = !this.#isPresent(entry);
+      if (entry.cluster === cluster && absent && !entry.general) this.#save({ ...entry, general: 1 });
     }
   }
 
@@ -72,8 +79,9 @@ export class Lapses {
     const { self, wheel } = this.context;
     if (wheel.strikes(SWEEP_MS)) this.#sweep();
     if (!wheel.strikes(RETELL_MS)) return;
-    for (const { cluster, broker, holdS, general } of this.#entries.values()) {
-      if (!this.directory.members(cluster).some(({ identity }) => identity === broker)) continue;
+    for (const entry of this.#entries.values()) {
+      if (!this.#isPresent(entry)) continue;
+      const { cluster, broker, holdS, general } = entry;
       const filters = general ? undefined : [...this.#matchedIn(cluster)];
       const route = { from: self.cluster, to: cluster, origin: self.identity };
       this.notify({ type: 'lapse', ...route, broker, holdS, filters, noted: false });
@@ -90,6 +98,16 @@ export class Lapses {
       this.#entries.delete(broker);
       store.write('DELETE FROM lapses WHERE broker = ?', broker);
     }
+  }
+
+  #isPresent({ cluster, broker }: Entry): boolean {
+    return this.directory.members(cluster).some(({ identity }) => identity === broker);
+  }
+
+  #save(entry: Entry): void {
+    const { broker, cluster, holdS, general } = entry;
+    this.#entries.set(broker, entry);
+    this.context.store.write('REPLACE INTO lapses VALUES (?, ?, ?, ?)', broker, cluster, holdS, general);
   }
 
   /** Forgets the filters that their cluster no longer has. */

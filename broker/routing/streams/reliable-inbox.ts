@@ -1,3 +1,4 @@
+import type { Delivery } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Announce, Cursor, Notice } from './notices.ts';
 import type { Parcel, Stop } from './parcel.ts';
@@ -6,6 +7,7 @@ import { Sequencer } from './sequencer.ts';
 
 /** Cursors of finished streams are kept, in case the origin comes back from a backup. */
 const KEPT_STREAMS = 64;
+const ACKNOWLEDGE_MS = 500;
 
 interface InboundStream {
   id: string;
@@ -31,16 +33,18 @@ interface Source {
 export class ReliableInbox {
   readonly #sources = new Map<string, Source>();
   readonly #unsaved = new Set<InboundStream>();
+  /** Those that have not come as far as they are known to go. */
   readonly #gapped = new Set<InboundStream>();
+  readonly #unacknowledged = new Set<Source>();
+  #awaitingDisk = false;
 
   constructor(
     private readonly context: Context,
-    private readonly deliver: (messages: Buffer) => void,
+    private readonly deliver: Delivery['deliver'],
     private readonly notify: (notice: Notice) => void,
   ) {
-    for (const { stream, origin, cluster, cursor } of context.store.rows<Cursor>(
-      'SELECT * FROM cursors ORDER BY rowid',
-    )) {
+    const saved = context.store.rows<Cursor>('SELECT * FROM cursors ORDER BY rowid');
+    for (const { stream, origin, cluster, cursor } of saved) {
       Object.assign(this.#stream(this.#source(origin, cluster), stream).sequencer, { cursor, paused: false });
     }
   }
@@ -52,11 +56,6 @@ export class ReliableInbox {
         .filter(({ sequencer }) => !sequencer.paused && sequencer.cursor > 0)
         .map(({ id, sequencer }) => ({ stream: id, origin, cluster, cursor: sequencer.cursor })),
     );
-  }
-
-  get #hasRoom(): boolean {
-    const { congested, exhausted } = this.context.store;
-    return !congested && !exhausted;
   }
 
   /** For a broker that nothing is owed to, so that it is spared a backlog that is meant for others. */
@@ -73,50 +72,72 @@ export class ReliableInbox {
     const stream = this.#stream(this.#source(parcel.origin, parcel.originCluster), parcel.stream);
     const { sequencer, pace } = stream;
     const before = sequencer.cursor;
-    // The origin still has what the disk has no room for now.
-    const room = this.#hasRoom;
     for (const { stops, count, messages } of parcel.runs) {
       const { first } = stops[0] as Stop;
       stream.highest = Math.max(stream.highest, first + count - 1);
-      if (room) sequencer.accept({ first, count, messages });
+      sequencer.accept({ first, count, messages });
     }
     if (sequencer.cursor < stream.highest) this.#gapped.add(stream);
+    if (sequencer.blocked) this.#resumeSoon();
     if (sequencer.cursor === before) return;
     if (stream.source.announced.length > 1) this.#advance(stream.source);
     if (!parcel.repair) pace.reset();
     else {
       pace.answered(this.context.wheel.nowMs);
-      if (sequencer.cursor < stream.highest) this.#ask(stream);
+      if (sequencer.cursor < stream.highest && !sequencer.blocked) this.#ask(stream);
     }
   }
 
   announced({ origin, from, streams }: Announce): void {
-    const { self, store } = this.context;
     const source = this.#source(origin, from);
-
     source.announced = streams;
     for (const stream of source.streams.values()) {
       if (!streams.some((listed) => listed.stream === stream.id)) this.#shelve(stream);
     }
     this.#advance(source);
-
-    const cursors = streams.map(({ stream }) => ({
-      stream,
-      cursor: source.streams.get(stream)?.sequencer.cursor ?? 0,
-      brokers: [self.identity],
-    }));
-    store.whenSynced(() => this.notify({ type: 'acknowledge', from: self.cluster, to: from, origin, cursors }));
+    this.#acknowledge(source);
   }
 
   tick(): void {
+    const { wheel } = this.context;
+    // On a busy link announcements queue behind the messages, and the origin must still see that they arrive.
+    if (wheel.strikes(ACKNOWLEDGE_MS)) for (const source of this.#unacknowledged) this.#acknowledge(source);
     for (const stream of this.#gapped) {
       const { sequencer, source, pace, id } = stream;
       const awaitsEarlier = sequencer.paused && source.announced.some((listed) => listed.stream === id);
       if (sequencer.cursor >= stream.highest || awaitsEarlier) {
         this.#gapped.delete(stream);
         pace.reset();
-      } else if (this.#hasRoom && pace.due(this.context.wheel.nowMs)) this.#ask(stream);
+      } else if (sequencer.blocked) this.#resumeSoon();
+      else if (pace.due(wheel.nowMs)) this.#ask(stream);
     }
+  }
+
+  /** Offers again what the disk had no room for, after each commit for as long as some of it is taken. */
+  #resumeSoon(): void {
+    if (this.#awaitingDisk) return;
+    this.#awaitingDisk = true;
+    const { clock, store } = this.context;
+    const resume = (): void => {
+      this.#awaitingDisk = false;
+      for (const { sequencer, source } of [...this.#gapped].filter((stream) => stream.sequencer.blocked)) {
+        const before = sequencer.cursor;
+        sequencer.drain();
+        this.#advance(source);
+        if (sequencer.blocked && sequencer.cursor > before) this.#resumeSoon();
+      }
+    };
+    store.whenSynced(() => clock.defer(resume));
+  }
+
+  #acknowledge(source: Source): void {
+    const { self, store } = this.context;
+    const { origin, cluster: to, streams } = source;
+    this.#unacknowledged.delete(source);
+    const cursors = [...streams.values()]
+      .filter(({ sequencer }) => !sequencer.paused)
+      .map(({ id, sequencer }) => ({ stream: id, cursor: sequencer.cursor, brokers: [self.identity] }));
+    store.whenSynced(() => this.notify({ type: 'acknowledge', from: self.cluster, to, origin, cursors }));
   }
 
   /** Opens the origin's streams in turn, each when the one before it is finished. */
@@ -170,9 +191,10 @@ export class ReliableInbox {
   #stream(source: Source, id: string): InboundStream {
     const known = source.streams.get(id);
     if (known) return known;
-    const sequencer = new Sequencer(0, (messages) => {
+    const sequencer = new Sequencer(0, (messages, skipping) => {
+      // First, so that whatever waits for the open transaction waits for the cursor too.
       this.#saveSoon(stream);
-      this.deliver(messages);
+      return this.deliver(messages, !skipping);
     });
     sequencer.paused = true;
     const stream: InboundStream = { id, source, sequencer, highest: 0, pace: new RepairPace() };
@@ -182,6 +204,7 @@ export class ReliableInbox {
 
   #saveSoon(stream: InboundStream): void {
     this.#unsaved.add(stream);
+    this.#unacknowledged.add(stream.source);
     this.context.store.beforeCommit(this.#save);
   }
 

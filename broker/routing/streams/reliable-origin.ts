@@ -6,7 +6,7 @@ import { Batch } from './batch.ts';
 import type { Carrier } from './carrier.ts';
 import { type Debt, Log, type LoggedStream } from './log.ts';
 import type { Acknowledge, Ask } from './notices.ts';
-import { countMessages, newParcel, restrict } from './parcel.ts';
+import { countMessages, newParcel, restrict, type Stop } from './parcel.ts';
 import type { Route } from './routes.ts';
 
 const ANNOUNCE_MS = 500;
@@ -34,7 +34,7 @@ export class ReliableOrigin {
 
   publish(message: Message, route: Route): Outcome {
     const { store } = this.context;
-    if (store.exhausted) return 'refused';
+    if (store.spareBytes < message.bytes) return 'refused';
     for (const cluster of route) {
       const obstacle = this.log.isFull(cluster) ? this.#makeRoom(cluster) : undefined;
       if (obstacle) return obstacle;
@@ -43,6 +43,10 @@ export class ReliableOrigin {
     this.#batch.add(message, route);
     if (this.#batch.full) this.#append();
     return 'stored';
+  }
+
+  owes(cluster: string): boolean {
+    return !this.#batch.empty || (this.log.debts.get(cluster)?.bytes ?? 0) > 0;
   }
 
   /** Frees what all have, and tells those who have not acknowledged how far the streams go. */
@@ -57,7 +61,7 @@ export class ReliableOrigin {
         if (this.context.wheel.strikes(PATIENCE_MS)) [stream.overdue, stream.due] = [stream.due, stream.synced];
         if (through > stream.floor) this.log.free(cluster, stream, through, FREED_PER_TICK);
       }
-      debt.behind = unreadBytes(debt, present) > BEHIND_BYTES;
+      debt.behind = unreadBytes(debt, present) > (debt.behind ? 0 : BEHIND_BYTES);
       const unanswered = (stream: LoggedStream): boolean =>
         Math.max(stream.floor, storedByAll(stream, present)) < stream.synced;
       if (debt.streams.some(unanswered)) this.#announce(cluster);
@@ -75,9 +79,15 @@ export class ReliableOrigin {
     // The announcement answers for numbers that have been freed, and for a stream that is over.
     this.#announce(from);
     const stream = this.log.find(from, id);
-    const runs =
-      stream && this.log.read(from, stream, Math.max(after, stream.floor), Math.min(bytes, MAX_REPAIR_BYTES));
-    if (!runs?.length) return;
+    if (!stream) return;
+    const runs = this.log.read(from, stream, Math.max(after, stream.floor), Math.min(bytes, MAX_REPAIR_BYTES));
+    const last = runs.at(-1);
+    if (!last) return;
+    const debt = this.log.debts.get(from) as Debt;
+    const caughtUp = stream === debt.streams.at(-1) && (last.stops[0] as Stop).first + last.count > stream.synced;
+    const longBehind = after < stream.overdue && after >= Math.max(...stream.cursors.values());
+    debt.behind = !caughtUp && (debt.behind || longBehind);
+
     const parcel = { ...newParcel(this.context, runs), stream: id, reliable: true, repair: true };
     this.context.counters.repaired += countMessages(parcel);
     this.carrier.send(parcel);

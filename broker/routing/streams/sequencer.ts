@@ -22,12 +22,17 @@ export class Sequencer<P extends Piece = Piece> {
 
   constructor(
     public cursor: number,
-    private readonly deliver: (messages: Buffer) => void,
+    private readonly deliver: (messages: Buffer, skipping: boolean) => number,
   ) {}
 
   /** The first of those that wait. */
   get next(): P | undefined {
     return this.#early[this.#head];
+  }
+
+  /** The next message is here, and was not taken. */
+  get blocked(): boolean {
+    return !this.paused && this.next !== undefined && this.next.first <= this.cursor + 1;
   }
 
   get full(): boolean {
@@ -37,10 +42,8 @@ export class Sequencer<P extends Piece = Piece> {
   /** A piece that would have to wait is dropped if there is no room. */
   accept(piece: P): void {
     if (piece.first + piece.count - 1 <= this.cursor) return;
-    if (!this.paused && piece.first <= this.cursor + 1) {
-      this.#pass(piece);
-      this.drain();
-    } else if (!this.full) {
+    if (!this.paused && piece.first <= this.cursor + 1 && this.#pass(piece, false)) this.drain();
+    else if (!this.full) {
       this.#early.splice(this.#placeOf(piece.first), 0, { ...piece, messages: Buffer.from(piece.messages) });
       this.#earlyBytes += piece.messages.length + PIECE_BYTES;
     }
@@ -50,18 +53,19 @@ export class Sequencer<P extends Piece = Piece> {
   skipThrough(number: number): number {
     let skipped = 0;
     for (this.drain(); this.cursor < number; this.drain()) {
+      if (this.blocked) this.#pass(this.next as P, true);
+      if (this.cursor >= number) continue;
       const through = Math.min(number, (this.next?.first ?? Number.POSITIVE_INFINITY) - 1);
-      skipped += through - this.cursor;
-      this.cursor = through;
+      skipped += Math.max(0, through - this.cursor);
+      this.cursor = Math.max(through, this.cursor);
     }
     return skipped;
   }
 
   drain(): void {
-    for (let piece = this.next; piece && piece.first <= this.cursor + 1; piece = this.next) {
+    for (let piece = this.next; piece && this.blocked && this.#pass(piece, false); piece = this.next) {
       this.#head++;
       this.#earlyBytes -= piece.messages.length + PIECE_BYTES;
-      this.#pass(piece);
     }
     if (this.#head === 0 || this.#head * 2 < this.#early.length) return;
     this.#early = this.#early.slice(this.#head);
@@ -73,13 +77,15 @@ export class Sequencer<P extends Piece = Piece> {
     this.#head = this.#earlyBytes = 0;
   }
 
-  #pass({ first, count, messages }: Piece): void {
+  /** False if some of it was not taken. */
+  #pass({ first, count, messages }: Piece, skipping: boolean): boolean {
     const seen = this.cursor + 1 - first;
-    if (seen >= count) return;
+    if (seen >= count) return true;
     const reader = new ByteReader(messages);
     skipMessages(reader, seen);
-    this.cursor = first + count - 1;
-    this.deliver(seen === 0 ? messages : messages.subarray(reader.offset));
+    const taken = this.deliver(seen === 0 ? messages : messages.subarray(reader.offset), skipping);
+    this.cursor += taken;
+    return seen + taken === count;
   }
 
   #placeOf(first: number): number {

@@ -4,6 +4,7 @@ import type { Message } from '../../message.ts';
 import type { Channel } from '../cluster/channel.ts';
 import type { Membership } from '../cluster/membership.ts';
 import type { Bookkeeper } from '../tables/bookkeeper.ts';
+import type { Replica } from '../tables/record.ts';
 import { Carrier } from './carrier.ts';
 import { FleetingInbox } from './fleeting-inbox.ts';
 import { FleetingOrigin } from './fleeting-origin.ts';
@@ -18,7 +19,7 @@ export class Streams {
   readonly carrier: Carrier;
   readonly origin: ReliableOrigin;
   readonly inbox: ReliableInbox;
-  readonly lapses: Lapses;
+  readonly #lapses: Lapses;
   readonly #routes: Routes;
   readonly #fleetingOrigin: FleetingOrigin;
   readonly #fleetingInbox: FleetingInbox;
@@ -31,14 +32,14 @@ export class Streams {
     delivery: Delivery,
   ) {
     const { tables, directory } = books;
-    const deliver = (messages: Buffer): void => delivery.deliver(messages);
+    const deliver: Delivery['deliver'] = (messages, mayWait) => delivery.deliver(messages, mayWait);
     const notify = (notice: Notice): void => this.carrier.notify(notice);
     this.carrier = new Carrier(context, channel, {
       parcel: (parcel) => (parcel.reliable ? this.inbox : this.#fleetingInbox).receive(parcel),
       notice: (notice) => this.#notice(notice),
     });
-    this.lapses = new Lapses(context, tables.replicas, directory, notify, (...lapse) => delivery.holdRanOut(...lapse));
-    this.#routes = new Routes(context, tables, directory, this.lapses);
+    this.#lapses = new Lapses(context, tables.replicas, directory, notify, (...lapse) => delivery.holdRanOut(...lapse));
+    this.#routes = new Routes(context, tables, directory, this.#lapses);
     this.origin = new ReliableOrigin(context, directory, this.carrier);
     this.inbox = new ReliableInbox(context, deliver, notify);
     this.#fleetingOrigin = new FleetingOrigin(context, directory, this.carrier);
@@ -55,10 +56,15 @@ export class Streams {
     return 'sent';
   }
 
+  lapsed(replica: Replica): void {
+    this.#lapses.add(replica, this.origin.owes(replica.header.cluster));
+  }
+
   tick(): void {
+    if (this.books.inTouch) this.#lapses.speakForOthers();
     this.origin.tick();
     this.inbox.tick();
-    this.lapses.tick();
+    this.#lapses.tick();
     this.#fleetingInbox.tick();
   }
 
@@ -67,7 +73,7 @@ export class Streams {
     if (notice.type === 'announce' && !mine) this.inbox.announced(notice);
     if (notice.type === 'acknowledge' && mine) this.origin.acknowledged(notice);
     if (notice.type === 'ask' && mine) this.origin.asked(notice);
-    if (notice.type === 'lapse') this.lapses.receive(notice);
+    if (notice.type === 'lapse') this.#lapses.receive(notice);
     if (notice.type === 'forget') this.books.absentees.forget({ cluster: notice.to, broker: notice.broker });
   }
 }

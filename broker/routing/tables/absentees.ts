@@ -45,9 +45,15 @@ export class Absentees {
     const exact = all.filter((absentee) => nameOf(absentee) === name);
     const [found, second] = exact.length > 0 ? exact : all.filter(({ broker }) => broker === name);
     if (found && !second) return found;
-    const choices = all.length === 0 ? 'nobody is' : `choose from ${all.map(nameOf).join(', ')}`;
+    const whole = all.find(({ cluster, broker }) => broker === undefined && name.startsWith(`${cluster}/`));
+    if (whole)
+      throw new SetupError(
+        `all of cluster ${whole.cluster} is out of reach: forget ${whole.cluster}, or wait until it is back`,
+      );
+    const cure =
+      all.length === 0 ? 'nobody is, so there is nothing to forget' : `choose from ${all.map(nameOf).join(', ')}`;
     throw new SetupError(
-      `${name} ${found ? 'is in several clusters' : 'is not away with messages held for it'}: ${choices}`,
+      `${name} ${found ? 'is in several clusters' : 'is not away with messages held for it'}: ${cure}`,
     );
   }
 

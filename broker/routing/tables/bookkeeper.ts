@@ -79,6 +79,11 @@ export class Bookkeeper {
     this.#waiting = new WaitingRoom(context);
   }
 
+  /** Whether this broker represents its cluster, and another cluster has taken its record. */
+  get inTouch(): boolean {
+    return [...this.partners.neighbours.values()].some(({ introduced }) => introduced);
+  }
+
   setInterest(filter: string, interest: Interest | undefined): void {
     this.own.set(filter, interest);
     this.reviewSoon();
@@ -90,7 +95,9 @@ export class Bookkeeper {
   }
 
   takeOffice(tenure: string, standing: Standing): void {
-    const record = new ClusterRecord(this.context, this.tables.replicas, tenure, this.#lastSynced);
+    const record = new ClusterRecord(this.context, this.tables.replicas, tenure, this.#lastSynced, () =>
+      this.#rollCall(),
+    );
     this.#office = { record, standing };
     this.#askAgain = true;
   }
@@ -166,10 +173,10 @@ export class Bookkeeper {
         partner.told.clear();
         this.#askAgain ||= partner === this.partners.representative;
         this.#confirmations.touchAll();
-        this.replication.inventory(partner, new Map(message.grades), message.reply);
+        this.replication.inventory(partner, message);
         break;
       case 'synced':
-        partner.synced = true;
+        partner.syncedRound = message.round;
         partner.asked = false;
         if (partner === this.partners.representative) this.#lastSynced = this.#following;
         break;
@@ -199,16 +206,24 @@ export class Bookkeeper {
     const office = this.#office;
     const ownChange = this.own.commit();
     if (ownChange) this.replication.spread(ownChange);
-    const clusterChange = office?.record.commit(this.membership.members, this.#heardFrom(), office.standing.placement);
+    const clusterChange = office?.record.commit(this.membership.members, office.standing.placement);
     if (clusterChange) this.replication.spread(clusterChange);
     this.#confirmations.flush();
     this.#askToSettle();
     if (office) this.#confirmations.answerRequests(office.record.tenure, office.standing.settled);
   }
 
-  #heardFrom(): Set<string> {
-    const heard = this.membership.members.filter(({ incarnation }) => this.partners.members.get(incarnation)?.synced);
-    return new Set([this.context.self.identity, ...heard.map(({ identity }) => identity)]);
+  /** Asks every member for its record, and gives a test of whether a broker has answered since. */
+  #rollCall(): (identity: string) => boolean {
+    const { round } = this.replication;
+    for (const member of this.partners.members.values()) this.replication.compare(member, false);
+    return (identity) => {
+      const member = this.membership.members.find((listed) => listed.identity === identity);
+      return (
+        member === this.membership.me ||
+        (this.partners.members.get(member?.incarnation ?? '')?.syncedRound ?? 0) > round
+      );
+    };
   }
 
   #askToSettle(): void {

@@ -17,6 +17,7 @@ export interface Admission {
 export class ClusterRecord {
   readonly #author: Author<ClusterHeader>;
   readonly #changed = new Set<string>();
+  readonly #rollCalls = new WeakMap<Replica, { version: number; answered(identity: string): boolean }>();
   #term = 0;
   #raisedAtMs = Number.NEGATIVE_INFINITY;
 
@@ -25,6 +26,7 @@ export class ClusterRecord {
     private readonly replicas: Replicas,
     readonly tenure: string,
     private readonly lastAdmission: Admission | undefined,
+    private readonly rollCall: () => (identity: string) => boolean,
   ) {
     this.#author = new Author(context, replicas, tenure);
     for (const broker of replicas.all)
@@ -36,8 +38,7 @@ export class ClusterRecord {
     this.#changed.add(filter);
   }
 
-  /** `heardFrom` are the identities of the members whose own records are known to be up to date here. */
-  commit(members: readonly Member[], heardFrom: Set<string>, placement: Placement): Change | undefined {
+  commit(members: readonly Member[], placement: Placement): Change | undefined {
     const { cluster } = this.context.self;
     const { all } = this.replicas;
     const brokers = all.filter((replica) => replica.isBroker());
@@ -62,8 +63,10 @@ export class ClusterRecord {
     const known = new Set(brokers.map(({ header }) => header.identity));
     this.#author.retire(
       others.filter((other) => {
-        const accounted = this.#wasInformedOf(other) ? known : heardFrom;
-        return other.holders.every(({ identity }) => accounted.has(identity));
+        const informed = this.#wasInformedOf(other);
+        return other.holders.every(({ identity }) =>
+          informed ? known.has(identity) : this.#heardSince(other, identity),
+        );
       }),
     );
     return this.#author.commit({
@@ -78,6 +81,14 @@ export class ClusterRecord {
 
   resign(): void {
     this.#author.resign();
+  }
+
+  /** What a member said before does not count: this broker may have been stalled while it followed somebody else. */
+  #heardSince(other: Replica, identity: string): boolean {
+    const known = this.#rollCalls.get(other);
+    const call = known?.version === other.version ? known : { version: other.version, answered: this.rollCall() };
+    this.#rollCalls.set(other, call);
+    return call.answered(identity);
   }
 
   #outrank(others: Replica<ClusterHeader>[]): void {

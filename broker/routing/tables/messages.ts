@@ -7,8 +7,8 @@ const versions = z.array(z.tuple([z.string(), z.int()]));
 export const tableMessage = z.discriminatedUnion('type', [
   change,
   // The grade of each copy that the sender has. The answer is every better one, then `synced`.
-  z.object({ type: z.literal('inventory'), grades: versions, reply: z.boolean() }),
-  z.object({ type: z.literal('synced') }),
+  z.object({ type: z.literal('inventory'), round: z.int(), grades: versions, reply: z.boolean() }),
+  z.object({ type: z.literal('synced'), round: z.int() }),
   z.object({ type: z.literal('digest'), digest: z.int() }),
   // The sender, and everybody behind it, has stored these versions.
   z.object({ type: z.literal('confirm'), versions }),
@@ -18,3 +18,4 @@ export const tableMessage = z.discriminatedUnion('type', [
 ]);
 
 export type TableMessage = z.infer<typeof tableMessage>;
+export type Inventory = Extract<TableMessage, { type: 'inventory' }>;

@@ -4,8 +4,8 @@ import type { TableMessage } from './messages.ts';
 export class Partner {
   /** It has been sent all that it lacked, so changes make sense to it. */
   introduced = false;
-  /** It has sent all that this broker lacked. */
-  synced = false;
+  /** The last comparison in which it has sent all that this broker lacked. */
+  syncedRound = 0;
   /** An inventory has been sent to it, and not yet answered. */
   asked = false;
   /** The versions that it has confirmed, and those confirmed to it. */
@@ -16,6 +16,10 @@ export class Partner {
     readonly scope: 'cluster' | 'tree',
     readonly send: (message: TableMessage) => void,
   ) {}
+
+  get synced(): boolean {
+    return this.syncedRound > 0;
+  }
 }
 
 /** A member's one partner is its representative. A representative's are its members, and its neighbours in the tree. */

@@ -1,11 +1,14 @@
 import { crc32 } from 'node:zlib';
-import type { TableMessage } from './messages.ts';
+import type { Inventory, TableMessage } from './messages.ts';
 import type { Partner, Partners } from './partners.ts';
 import type { Change, Replica } from './record.ts';
 import type { Replicas } from './replicas.ts';
 
 /** Spreads changes of records, and compares whole tables when a partner is new or a digest differs. */
 export class Replication {
+  /** Numbers the comparisons that this broker has asked for. */
+  round = 0;
+
   constructor(
     private readonly replicas: Replicas,
     private readonly partners: Partners,
@@ -37,17 +40,19 @@ export class Replication {
     partner.asked = true;
     partner.send({
       type: 'inventory',
+      round: ++this.round,
       grades: this.#shared(partner.scope).map(({ key, grade }) => [key, grade]),
       reply,
     });
   }
 
-  inventory(partner: Partner, grades: Map<string, number>, reply: boolean): void {
+  inventory(partner: Partner, { round, reply, ...inventory }: Inventory): void {
+    const grades = new Map(inventory.grades);
     for (const replica of this.#shared(partner.scope)) {
       if (replica.grade > (grades.get(replica.key) ?? 0)) partner.send(this.replicas.whole(replica));
     }
     partner.introduced = true;
-    partner.send({ type: 'synced' });
+    partner.send({ type: 'synced', round });
     if (reply) this.compare(partner, false);
   }
 

@@ -94,7 +94,8 @@ export class Directory {
     this.#via = this.#walk();
     for (const cluster of before.via.keys()) {
       if (!this.#via.has(cluster)) this.#doubt(cluster);
-      const disrupted = !this.#via.has(cluster) || this.current(cluster) !== before.current.get(cluster);
+      const known = before.current.get(cluster);
+      const disrupted = !this.#via.has(cluster) || (known !== undefined && known !== this.current(cluster));
       if (disrupted) this.disruptedAtMs = this.context.wheel.nowMs;
     }
     for (const [cluster, doubt] of this.#doubts) {

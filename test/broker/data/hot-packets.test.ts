@@ -7,7 +7,7 @@ import {
   readPublish,
   readReason,
   writeAcknowledgement,
-  writePublish,
+  writePublishHead,
 } from '../../../broker/data/mqtt/hot-packets.ts';
 import { PacketSplitter } from '../../../broker/data/mqtt/packet-splitter.ts';
 import { Message } from '../../../broker/message.ts';
@@ -39,6 +39,11 @@ const publishPacket = fc.record({
   messageId: packetId,
   properties,
 });
+
+function writePublish(out, message, ...fields) {
+  writePublishHead(out, message, ...fields);
+  out.bytes(message.buffer, message.payloadStart, message.end);
+}
 
 function split(packet) {
   const splitter = new PacketSplitter(2 ** 20);

@@ -63,7 +63,7 @@ test('a session expires on time, and what it was owed is counted and logged', (t
   world.run(201_000);
   t.deepEqual(b1.rows('SELECT * FROM groups_table'), []);
   t.is(a1.counters.sessionsLost, 1);
-  t.true(a1.lines.includes('the session of client "sleeper" has ended: it expired with 1 messages queued'));
+  t.true(a1.lines.includes('the session of client "sleeper" has ended with 1 messages queued: it expired'));
   t.false(comeBack(world, subscriber));
 });
 
@@ -135,4 +135,62 @@ test('a connection that never sends CONNECT is closed after 10 s, even if it tri
   stream.write(Buffer.of(0x10, 100));
   world.process.every(1000, () => stream.write(Buffer.of(0)));
   t.true(world.until(() => closed, 'the close', 10_300) >= 10_000);
+});
+
+test('a large message for many sessions is stored once, until the last has it', (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  const subscribers = [1, 1, 1, 2].map((qos) => world.subscriber(a1, 'x', qos, { persistent: true }));
+  const publisher = world.client(a1);
+  for (const subscriber of subscribers) leave(world, subscriber);
+  const payloads = ['before', 'large'.padEnd(200_000), 'after'];
+  for (const payload of payloads) publisher.publish('x', payload, 2);
+  world.run(100);
+  a1.powerOff();
+  t.true(a1.backup().length < 600_000, 'once for each QoS');
+  a1.start();
+  for (const subscriber of subscribers) {
+    comeBack(world, subscriber);
+    world.run(100);
+    t.true(subscriber.payloads.join() === payloads.join());
+  }
+  t.falsy(leftover([a1]));
+});
+
+test("another broker's backlog for many sessions reaches the disk in transactions of bounded size", (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const subscribers = numbers(150).map(() => world.subscriber(b1, 'x', 1, { persistent: true }));
+  for (const subscriber of subscribers) leave(world, subscriber);
+  const publisher = world.client(a1);
+  b1.syncMs = 1000;
+  for (const number of numbers(600)) publisher.publish('x', number.padEnd(900), 1);
+  const stored = () => b1.rows('SELECT coalesce(max(last), 0) AS count FROM queues')[0].count;
+  const counts = [0];
+  world.until(() => counts.push(stored()) && counts.at(-1) === 600, 'the backlog', 30_000, 400);
+  t.true(
+    counts.every((count, index) => (count - (counts[index - 1] ?? 0)) * 900 * 150 < 33 * 2 ** 20),
+    `${counts}`,
+  );
+  b1.syncMs = 1;
+  comeBack(world, subscribers[0]);
+  world.run(100);
+  t.deepEqual(subscribers[0].payloads.map(Number), numbers(600).map(Number));
+});
+
+test('a session that has taken its share of the disk has messages refused, and the others go on', (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  const [hog, other] = ['hog', 'other'].map((id) => world.subscriber(a1, id, 1, { persistent: true, id }));
+  leave(world, hog);
+  const reasons = [];
+  const publisher = world.client(a1).on('acknowledged', (_, reason) => reasons.push(reason));
+  a1.spareBytes = 25_000;
+  for (const topic of ['hog', 'hog', 'hog', 'other']) {
+    publisher.publish(topic, 'x'.repeat(10_000), 1);
+    world.run(10);
+  }
+  t.deepEqual(reasons, [0, 0, 0x97, 0]);
+  t.is(other.received.length, 1);
+  t.true(a1.lines.includes('refusing messages for client "hog": the disk has no room for its queue'));
 });

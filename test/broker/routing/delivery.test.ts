@@ -378,3 +378,95 @@ test('delivery resumes within 3 s of a heal, wherever in the timers it falls', (
     t.true(world.until(resumed, 'delivery to resume') <= 3000, `seed ${seed}`);
   }
 });
+
+test('a full log that drains over a slow link still refuses nothing', (t) => {
+  const world = simulate(t);
+  world.internet.wan.bytesPerMs = 125;
+  const { a1, b1 } = world.build({ a: 1, b: 1 }, { maxLogBytes: 2_000_000 });
+  world.subscriber(b1, 'x', 1);
+  const payloads = numbers(600).map((number) => number.padEnd(10_000));
+  t.deepEqual(new Set(publishAll(world, world.client(a1), 'x', payloads)), new Set([0]));
+});
+
+test('after a heal on a busy link, the subscriber only ever gains on the publisher', (t) => {
+  const world = simulate(t);
+  world.internet.wan.bytesPerMs = 125;
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const subscriber = world.subscriber(b1, 'x', 1);
+  const publisher = world.client(a1);
+  let published = 0;
+  world.process.every(125, () => publisher.publish('x', `${published++}`.padEnd(10_000), 1));
+  const heal = world.isolate(b1);
+  world.run(30_000);
+  heal();
+  world.run(3000);
+  const lags = numbers(12).map(() => {
+    world.run(10_000);
+    return published - subscriber.received.length;
+  });
+  t.true(
+    lags.every((lag, index) => lag <= 2 || lag < (lags[index - 1] ?? 260)),
+    `${lags}`,
+  );
+  t.true(lags.at(-1) <= 2, `${lags}`);
+});
+
+test("with the disk nearly full, others' messages wait in their logs, unless ending one large session makes room", (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const [small, large] = ['small', 'large'].map((filter) => world.subscriber(b1, filter, 1, { persistent: true }));
+  const live = world.subscriber(b1, 'alarm', 1);
+  const publisher = world.client(a1);
+  b1.spareBytes = 0;
+  for (const topic of ['alarm', 'small', 'alarm']) publishAll(world, publisher, topic, ['held']);
+  world.run(30_000);
+  t.deepEqual([live.received.length, small.received.length, b1.counters.sessionsLost], [1, 0, 0]);
+
+  b1.spareBytes = Number.POSITIVE_INFINITY;
+  Object.assign(large, { absent: true }).drop();
+  publishAll(world, publisher, 'large', Array(65).fill(Buffer.alloc(2 ** 20)));
+  world.until(() => !a1.status().backlog.b, 'the backlog');
+  t.deepEqual([live.received.length, small.received.length], [2, 1]);
+  b1.spareBytes = 0;
+  for (const topic of ['large', 'alarm']) publishAll(world, publisher, topic, ['more']);
+  world.until(() => live.received.length === 3, 'the alarm', 11_000);
+  t.true(b1.lines.some((line) => line.includes(large.id) && line.includes('the disk is nearly full')));
+});
+
+test('two sites that cannot dial each other lose nothing: the messages wait', (t) => {
+  const world = simulate(t);
+  const { b1, c1 } = world.build({ a: 1, b: 1, c: 1 });
+  const heal = world.internet.cut((from, to) => [b1, c1].includes(from) && [b1, c1].includes(to));
+  const subscriber = world.subscriber(c1, 'x', 1);
+  publishAll(world, world.client(b1), 'x', numbers(3));
+  world.run(60_000);
+  t.deepEqual(subscriber.payloads, []);
+  heal();
+  world.run(3000);
+  t.deepEqual(subscriber.payloads, numbers(3));
+});
+
+test("a subscriber's broker that is restored repeats its backup's queue, and one that is wiped has no session", (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const subscriber = world.subscriber(b1, 'x', 1, { persistent: true });
+  const publisher = world.client(a1);
+  const send = (payload) => publishAll(world, publisher, 'x', [payload]) && world.run(2000);
+  Object.assign(subscriber, { absent: true }).drop();
+  send('in the backup');
+  const backup = b1.backup();
+  subscriber.absent = false;
+  send('between');
+  b1.kill();
+  b1.restore(backup);
+  b1.start();
+  send('after');
+  t.deepEqual(subscriber.payloads, ['in the backup', 'between', 'in the backup', 'after']);
+
+  b1.kill();
+  b1.wipe();
+  b1.start();
+  subscriber.once('connected', (sessionPresent) => t.false(sessionPresent));
+  world.run(5000);
+  t.deepEqual(a1.status().away, ['b/b1']);
+});

@@ -95,3 +95,19 @@ test('QoS 0 does not wait long for what a relay sent to a dead representative af
   world.run(1000);
   t.true(world.nowMs - Number(subscriber.payloads.at(-1)) < 400);
 });
+
+test('QoS 0 from a broker that has just started waits for links that are still being dialled', (t) => {
+  const world = simulate(t);
+  const hosts = Object.values(world.build({ a: 1, b: 1, c: 1, d: 1 }));
+  const subscribers = hosts.map((host) => world.subscriber(host, '#', 0));
+  world.internet.wan.delayMs = 40;
+  const publisher = world.client(world.host('e1', 'e', { fanOut: 1 }).start());
+  const payloads = Array.from({ length: 20 }, (_, number) => `${number}`);
+  world.until(() => publisher.host.broker.router.ready, 'the tables');
+  for (const payload of payloads) {
+    publisher.publish(`x/${payload}`, payload);
+    world.run(1);
+  }
+  world.run(3000);
+  for (const subscriber of subscribers) t.deepEqual(subscriber.payloads, payloads);
+});

@@ -147,10 +147,11 @@ test('a cluster that was forgotten while it was only cut off comes back whole', 
 test('those who are here cannot be forgotten', (t) => {
   const world = simulate(t);
   const { a1, c1 } = world.build({ a: 1, b: 1, c: 1 });
-  t.throws(() => a1.broker.router.forget('b'), { message: 'b is not away with messages held for it: nobody is' });
+  t.throws(() => a1.broker.router.forget('b'), { message: /^b is not away.*nothing to forget$/ });
   c1.powerOff();
   world.converge();
   t.throws(() => a1.broker.router.forget('b1'), { message: /choose from c$/ });
+  t.throws(() => a1.broker.router.forget('c/c1'), { message: /all of cluster c is out of reach: forget c,/ });
 });
 
 test('a site that returns after a month ends only the sessions that missed its own messages', (t) => {
@@ -191,4 +192,38 @@ test('a broker whose hold ran out in a reachable cluster is told for the other s
   heal();
   world.run(5000);
   t.deepEqual(connections, [false]);
+});
+
+test('that also holds if the WAN was down when the hold ran out', (t) => {
+  const world = simulate(t);
+  const { a1, b2 } = world.build({ a: 1, b: 2 });
+  const connections = sessionsOf(world.subscriber(b2, 'x', 1));
+  const healLan = world.isolate(b2);
+  world.client(a1).publish('x', 'given up', 1);
+  world.run(10_000);
+  skip(world, 23 * HOUR_MS);
+  const healWan = world.isolate(a1);
+  world.run(10_000);
+  skip(world, 2 * HOUR_MS);
+  healWan();
+  world.run(5000);
+  healLan();
+  world.run(5000);
+  t.deepEqual(connections, [false]);
+});
+
+test('a broker that returns having given up nothing ends no session, at its own site or another', (t) => {
+  const world = simulate(t);
+  const { a1, a2, b1 } = world.build({ a: 2, b: 1 });
+  const subscribers = [a2, b1].map((host) => world.subscriber(host, 'x', 1));
+  world.client(a1).publish('x', 'delivered', 1);
+  world.run(2000);
+  const heal = world.isolate(a1);
+  world.run(10_000);
+  skip(world, 25 * HOUR_MS);
+  const connections = subscribers.map(sessionsOf);
+  heal();
+  world.converge();
+  world.run(5000);
+  t.deepEqual(connections, [[], []]);
 });

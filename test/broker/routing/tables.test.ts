@@ -156,3 +156,17 @@ test("a representative that never knew a broker keeps that broker's interest", (
   world.until(() => subscriber.received.length === 1, 'the delivery', 3000);
   t.deepEqual(subscriber.payloads, ['held']);
 });
+
+test('a representative that wakes from a stall does not drop what its members subscribed to meanwhile', (t) => {
+  const world = simulate(t);
+  const { a1, a2, b1 } = world.build({ a: 2, b: 1 });
+  const [subscriber, publisher] = [world.subscriber(a2, 'old', 1), world.client(b1)];
+  a1.process.pause(5000);
+  world.run(3000);
+  world.subscribe(subscriber, 'new', 1);
+  a2.process.pause(8000);
+  world.run(5000);
+  publisher.publish('new', 'owed', 1);
+  world.run(8000);
+  t.deepEqual(subscriber.payloads, ['owed']);
+});
