@@ -5,7 +5,8 @@ import { Sequencer } from '../../broker/routing/streams/sequencer.ts';
 import { FAULTS } from './faults.ts';
 import { Storm } from './storm.ts';
 
-const SEEDS = Array.from({ length: 30 }, (_, index) => index + 1);
+/** The last reaches a rare order of a split, a SUBACK and a takeover. */
+const SEEDS = [...Array.from({ length: 29 }, (_, index) => index + 1), 9300];
 
 function run(seed) {
   const storm = new Storm(seed);

@@ -120,7 +120,9 @@ export class Bookkeeper {
     }
     const led = this.#office ? members.slice(1) : [];
     for (const known of partners.members.keys()) {
-      if (!led.some(({ incarnation }) => incarnation === known)) partners.members.delete(known);
+      if (led.some(({ incarnation }) => incarnation === known)) continue;
+      partners.members.delete(known);
+      this.#confirmations.memberDropped();
     }
     for (const member of led) {
       if (!partners.members.has(member.incarnation)) partners.members.set(member.incarnation, this.#partner(member));

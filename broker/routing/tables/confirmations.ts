@@ -67,6 +67,14 @@ export class Confirmations {
     this.#requests.set(key, [...(this.#requests.get(key)?.slice(0, 1) ?? []), { version, answer }]);
   }
 
+  /**
+   * A member that the cluster's record lists is trusted, if it takes over, to have all that was acknowledged.
+   * So once a member is no longer waited for, the version that drops it must be known too.
+   */
+  memberDropped(): void {
+    for (const request of [...this.#requests.values()].flat()) request.clusterVersion = undefined;
+  }
+
   dropRequests(): void {
     this.#requests.clear();
   }

@@ -170,3 +170,26 @@ test('a representative that wakes from a stall does not drop what its members su
   world.run(8000);
   t.deepEqual(subscriber.payloads, ['owed']);
 });
+
+test('a member that was dropped while a SUBACK waited for it cannot take over without that subscription', (t) => {
+  const world = simulate(t);
+  const { a1, b1, b2 } = world.build({ a: 1, b: 2 });
+  const [subscriber, publisher] = [world.subscriber(b1, 'old', 1), world.client(a1)];
+  world.manager.kill();
+  const healLan = world.internet.cut((from, to) => from.lan === to.lan);
+  let known = false;
+  subscriber.subscribe('new', 1, () => {
+    known = b1.status().tree.some(({ cluster, attached }) => cluster === 'a' && attached);
+  });
+  // The other site has the filter, in a version of the record that still lists b2.
+  world.run(500);
+  const healWan = world.isolate(b1);
+  world.run(15_000);
+  t.is(a1.status().tree[1].representative, b2.name);
+  publisher.publish('new', 'owed if known', 1);
+  world.run(1000);
+  healLan();
+  healWan();
+  world.run(5000);
+  t.true(!known || b1.counters.unconfirmedSubscriptions > 0 || subscriber.received.length === 1);
+});
