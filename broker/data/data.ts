@@ -61,7 +61,8 @@ export class Data implements Delivery {
     for (const target of targets) {
       if (target.session.backlogBytes + bytes <= spareBytes || !needsDisk(target)) continue;
       const client = JSON.stringify(target.session.clientId);
-      warnings.warn(`room ${client}`, `refusing messages for client ${client}: the disk has no room for its queue`);
+      const cause = `the disk of ${store.file} has no more room for its queue`;
+      warnings.warn(`room ${client}`, `refusing messages for client ${client}: ${cause}; free some space`);
       return false;
     }
     return true;

@@ -51,6 +51,10 @@ export class Store {
     return this.#open.bytes + (this.#syncing?.bytes ?? 0) > MAX_UNSYNCED_BYTES;
   }
 
+  get file(): string {
+    return this.disk.reader.name;
+  }
+
   /** How much more of messages may be stored. The rest of the disk is kept for delivering those that are. */
   get spareBytes(): number {
     return this.failure === undefined ? this.disk.spareBytes - this.#open.bytes : 0;
@@ -58,9 +62,7 @@ export class Store {
 
   get problem(): string | undefined {
     if (this.spareBytes > 0) return undefined;
-    return (
-      this.failure ?? `the disk of ${this.disk.reader.name} is nearly full, so messages are refused: free some space`
-    );
+    return this.failure ?? `the disk of ${this.file} is nearly full, so messages are refused: free some space`;
   }
 
   /** A read that fails throws a SetupError. The broker cannot go on from there without breaking a promise. */
@@ -68,7 +70,7 @@ export class Store {
     try {
       yield* this.#statement(sql).iterate(...parameters) as IterableIterator<Row>;
     } catch (error) {
-      throw explainDatabaseError(error, this.disk.reader.name);
+      throw explainDatabaseError(error, this.file);
     }
   }
 

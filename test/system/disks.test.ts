@@ -64,9 +64,10 @@ test('a backlog that would fill the disk is refused in time to be delivered, and
       () => false,
     );
   for (let number = 0; number < 400; number++) if (await accepts(number)) acknowledged.push(number);
-  t.true(acknowledged.length > 100 && acknowledged.length < 300, `${acknowledged.length} were acknowledged`);
+  // A session's share is a quarter to a third of the 24 MiB that are not kept in reserve.
+  t.true(acknowledged.length > 55 && acknowledged.length < 90, `${acknowledged.length} were acknowledged`);
   await until(async () => !(await accepts(400)) || !acknowledged.push(400), 'a refusal');
-  await broker.waitFor(new RegExp(`the disk of ${join(data, 'broker.db')} is nearly full`));
+  await broker.waitFor(new RegExp(`the disk of ${join(data, 'broker.db')} has no more room`));
 
   const subscriber = await connectClient(t, broker, PERSISTENT);
   await until(() => subscriber.received.length >= acknowledged.length, 'the backlog');

@@ -95,7 +95,7 @@ export class ReliableOrigin {
 
   /** While a full log still drains, its publishers are slowed to that pace. Once it stands, they are refused. */
   #makeRoom(cluster: string): 'deferred' | 'refused' | undefined {
-    const { limits, warnings, wheel } = this.context;
+    const { limits, store, warnings, wheel } = this.context;
     const debt = this.log.debts.get(cluster) as Debt;
     if (limits.whenLogFull === 'drop-oldest') {
       warnings.warn(`full ${cluster}`, `the log for cluster ${cluster} is full: dropping its oldest messages`);
@@ -109,7 +109,7 @@ export class ReliableOrigin {
     if (this.directory.reachable(cluster) && wheel.nowMs - debt.movedAtMs < STANDSTILL_MS) return 'deferred';
     warnings.warn(
       `full ${cluster}`,
-      `the log for cluster ${cluster} is full: refusing its messages until it catches up`,
+      `the log for cluster ${cluster} is full: refusing its messages until it catches up, or there is more room in ${store.file}`,
     );
     return 'refused';
   }

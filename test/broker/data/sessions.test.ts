@@ -192,5 +192,5 @@ test('a session that has taken its share of the disk has messages refused, and t
   }
   t.deepEqual(reasons, [0, 0, 0x97, 0]);
   t.is(other.received.length, 1);
-  t.true(a1.lines.includes('refusing messages for client "hog": the disk has no room for its queue'));
+  t.true(a1.lines.some((line) => /refusing messages for client "hog": the disk .* no more room/.test(line)));
 });
