@@ -3,14 +3,17 @@ import type { Clock, Timer } from '../wire/clock.ts';
 import type { Logger } from '../wire/logger.ts';
 import type { Network } from '../wire/network.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
+import { Access } from './access/access.ts';
 import type { Counters } from './admin/counters.ts';
 import { type BrokerStatus, statusOf } from './admin/status.ts';
 import type { Context, Limits } from './context.ts';
 import { Data } from './data/data.ts';
 import { MqttDoor } from './data/mqtt/door.ts';
 import { TICK_MS, TimingWheel } from './heartbeat/timing-wheel.ts';
+import { Ledger } from './ledger/ledger.ts';
 import { ManagerAddress } from './routing/cluster/manager-address.ts';
 import { Router } from './routing/router.ts';
+import { Calendar } from './storage/calendar.ts';
 import type { Disk } from './storage/disk.ts';
 import { claimIdentity } from './storage/identity.ts';
 import { Store } from './storage/store.ts';
@@ -24,6 +27,7 @@ export interface BrokerOptions {
   cluster: string;
   incarnation: string;
   manager: string | undefined;
+  allowAnonymous: boolean;
   limits: Limits;
 }
 
@@ -41,22 +45,26 @@ export interface Surroundings {
 export class Broker {
   readonly context: Context;
   readonly router: Router;
+  readonly access: Access;
   readonly mqtt: MqttDoor;
   readonly #ticks: Timer;
 
   constructor(
-    { name, cluster, incarnation, manager, limits }: BrokerOptions,
+    { name, cluster, incarnation, manager, allowAnonymous, limits }: BrokerOptions,
     private readonly surroundings: Surroundings,
   ) {
     const { clock, network, disk, newId, logger, counters } = surroundings;
     const store = new Store(clock, disk, logger);
+    const calendar = new Calendar(clock, store);
     const context: Context = {
       self: { name, cluster, incarnation, identity: claimIdentity(disk.reader, cluster, newId) },
       limits,
       clock,
       uptime: new Uptime(clock, store),
+      calendar,
       wheel: new TimingWheel(),
       store,
+      ledger: new Ledger(store, calendar, incarnation),
       topics: new TopicNames(),
       newId,
       logger,
@@ -65,12 +73,14 @@ export class Broker {
     };
     this.context = context;
     this.router = new Router(context, network, new ManagerAddress(store, manager));
+    this.access = new Access(context, allowAnonymous);
     const data = new Data(context, this.router);
     this.mqtt = new MqttDoor(context, data);
     this.router.start(data);
     this.#ticks = clock.every(TICK_MS, () => {
       context.wheel.tick();
       context.uptime.tick();
+      calendar.tick();
       this.router.tick();
       if (store.spareBytes <= 0 && !store.failure) context.warnings.warn('disk', store.problem as string);
     });

@@ -4,6 +4,8 @@ import type { Logger } from '../wire/logger.ts';
 import type { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import type { Counters } from './admin/counters.ts';
 import type { TimingWheel } from './heartbeat/timing-wheel.ts';
+import type { Ledger } from './ledger/ledger.ts';
+import type { Calendar } from './storage/calendar.ts';
 import type { Store } from './storage/store.ts';
 import type { Uptime } from './storage/uptime.ts';
 
@@ -22,10 +24,14 @@ export interface Limits {
   fanOut: number;
   maxPacketBytes: number;
   /** For each cluster that messages are owed to. By default it follows the free disk. */
-  maxLogBytes: number | undefined;
+  maxLogBytes?: number;
   whenLogFull: 'refuse' | 'drop-oldest';
   /** For each session. */
   maxQueueBytes: number;
+  maxSubscriptions: number;
+  maxConnections: number;
+  /** 0 lets each client choose. */
+  maxKeepAliveS: number;
 }
 
 /** What every part of a broker is given. Nothing else reaches outside, apart from the network. */
@@ -34,8 +40,10 @@ export interface Context {
   limits: Limits;
   clock: Clock;
   uptime: Uptime;
+  calendar: Calendar;
   wheel: TimingWheel;
   store: Store;
+  ledger: Ledger;
   topics: TopicNames;
   newId(): string;
   logger: Logger;

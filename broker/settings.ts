@@ -53,6 +53,15 @@ export const brokerSettings = z.strictObject({
   maxQueueBytes: wholeNumber(1024, 2 ** 50)
     .default(4 * 2 ** 30)
     .meta({ value: 'N', description: 'the backlog at which a session is ended' }),
+  maxSubscriptions: wholeNumber(1, 10_000_000)
+    .default(1_000_000)
+    .meta({ value: 'N', description: 'the most subscriptions of one session' }),
+  maxConnections: wholeNumber(1, 10_000_000)
+    .default(200_000)
+    .meta({ value: 'N', description: 'the most MQTT connections' }),
+  maxKeepAliveS: wholeNumber(0, 65_535)
+    .default(0)
+    .meta({ value: 'N', description: 'the longest keep-alive of an MQTT 5 client, in seconds (0: any)' }),
 });
 
 export type BrokerSettings = z.output<typeof brokerSettings>;

@@ -8,7 +8,6 @@ import { AddressFollower } from '../wire/address-follower.ts';
 import { systemClock } from '../wire/clock.ts';
 import { openDataDirectory } from '../wire/database.ts';
 import { SetupError } from '../wire/errors.ts';
-import { serveApi } from '../wire/http-api.ts';
 import { AddressChoice, requireKeyBeyondLoopback } from '../wire/interfaces.ts';
 import { NetworkKey } from '../wire/key.ts';
 import { listen } from '../wire/listen.ts';
@@ -17,6 +16,7 @@ import { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import { Rejections } from '../wire/rejections.ts';
 import { Seal } from '../wire/seal.ts';
 import { Teardown } from '../wire/teardown.ts';
+import { serveBrokerApi } from './admin/api.ts';
 import { Counters } from './admin/counters.ts';
 import type { BrokerStatus } from './admin/status.ts';
 import { Broker, type BrokerOptions } from './broker.ts';
@@ -51,15 +51,18 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     // Every port is taken before the broker speaks, so that one that cannot start never joins its cluster.
     let broker: Broker | undefined;
     const server = createServer({ noDelay: true }, (socket) =>
-      broker ? broker.mqtt.accept(socket) : socket.destroy(),
+      broker
+        ? broker.mqtt.accept(socket, { address: socket.remoteAddress ?? '', local: isLoopback(settings.mqttAddress) })
+        : socket.destroy(),
     );
     const advice = { suspect: 'another MQTT broker', flag: '--mqtt-port' };
     const mqtt = await listen(server, { host: settings.mqttAddress, port: settings.mqttPort }, advice);
     teardown.add(() => mqtt.close());
-    const http = await serveApi({ host: settings.httpAddress, port: settings.httpPort }, 'broker', {
-      status: () => broker?.status(follower.problem),
-      commands: new Map([['/api/forget', (query) => ({ forgotten: broker?.router.forget(query.get('name') ?? '') })]]),
-    });
+    const http = await serveBrokerApi(
+      settings,
+      () => broker,
+      () => broker?.status(follower.problem),
+    );
     teardown.add(() => http.close());
 
     const options = optionsOf(settings, mqtt.endpoint);
@@ -113,13 +116,13 @@ function checkExposure({ cluster, manager, mqttAddress, allowAnonymous }: Broker
 }
 
 function optionsOf(settings: BrokerSettings, mqtt: Endpoint): BrokerOptions {
-  const { maxMembers, maxChildren, fanOut, maxPacketBytes, maxLogBytes, maxQueueBytes, whenLogFull } = settings;
   return {
     // Several brokers on one host have several ports.
     name: settings.name ?? (mqtt.port === 1883 ? hostname() : `${hostname()}-${mqtt.port}`),
     cluster: settings.cluster ?? 'local',
     incarnation: randomBytes(16).toString('base64url'),
     manager: settings.manager,
-    limits: { maxMembers, maxChildren, fanOut, maxPacketBytes, maxLogBytes, whenLogFull, maxQueueBytes },
+    allowAnonymous: settings.allowAnonymous,
+    limits: settings,
   };
 }

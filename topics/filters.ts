@@ -13,3 +13,12 @@ export function isFilter(filter: string): boolean {
     (level, index) => level === '' || level === '+' || (level === '#' && index === levels.length - 1) || isTopic(level),
   );
 }
+
+/** For one filter. `FilterIndex` does it for many. */
+export function matches(filter: string, topic: string): boolean {
+  if (topic.startsWith('$') && /^[+#]/.test(filter)) return false;
+  const wanted = filter.split('/');
+  const levels = topic.split('/');
+  if (wanted.at(-1) === '#') levels.splice(wanted.length - 1, levels.length, '#');
+  return levels.length === wanted.length && wanted.every((name, index) => name === '+' || name === levels[index]);
+}

@@ -103,5 +103,29 @@ export const MIGRATIONS = [
      origin  TEXT NOT NULL,
      cluster TEXT NOT NULL,
      cursor  INTEGER NOT NULL
-   ) STRICT;`,
+   ) STRICT;
+
+   -- Retained messages, wills, the holders of sessions, users and rules.
+   CREATE TABLE ledger (
+     kind       TEXT NOT NULL,
+     key        TEXT NOT NULL,
+     stamp      INTEGER NOT NULL,
+     expires_ms INTEGER NOT NULL,
+     author     TEXT NOT NULL,
+     number     INTEGER NOT NULL,
+     value      BLOB NOT NULL,
+     UNIQUE (kind, key)
+   ) STRICT;
+
+   CREATE INDEX ledger_by_author ON ledger (author, number) WHERE author <> '';
+
+   CREATE INDEX ledger_by_expiry ON ledger (kind, expires_ms) WHERE expires_ms > 0;
+
+   -- How far this broker has each author's entries.
+   CREATE TABLE authors (
+     author TEXT PRIMARY KEY,
+     scope  TEXT NOT NULL,
+     number INTEGER NOT NULL,
+     stamp  INTEGER NOT NULL
+   ) STRICT, WITHOUT ROWID;`,
 ];

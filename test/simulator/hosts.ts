@@ -17,6 +17,9 @@ const LIMITS = {
   maxLogBytes: 2 ** 30,
   whenLogFull: 'refuse',
   maxQueueBytes: 2 ** 30,
+  maxSubscriptions: 1_000_000,
+  maxConnections: 200_000,
+  maxKeepAliveS: 0,
 };
 
 /** A machine that runs one program. Its database holds just what has been synced, and outlives the program. */
@@ -165,7 +168,7 @@ export class BrokerHost extends Host {
       { process, path: LOCAL_PATH },
     );
     this.#clientEnds.push(far);
-    process.run(() => broker.mqtt.accept(far));
+    process.run(() => broker.mqtt.accept(far, { address: '127.0.0.1', local: true }));
     return near;
   }
 

@@ -1,4 +1,5 @@
 import type { Stream } from '../../../wire/network.ts';
+import type { Visitor } from '../../access/permit.ts';
 import type { Context } from '../../context.ts';
 import type { Data } from '../data.ts';
 import { Connection, type Door } from './connection.ts';
@@ -13,7 +14,7 @@ export class MqttDoor implements Door {
     readonly data: Data,
   ) {}
 
-  accept(stream: Stream): void {
+  accept(stream: Stream, _visitor: Visitor): void {
     new Connection(this, stream);
   }
 

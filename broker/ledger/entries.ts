@@ -1,0 +1,85 @@
+import type { Store } from '../storage/store.ts';
+import type { Entry, Kind } from './entry.ts';
+
+const SELECT = 'SELECT kind, key, stamp, value, expires_ms AS expiresAtMs, author, number FROM ledger';
+/** What an entry costs beyond its key and value. */
+const ENTRY_BYTES = 128;
+
+interface Change {
+  kind: Kind;
+  key: string;
+  /** Undefined if it was dropped. */
+  entry: Entry | undefined;
+}
+
+export function entryBytes(entry: Entry | undefined): number {
+  return entry ? ENTRY_BYTES + entry.key.length + entry.value.length : 0;
+}
+
+/** The ledger's table. A change shows at once, and only the last one of a key in a transaction is written. */
+export class Entries {
+  readonly #unsynced = new Map<string, Change>();
+  readonly #unwritten = new Map<string, Change>();
+
+  constructor(private readonly store: Store) {}
+
+  get(kind: Kind, key: string): Entry | undefined {
+    const change = this.#unsynced.get(`${kind} ${key}`);
+    return change ? change.entry : this.store.row<Entry>(`${SELECT} WHERE kind = ? AND key = ?`, kind, key);
+  }
+
+  set(kind: Kind, key: string, entry: Entry | undefined): void {
+    const id = `${kind} ${key}`;
+    const change = { kind, key, entry };
+    this.store.expect(entryBytes(entry) - entryBytes(this.#unwritten.get(id)?.entry));
+    this.#unsynced.set(id, change);
+    this.#unwritten.set(id, change);
+    this.store.beforeCommit(this.#write);
+  }
+
+  /** The next keys after one, in the order of their bytes: all that there are, if fewer than `count`. */
+  keys(kind: Kind, after: string, count: number): string[] {
+    const query = 'SELECT key FROM ledger WHERE kind = ? AND key > ? ORDER BY key LIMIT ?';
+    const stored = Array.from(this.store.rows<{ key: string }>(query, kind, after, count), ({ key }) => key);
+    const fresh = [...this.#unsynced.values()].filter((change) => change.kind === kind).map(({ key }) => key);
+    if (fresh.length === 0) return stored;
+    const start = Buffer.from(after);
+    return [...new Set([...stored, ...fresh])]
+      .map((key) => Buffer.from(key))
+      .filter((key) => key.compare(start) > 0)
+      .sort(Buffer.compare)
+      .slice(0, count)
+      .map(String);
+  }
+
+  /** Only those that are synced, in the order of their numbers. */
+  by(author: string, after: number, through: number): Iterable<Entry> {
+    const query = `${SELECT} WHERE author = ? AND author <> '' AND number > ? AND number <= ? ORDER BY number`;
+    return this.store.rows<Entry>(query, author, after, through);
+  }
+
+  expired(kind: Kind, nowMs: number, count: number): Entry[] {
+    const query = 'SELECT key FROM ledger WHERE kind = ? AND expires_ms > 0 AND expires_ms <= ? LIMIT ?';
+    return [...this.store.rows<{ key: string }>(query, kind, nowMs, count)]
+      .filter(({ key }) => !this.#unsynced.has(`${kind} ${key}`))
+      .map(({ key }) => this.get(kind, key) as Entry);
+  }
+
+  readonly #write = (): void => {
+    const { store } = this;
+    const changes = [...this.#unwritten];
+    this.#unwritten.clear();
+    for (const [, { kind, key, entry }] of changes) {
+      store.expect(-entryBytes(entry));
+      if (!entry) store.write('DELETE FROM ledger WHERE kind = ? AND key = ?', kind, key);
+      else {
+        const { stamp, expiresAtMs, author, number, value } = entry;
+        const row = [kind, key, stamp, expiresAtMs, author, number, value];
+        store.write('REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)', ...row);
+      }
+    }
+    store.whenSynced(() => {
+      for (const [id, change] of changes) if (this.#unsynced.get(id) === change) this.#unsynced.delete(id);
+    });
+  };
+}

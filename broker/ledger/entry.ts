@@ -1,0 +1,73 @@
+import { z } from 'zod';
+
+export type Scope = 'broker' | 'cluster' | 'network';
+
+/** What the ledger holds, and how far each kind spreads. */
+export const SCOPES = {
+  /** By topic: the last retained message that was published in this cluster. */
+  retained: 'cluster',
+  /** By topic: retained messages up to this stamp are deleted. */
+  erased: 'network',
+  /** By topic: the newest retained message that this broker's subscribers have been given. */
+  known: 'broker',
+  /** By client id: which broker holds its persistent session. */
+  session: 'cluster',
+  /** By client id: its will, until that is published or withdrawn. */
+  will: 'cluster',
+  /** By client id: a will that was published for a lost broker. */
+  mourned: 'cluster',
+  /** By name. */
+  user: 'network',
+  /** By whom they are for. */
+  rules: 'network',
+} as const satisfies Record<string, Scope>;
+
+export type Kind = keyof typeof SCOPES;
+
+export interface Version {
+  /** Network time. */
+  stamp: number;
+  value: Buffer;
+}
+
+/** A removal is an entry too, with an empty value, so that it outlives what it removes. */
+export interface Entry extends Version {
+  kind: Kind;
+  key: string;
+  /** By this broker's calendar, or 0 for never. */
+  expiresAtMs: number;
+  /** One run of one broker, in one scope. It numbers its entries from 1. */
+  author: string;
+  number: number;
+}
+
+/** By author, the number up to which a broker has every entry, or what replaced it. */
+export type Vector = Record<string, number>;
+
+export function isNewer(version: Version, than: Version | undefined): boolean {
+  return !than || (version.stamp - than.stamp || version.value.compare(than.value)) > 0;
+}
+
+export const vector = z.record(z.string(), z.int());
+
+/** Between brokers, whose calendars differ, an entry says how long it has left. */
+export const sentEntry = z.object({
+  kind: z.enum(Object.keys(SCOPES) as Kind[]),
+  key: z.string(),
+  stamp: z.int(),
+  value: z.string(),
+  leftMs: z.int().optional(),
+  number: z.int(),
+});
+
+export type SentEntry = z.infer<typeof sentEntry>;
+
+export function packEntry({ kind, key, stamp, value, expiresAtMs, number }: Entry, nowMs: number): SentEntry {
+  const leftMs = expiresAtMs === 0 ? undefined : expiresAtMs - nowMs;
+  return { kind, key, stamp, value: value.toString('base64'), leftMs, number };
+}
+
+export function unpackEntry({ leftMs, value, ...fields }: SentEntry, author: string, nowMs: number): Entry {
+  const expiresAtMs = leftMs === undefined ? 0 : Math.max(1, nowMs + leftMs);
+  return { ...fields, value: Buffer.from(value, 'base64'), expiresAtMs, author };
+}
