@@ -9,10 +9,14 @@ export interface AddressFlags {
   port?: number;
 }
 
-export function addAddressFlags(command: Command, portDescription: string): Command {
+export function addAddressFlags(
+  command: Command,
+  portDescription: string,
+  hostDescription = 'the host, or HOST:PORT',
+): Command {
   return command
     .helpOption('--help', 'show this help')
-    .option('-h, --host <HOST>', 'the host, or HOST:PORT')
+    .option('-h, --host <HOST>', hostDescription)
     .option('-p, --port <PORT>', portDescription, wholeNumber(1, 65_535));
 }
 

@@ -1,11 +1,12 @@
-import type { Socket } from 'node:net';
-import { connect, ErrorWithReasonCode, type IConnackPacket, type MqttClient } from 'mqtt';
+import type { Duplex } from 'node:stream';
+import { ErrorWithReasonCode, type IConnackPacket, MqttClient } from 'mqtt';
 import { generate } from 'mqtt-packet';
-import { NoBrokerError } from '../client-jms-shim/errors.ts';
-import { findBroker } from '../client-jms-shim/find-broker.ts';
-import { cureOf, FIRST_FAILURE_CODE, reasonOf } from '../client-jms-shim/reasons.ts';
-import { type Endpoint, formatEndpoint } from '../wire/address.ts';
+import { formatAddress } from '../client-jms-shim/address.ts';
+import { dial, type Target } from '../client-jms-shim/dial.ts';
+import { cureOf, FIRST_FAILURE_CODE, loginCureOf, reasonOf } from '../client-jms-shim/reasons.ts';
+import { causeOf, certificateFault } from '../client-jms-shim/tls.ts';
 import { SetupError } from '../wire/errors.ts';
+import { FLAG_NAMES, findTarget, type TargetFlags } from './target.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const GOODBYE_MS = 1000;
@@ -18,21 +19,30 @@ const BUSY_PING_MS = 20_000;
 export class Connection {
   readonly client: MqttClient;
   readonly address: string;
+  readonly #stream: Duplex;
   #maxPacketBytes: number | undefined;
-  #cause = 'it closed the connection';
+  #error: Error | undefined;
+  #farewell: string | undefined;
+  #connackCode: number | undefined;
   #closed = false;
   readonly #waiting = new Set<() => void>();
 
-  private constructor(endpoint: Endpoint, timeoutMs: number) {
-    this.address = formatEndpoint(endpoint);
-    this.client = connect({ ...endpoint, protocolVersion: 5, reconnectPeriod: 0, connectTimeout: timeoutMs });
-    (this.client.stream as Socket).setNoDelay(true);
-    this.client.on('error', (error) => {
-      this.#cause = 'code' in error && typeof error.code === 'string' ? error.code : error.message;
-      this.client.stream.destroy();
+  private constructor(target: Target, clientId: string | undefined, timeoutMs: number) {
+    this.address = formatAddress(target.address);
+    this.#stream = dial(target);
+    const options = { ...target.login, clientId, reconnectPeriod: 0, connectTimeout: timeoutMs };
+    this.client = new MqttClient(() => this.#stream, { ...options, protocolVersion: 5 });
+    const fail = (error: Error): void => {
+      this.#error ??= error;
+      this.#stream.destroy();
+    };
+    this.#stream.on('error', fail);
+    this.client.on('error', fail);
+    this.client.on('packetreceive', (packet) => {
+      if (packet.cmd === 'connack') this.#connackCode = packet.reasonCode;
     });
     this.client.on('disconnect', ({ reasonCode = 0, properties }) => {
-      this.#cause = properties?.reasonString ?? reasonOf(reasonCode);
+      this.#farewell = properties?.reasonString ?? reasonOf(reasonCode);
     });
     this.client.on('close', () => {
       this.#closed = true;
@@ -40,29 +50,26 @@ export class Connection {
     });
   }
 
-  /** Connects to the given broker, else to this host's, else to one on the LAN. */
-  static async open(endpoint: Endpoint | undefined, timeoutMs = Infinity): Promise<Connection> {
-    const broker = endpoint ?? (await findBroker().catch(refuseWithoutBroker));
-    const connection = new Connection(broker, Math.min(timeoutMs, CONNECT_TIMEOUT_MS));
+  static async open(flags: TargetFlags, timeoutMs = Infinity): Promise<Connection> {
+    const connection = new Connection(await findTarget(flags), flags.id, Math.min(timeoutMs, CONNECT_TIMEOUT_MS));
     const accepted = new Promise<IConnackPacket>((resolve) => connection.client.once('connect', resolve));
     try {
       connection.#maxPacketBytes = (await connection.whileOpen(accepted)).properties?.maximumPacketSize;
     } catch {
-      throw new SetupError(
-        `cannot connect to a broker at ${connection.address} (${connection.#cause}): start one with "skerry broker", or check --host and --port`,
-      );
+      throw new SetupError(connection.#whyNotConnected());
     }
     return connection;
   }
 
-  async publish(topic: string, payload: string | Buffer, qos: 0 | 1 | 2): Promise<void> {
+  /** Await each before the next: that keeps within any Receive Maximum, which the mqtt package ignores. */
+  async publish(topic: string, payload: string | Buffer, qos: 0 | 1 | 2, retain = false): Promise<void> {
     const packetBytes = publishPacketBytes(topic, payload, qos);
     if (this.#maxPacketBytes !== undefined && packetBytes > this.#maxPacketBytes) {
       throw new SetupError(
         `the message makes a packet of ${packetBytes} bytes, and the broker at ${this.address} takes ${this.#maxPacketBytes}: make it smaller, or raise its --max-packet-bytes`,
       );
     }
-    const published = this.client.publishAsync(topic, payload, { qos }).catch((error: Error) => {
+    const published = this.client.publishAsync(topic, payload, { qos, retain }).catch((error: Error) => {
       throw this.#refusal(`the message to ${topic}`, error instanceof ErrorWithReasonCode ? error.code : error);
     });
     await this.whileOpen(published);
@@ -76,8 +83,7 @@ export class Connection {
         const refused = codes.findIndex((code) => code >= FIRST_FAILURE_CODE);
         if (refused !== -1) reject(this.#refusal(`the subscription to ${distinct[refused]}`, codes[refused] as number));
         else if (!error) resolve();
-        else if (!this.client.stream.destroyed)
-          reject(this.#refusal(`the subscription to ${distinct.join(', ')}`, error));
+        else if (!this.#stream.destroyed) reject(this.#refusal(`the subscription to ${distinct.join(', ')}`, error));
       });
     });
     return this.whileOpen(answered);
@@ -126,7 +132,7 @@ export class Connection {
   /** The package's `end` is not used, because it waits for ever on a broker that has stopped answering. */
   async close(): Promise<void> {
     if (this.#closed) return;
-    const socket = this.client.stream as Socket;
+    const socket = this.#stream;
     const closed = new Promise<void>((resolve) => this.client.once('close', resolve));
     // The broker's end of the stream may lie behind messages that nobody takes any more.
     socket.unpipe().resume();
@@ -138,7 +144,22 @@ export class Connection {
 
   /** Waits until the operating system has all that was published, which at QoS 0 nothing else tells. */
   async flush(): Promise<void> {
-    await this.whileOpen(new Promise<void>((resolve) => this.client.stream.write('', (error) => error || resolve())));
+    await this.whileOpen(new Promise<void>((resolve) => this.#stream.write('', (error) => error || resolve())));
+  }
+
+  get #cause(): string {
+    return this.#farewell ?? (this.#error ? causeOf(this.#error) : 'it closed the connection');
+  }
+
+  #whyNotConnected(): string {
+    const code = this.#connackCode;
+    if (code) {
+      const cure = loginCureOf(code, this.client.options.username);
+      return `the broker at ${this.address} refused the connection (${reasonOf(code)}): ${cure}`;
+    }
+    const fault = certificateFault(this.#error, FLAG_NAMES);
+    if (fault) return `cannot connect to the broker at ${this.address}: ${fault}`;
+    return `cannot connect to a broker at ${this.address} (${this.#cause}): start one with "skerry broker", or check --host and --port`;
   }
 
   /** `why` is the broker's reason code, or the package's error for breaking a limit that the broker has announced. */
@@ -147,10 +168,6 @@ export class Connection {
       typeof why === 'number' ? [reasonOf(why), cureOf(why)] : [why.message, 'keep to what the broker supports'];
     return new SetupError(`the broker at ${this.address} refused ${what} (${reason}): ${cure}`);
   }
-}
-
-function refuseWithoutBroker(error: unknown): never {
-  throw error instanceof NoBrokerError ? new SetupError(error.message) : error;
 }
 
 /** The size of an MQTT 5 PUBLISH without properties. */

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nanoid } from 'nanoid';
 import type { Endpoint } from '../wire/address.ts';
-import { ConnectionError, IllegalStateError, RefusedError, type SkerryError } from './errors.ts';
-import { findBroker } from './find-broker.ts';
-import { type ConnectOptions, endpointOf, type Settings, settingsOf } from './options.ts';
+import type { Target } from './dial.ts';
+import { CertificateError, ConnectionError, IllegalStateError, RefusedError, type SkerryError } from './errors.ts';
+import { type ConnectOptions, type Settings, settingsOf, targetOf } from './options.ts';
 import { Outbox } from './outbox.ts';
+import { refusesLogin } from './reasons.ts';
 import { Session } from './session.ts';
 import { Subscriptions } from './subscriptions.ts';
 import { Transport } from './transport.ts';
@@ -12,20 +13,22 @@ import { Transport } from './transport.ts';
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 5000;
 const CLOSE_GRACE_MS = 2000;
+/** More would have the broker count this host as one that guesses passwords. */
+const MAX_REFUSED_LOGINS = 3;
 
 /** Connects to the broker at an address, or to the nearest one. Only a connection that was once made is made again. */
 export async function connect(addressOrOptions: string | ConnectOptions = {}): Promise<Connection> {
   const options = typeof addressOrOptions === 'string' ? { address: addressOrOptions } : addressOrOptions;
   const settings = settingsOf(options);
-  const broker = options.address === undefined ? await findBroker(options.discovery) : endpointOf(options.address);
-  return Connection.open(broker, settings);
+  return Connection.open(await targetOf(options), settings);
 }
 
-/** A connection to one broker, which is made again whenever it is lost, until it is closed. */
+/** A connection to one broker, which is made again whenever it is lost, until it is closed or its login ends. */
 export class Connection implements AsyncDisposable {
   readonly broker: Endpoint;
   /** The MQTT client identifier. It lasts, so that a reconnection replaces what the broker still holds open. */
   readonly clientId = `skerry-${nanoid(16)}`;
+  readonly #target: Target;
   readonly #settings: Settings;
   readonly #outbox: Outbox;
   readonly #subscriptions: Subscriptions;
@@ -34,16 +37,17 @@ export class Connection implements AsyncDisposable {
   #transport: Transport;
   #closing: Promise<void> | undefined;
 
-  private constructor(broker: Endpoint, settings: Settings) {
-    this.broker = broker;
+  private constructor(target: Target, settings: Settings) {
+    this.broker = { host: target.address.host, port: target.address.port };
+    this.#target = target;
     this.#settings = settings;
     this.#outbox = new Outbox(settings);
     this.#subscriptions = new Subscriptions(settings);
     this.#transport = this.#dial();
   }
 
-  static async open(broker: Endpoint, settings: Settings): Promise<Connection> {
-    const connection = new Connection(broker, settings);
+  static async open(target: Target, settings: Settings): Promise<Connection> {
+    const connection = new Connection(target, settings);
     await connection.#transport.opened;
     await connection.#resume();
     void connection.#stayConnected();
@@ -73,7 +77,7 @@ export class Connection implements AsyncDisposable {
   }
 
   #dial(): Transport {
-    return new Transport(this.broker, {
+    return new Transport(this.#target, {
       clientId: this.clientId,
       timeoutMs: this.#settings.timeoutMs,
       onPublication: (publication, qos) => this.#subscriptions.deliver(publication, qos),
@@ -108,6 +112,7 @@ export class Connection implements AsyncDisposable {
       if (performance.now() - connectedAtMs > LONGEST_RETRY_MS) retryMs = FIRST_RETRY_MS;
 
       let fault: SkerryError | undefined = error;
+      let refusedLogins = 0;
       while (fault) {
         // The jitter keeps a restarted broker's clients from all returning at once.
         await sleep(retryMs * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => {});
@@ -119,10 +124,23 @@ export class Connection implements AsyncDisposable {
           () => this.#resume(),
           (failure: SkerryError) => failure,
         );
-        if (fault instanceof RefusedError && fault.message !== lastFault.message) onError(fault);
+        const refused = fault instanceof RefusedError || fault instanceof CertificateError;
+        if (fault && refused && fault.message !== lastFault.message) onError(fault);
+        if (fault instanceof RefusedError && refusesLogin(fault.reasonCode) && ++refusedLogins === MAX_REFUSED_LOGINS) {
+          return this.#giveUp(fault);
+        }
       }
       onStatus({ type: 'reconnected' });
     }
+  }
+
+  async #giveUp({ message, reasonCode }: RefusedError): Promise<void> {
+    const error = new RefusedError(`${message}, and connect again, because this connection has closed`, reasonCode);
+    this.#subscriptions.failAll(error);
+    await this.#outbox.close(0, error);
+    await this.close();
+    this.#settings.onError(error);
+    this.#settings.onStatus({ type: 'closed', error });
   }
 
   async #shutDown(): Promise<void> {

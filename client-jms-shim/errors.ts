@@ -10,7 +10,12 @@ export class NoBrokerError extends SkerryError {
 
 /** The broker cannot be reached, or the connection to it was lost. */
 export class ConnectionError extends SkerryError {
-  override readonly name = 'ConnectionError';
+  override readonly name: string = 'ConnectionError';
+}
+
+/** One side of a TLS connection did not accept the other's certificate. */
+export class CertificateError extends ConnectionError {
+  override readonly name = 'CertificateError';
 }
 
 /** The broker refused a connection, a subscription or a message. */

@@ -2,9 +2,8 @@ import { connect } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { type Endpoint, formatEndpoint, isLoopback, LOOPBACK } from '../wire/address.ts';
 import { browse, MQTT_SERVICE } from '../wire/discovery.ts';
+import { STANDARD_PORTS } from './address.ts';
 import { NoBrokerError } from './errors.ts';
-
-export const MQTT_PORT = 1883;
 
 /** Time for a broker on this host to answer two queries, before any LAN is asked. */
 const LOOPBACK_SEARCH_MS = 500;
@@ -24,7 +23,7 @@ export interface FindBrokerOptions {
 
 /** Finds the nearest broker: on this host's usual port, else advertised on loopback, else advertised on a LAN. */
 export async function findBroker(options: FindBrokerOptions = {}): Promise<Endpoint> {
-  const { cluster, localPort = MQTT_PORT, timeoutMs = SEARCH_MS, signal } = options;
+  const { cluster, localPort = STANDARD_PORTS.mqtt, timeoutMs = SEARCH_MS, signal } = options;
   const local = { host: LOOPBACK, port: localPort };
   if (cluster === undefined && (await listens(local))) return local;
   signal?.throwIfAborted();

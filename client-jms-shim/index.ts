@@ -7,4 +7,5 @@ export { BytesMessage, type Message, TextMessage } from './message.ts';
 export type { ConnectionStatus, ConnectOptions } from './options.ts';
 export type { MessageProducer } from './producer.ts';
 export type { Session } from './session.ts';
+export type { TlsOptions } from './tls.ts';
 export { type Namespaces, Topic } from './topic.ts';

@@ -1,6 +1,10 @@
-import { type Endpoint, parseEndpoint } from '../wire/address.ts';
+import { type Endpoint, formatEndpoint } from '../wire/address.ts';
+import { ADDRESS_FORMS, isSecure, parseAddress } from './address.ts';
+import type { Target } from './dial.ts';
 import type { SkerryError } from './errors.ts';
-import { type FindBrokerOptions, MQTT_PORT } from './find-broker.ts';
+import type { FindBrokerOptions } from './find-broker.ts';
+import { completeLogin, findBrokerFor } from './login.ts';
+import { OPTION_NAMES, secureContextOf, type TlsOptions } from './tls.ts';
 import type { Topic } from './topic.ts';
 
 export type ConnectionStatus =
@@ -8,12 +12,20 @@ export type ConnectionStatus =
   | { type: 'disconnected'; error: SkerryError }
   /** The consumers' subscriptions are in place again. What they missed is not sent. */
   | { type: 'reconnected' }
+  /** The broker no longer accepts the login, so the connection has closed itself. */
+  | { type: 'closed'; error: SkerryError }
   /** A consumer's buffer is full, so the broker is asked to hold back this connection's messages. */
   | { type: 'slow-consumer'; topic: Topic };
 
 export interface ConnectOptions {
-  /** `HOST`, `HOST:PORT` or `mqtt://HOST:PORT`. By default, the nearest broker. */
+  /** `HOST`, `HOST:PORT`, or a URL with `mqtt`, `mqtts`, `ws` or `wss`. By default, the nearest broker. */
   address?: string | Endpoint;
+  /** By default, the variable SKERRY_USERNAME. */
+  username?: string;
+  /** By default, the variable SKERRY_PASSWORD. */
+  password?: string;
+  /** Certificates. With them, an address that is not a URL is dialled with TLS. */
+  tls?: TlsOptions;
   /** Where to look for the nearest broker, if there is no address. */
   discovery?: FindBrokerOptions;
   /** How long the broker may take to accept a connection, a subscription or a message. By default 30 s. */
@@ -27,7 +39,7 @@ export interface ConnectOptions {
   onStatus?: (status: ConnectionStatus) => void;
 }
 
-export type Settings = Required<Omit<ConnectOptions, 'address' | 'discovery'>>;
+export type Settings = Required<Omit<ConnectOptions, 'address' | 'username' | 'password' | 'tls' | 'discovery'>>;
 
 /** Node.js fires a timer that is longer than this at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -50,10 +62,24 @@ export function inRange(name: string, value: number, least: number, most: number
   throw new RangeError(`${name} is ${value}: give a number from ${least} to ${most}`);
 }
 
-export function endpointOf(address: string | Endpoint): Endpoint {
-  if (typeof address !== 'string') return { host: address.host, port: inRange('the port', address.port, 1, 65_535) };
-  const bare = address.replace(/^mqtt:\/\/(.*?)\/?$/i, '$1');
-  const endpoint = parseEndpoint(bare) ?? parseEndpoint(`${bare}:${MQTT_PORT}`);
-  if (endpoint) return endpoint;
-  throw new TypeError(`"${address}" is not a broker's address: give HOST, HOST:PORT or mqtt://HOST:PORT`);
+export async function targetOf(options: ConnectOptions): Promise<Target> {
+  const { address: given, tls } = options;
+  const login = completeLogin(options);
+  if (login.username === undefined && login.password !== undefined) {
+    throw new TypeError('there is a password, but no user: give username too');
+  }
+  if (given === undefined) {
+    if (tls) throw new TypeError('tls needs an address: give the name that is in the certificate of the broker');
+    return { address: { ...(await findBrokerFor(login, options.discovery)), scheme: 'mqtt', path: '' }, login };
+  }
+  const text =
+    typeof given === 'string' ? given : formatEndpoint({ ...given, port: inRange('the port', given.port, 1, 65_535) });
+  // This one is not quoted, because it may hold a password.
+  if (text.includes('@')) throw new TypeError('the address has a user in it: give username and password instead');
+  const address = parseAddress(text, tls ? 'mqtts' : 'mqtt');
+  if (!address) throw new TypeError(`"${text}" is not a broker's address: give ${ADDRESS_FORMS}`);
+  if (tls && !isSecure(address.scheme)) {
+    throw new TypeError(`${address.scheme}:// has no TLS: use ${address.scheme}s://, or leave out tls`);
+  }
+  return { address, login, secureContext: tls && secureContextOf(tls, OPTION_NAMES) };
 }

@@ -1,30 +1,50 @@
 import { ReasonCodes } from 'mqtt';
 
 export const FIRST_FAILURE_CODE = 0x80;
+const BAD_CREDENTIALS = 0x86;
 const NOT_AUTHORIZED = 0x87;
+const SERVER_UNAVAILABLE = 0x88;
+const SERVER_BUSY = 0x89;
 const FILTER_INVALID = 0x8f;
 const TOPIC_INVALID = 0x90;
 export const PACKET_TOO_LARGE = 0x95;
 const QUOTA_EXCEEDED = 0x97;
 export const QOS_NOT_SUPPORTED = 0x9b;
 const SHARING_NOT_SUPPORTED = 0x9e;
+const TOO_MANY_ATTEMPTS = 0x9f;
 const WILDCARDS_NOT_SUPPORTED = 0xa2;
 
 /** A broker does not log a client's own mistakes, so the code is all that there is to go by. */
 const CURES: Record<number, string> = {
-  [NOT_AUTHORIZED]: 'check what the broker allows this client',
+  [NOT_AUTHORIZED]: 'log in as a user whose rules allow it',
+  [SERVER_UNAVAILABLE]: 'try again later',
+  [SERVER_BUSY]: 'try again later',
   [FILTER_INVALID]: 'correct the filter',
   [TOPIC_INVALID]: 'choose another topic',
   [PACKET_TOO_LARGE]: "make the message smaller, or raise the broker's --max-packet-bytes",
   [QUOTA_EXCEEDED]: 'try again later; "skerry status" shows whether the broker is full',
   [QOS_NOT_SUPPORTED]: 'use a broker that takes this QoS',
   [SHARING_NOT_SUPPORTED]: 'subscribe without $share/GROUP/',
+  [TOO_MANY_ATTEMPTS]: 'wait, and stop any client on this host that has a wrong password',
   [WILDCARDS_NOT_SUPPORTED]: 'name each topic in full',
 };
 
 /** The name of an MQTT 5 reason code. */
 export function reasonOf(code: number): string {
   return (ReasonCodes as Record<number, string>)[code] || `reason code ${code}`;
+}
+
+/** Whether a CONNACK with this code is a verdict on the credentials, which trying again does not change. */
+export function refusesLogin(code: number): boolean {
+  return code === BAD_CREDENTIALS || code === NOT_AUTHORIZED;
+}
+
+/** What to do about a CONNACK with this code. */
+export function loginCureOf(code: number, username: string | undefined): string {
+  if (!refusesLogin(code)) return cureOf(code);
+  return username === undefined
+    ? 'give a user name and password, or a client certificate that the broker accepts'
+    : 'check the user name and password';
 }
 
 /** What to do about a refusal with this code. */

@@ -1,4 +1,4 @@
-import { type RefusedError, TimeoutError } from './errors.ts';
+import { type SkerryError, TimeoutError } from './errors.ts';
 import { Inbox } from './inbox.ts';
 import type { Settings } from './options.ts';
 import type { Publication } from './publication.ts';
@@ -37,7 +37,7 @@ export class Subscriptions {
     return { inbox, settled: subscription.confirmed ? Promise.resolve() : this.#awaitConfirmation(inbox) };
   }
 
-  remove(inbox: Inbox, failure?: RefusedError | TimeoutError): void {
+  remove(inbox: Inbox, failure?: SkerryError): void {
     const { mqttTopic } = inbox.topic;
     const inboxes = this.#byTopic.get(mqttTopic)?.inboxes;
     if (inboxes?.delete(inbox) && inboxes.size === 0) {
@@ -46,6 +46,10 @@ export class Subscriptions {
     }
     inbox.close(failure);
     this.#unconfirmed.get(inbox)?.();
+  }
+
+  failAll(failure: SkerryError): void {
+    for (const { inboxes } of this.#byTopic.values()) for (const inbox of inboxes) this.remove(inbox, failure);
   }
 
   /** Returns whether every inbox has room for more. */

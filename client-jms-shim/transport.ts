@@ -1,10 +1,12 @@
-import { connect, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import { ErrorWithReasonCode, type IPublishPacket, MqttClient } from 'mqtt';
 import { generate } from 'mqtt-packet';
-import { type Endpoint, formatEndpoint } from '../wire/address.ts';
-import { ConnectionError, RefusedError, type SkerryError } from './errors.ts';
+import { formatAddress } from './address.ts';
+import { dial, type Target } from './dial.ts';
+import { CertificateError, ConnectionError, RefusedError, type SkerryError } from './errors.ts';
 import type { Publication } from './publication.ts';
-import { cureOf, FIRST_FAILURE_CODE, PACKET_TOO_LARGE, QOS_NOT_SUPPORTED, reasonOf } from './reasons.ts';
+import { cureOf, FIRST_FAILURE_CODE, loginCureOf, PACKET_TOO_LARGE, QOS_NOT_SUPPORTED, reasonOf } from './reasons.ts';
+import { causeOf, certificateFault, OPTION_NAMES } from './tls.ts';
 
 /** The most QoS 1 messages that the broker may send ahead of their acknowledgements. */
 export const RECEIVE_MAXIMUM = 32;
@@ -13,6 +15,7 @@ export const RECEIVE_MAXIMUM = 32;
 const LARGEST_SEND_WINDOW = 1024;
 const KEEP_ALIVE_SECONDS = 30;
 const GOODBYE_MS = 1000;
+/** A JMS subscriber gets only what is published after it has subscribed. */
 const SEND_NO_RETAINED = 2;
 const GAP = 'consumers miss what was still waiting at the broker, and what is published meanwhile';
 
@@ -39,14 +42,15 @@ export class Transport {
   /** Rejects if the connection could not be made. */
   readonly opened: Promise<void>;
   readonly #broker: string;
-  readonly #socket: Socket;
+  readonly #socket: Duplex;
   readonly #client: MqttClient;
   readonly #heldIds: number[] = [];
 
-  constructor(broker: Endpoint, { clientId, timeoutMs, onPublication }: TransportOptions) {
-    this.#broker = `the broker at ${formatEndpoint(broker)}`;
-    this.#socket = connect({ ...broker, noDelay: true });
+  constructor(target: Target, { clientId, timeoutMs, onPublication }: TransportOptions) {
+    this.#broker = `the broker at ${formatAddress(target.address)}`;
+    this.#socket = dial(target);
     this.#client = new MqttClient(() => this.#socket, {
+      ...target.login,
       protocolVersion: 5,
       clientId,
       keepalive: KEEP_ALIVE_SECONDS,
@@ -123,16 +127,20 @@ export class Transport {
       cause ??= error;
       this.#socket.destroy();
     };
+    this.#socket.on('error', fail);
     this.#client.on('error', fail);
     this.#client.on('disconnect', ({ reasonCode = 0 }) => fail(new Error(reasonOf(reasonCode))));
     this.#client.on('packetreceive', (packet) => {
       if (packet.cmd !== 'connack') return;
-      if (packet.reasonCode) refusal = this.#refusal('the connection', packet.reasonCode);
+      const code = packet.reasonCode;
+      if (code) refusal = this.#refusal('the connection', code, loginCureOf(code, this.#client.options.username));
       else accepted = true;
     });
     return new Promise((resolve) => {
       this.#client.once('close', () => {
-        const why = cause?.message || 'the socket closed';
+        const fault = certificateFault(cause, OPTION_NAMES);
+        if (fault) return resolve(new CertificateError(`cannot connect to ${this.#broker}: ${fault}`, { cause }));
+        const why = cause ? causeOf(cause) : 'the socket closed';
         const message = accepted
           ? `lost the connection to ${this.#broker} (${why}): reconnecting; ${GAP}`
           : `cannot connect to ${this.#broker} (${why}): check the address, and that the broker runs`;
@@ -141,7 +149,7 @@ export class Transport {
     });
   }
 
-  #refusal(what: string, code: number): RefusedError {
-    return new RefusedError(`${this.#broker} refused ${what} (${reasonOf(code)}): ${cureOf(code)}`, code);
+  #refusal(what: string, code: number, cure = cureOf(code)): RefusedError {
+    return new RefusedError(`${this.#broker} refused ${what} (${reasonOf(code)}): ${cure}`, code);
   }
 }

@@ -1,24 +1,29 @@
 import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
-import { MQTT_PORT } from '../../client-jms-shim/find-broker.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { type AddressFlags, addAddressFlags, givenAddress, qosOption } from '../arguments.ts';
+import { qosOption } from '../arguments.ts';
 import { Connection } from '../connection.ts';
 import { splitLines } from '../lines.ts';
+import { addTargetFlags, type TargetFlags } from '../target.ts';
 
-interface Flags extends AddressFlags {
+interface Flags extends TargetFlags {
   topic?: string;
   message?: string;
   lines?: boolean;
+  nullMessage?: boolean;
+  retain?: boolean;
   qos: 0 | 1 | 2;
 }
 
 const EXAMPLES = `
 Without --host or --port it uses the broker on this host, else one that it finds on the LAN.
+A login is never sent to one that was found on the LAN.
 
 Examples:
   skerry pub plant/pump/state running
   skerry pub -h 192.168.1.10 -t plant/camera < picture.jpg
+  skerry pub --retain plant/pump/mode automatic
+  skerry pub -h mqtts://broker.example --cafile ca.pem -u pump plant/pump/state running
   tail -f pump.log | skerry pub --lines plant/pump/log`;
 
 export function define(command: Command): void {
@@ -29,25 +34,26 @@ export function define(command: Command): void {
     .option('-t, --topic <TOPIC>', 'the topic, in place of the argument')
     .option('-m, --message <TEXT>', 'the message, in place of the argument')
     .option('-l, --lines', 'publish each line of standard input as a message')
+    .option('-r, --retain', 'have the network keep it for later subscribers')
+    .option('-n, --null-message', 'publish an empty message; with --retain, that deletes the retained one')
     .addOption(qosOption());
-  addAddressFlags(command, `the MQTT port (default: ${MQTT_PORT})`)
+  addTargetFlags(command)
     .addHelpText('after', EXAMPLES)
     .action(() => publish(command.args, command.opts()));
 }
 
 async function publish(words: string[], flags: Flags): Promise<void> {
   const { topic, message } = readArguments(words, flags);
-  const connection = await Connection.open(givenAddress(flags, MQTT_PORT));
-  if (flags.lines) await connection.whileOpen(publishLines(connection, topic, flags.qos));
-  else await connection.publish(topic, message ?? (await connection.whileOpen(buffer(process.stdin))), flags.qos);
+  const connection = await Connection.open(flags);
+  const send = (payload: string | Buffer) => connection.publish(topic, payload, flags.qos, flags.retain);
+  if (flags.lines) await connection.whileOpen(sendLines(send));
+  else await send(message ?? (await connection.whileOpen(buffer(process.stdin))));
   if (flags.qos === 0) await connection.flush();
   await connection.close();
 }
 
-async function publishLines(connection: Connection, topic: string, qos: 0 | 1 | 2): Promise<void> {
-  for await (const line of splitLines(process.stdin)) {
-    await connection.publish(topic, line, qos);
-  }
+async function sendLines(send: (line: Buffer) => Promise<void>): Promise<void> {
+  for await (const line of splitLines(process.stdin)) await send(line);
 }
 
 function readArguments(words: string[], flags: Flags): { topic: string; message: string | undefined } {
@@ -62,6 +68,10 @@ function readArguments(words: string[], flags: Flags): { topic: string; message:
   if (!topic) throw new SetupError('there is no topic: give one, as in "skerry pub plant/pump/state running"');
   if (/[+#]/.test(topic)) {
     throw new SetupError(`the topic ${topic} has a wildcard, which only a subscription may have: remove the + or #`);
+  }
+  if (flags.nullMessage) {
+    if (message === undefined && !flags.lines) return { topic, message: '' };
+    throw new SetupError('--null-message publishes an empty message: leave out either it or the other messages');
   }
   if (flags.lines && message !== undefined) {
     throw new SetupError('--lines reads its messages from standard input: leave out either --lines or the message');

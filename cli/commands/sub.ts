@@ -2,14 +2,14 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { validateTopic } from 'mqtt';
-import { MQTT_PORT } from '../../client-jms-shim/find-broker.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { type AddressFlags, addAddressFlags, givenAddress, qosOption, wholeNumber } from '../arguments.ts';
+import { qosOption, wholeNumber } from '../arguments.ts';
 import { Connection } from '../connection.ts';
 import { Printer } from '../printer.ts';
 import { stopSignal } from '../stop-signal.ts';
+import { addTargetFlags, type TargetFlags } from '../target.ts';
 
-interface Flags extends AddressFlags {
+interface Flags extends TargetFlags {
   topic?: string[];
   verbose?: boolean;
   count?: number;
@@ -21,11 +21,13 @@ const FLUSH_GRACE_MS = 1000;
 
 const EXAMPLES = `
 Without --host or --port it uses the broker on this host, else one that it finds on the LAN.
+A login is never sent to one that was found on the LAN.
 In a filter, + stands for one level and a final # for any number of them.
 
 Examples:
   skerry sub -v "plant/#"
-  skerry sub -h 192.168.1.10 -t "plant/+/state" --count 1 --timeout 10`;
+  skerry sub -h 192.168.1.10 -t "plant/+/state" --count 1 --timeout 10
+  skerry sub -h wss://broker.example:8884 -u panel "plant/#"`;
 
 export function define(command: Command): void {
   command
@@ -36,7 +38,7 @@ export function define(command: Command): void {
     .option('-C, --count <N>', 'end after this many messages', wholeNumber(1, 1_000_000_000))
     .option('-W, --timeout <SECONDS>', 'end after this time; an error if --count is not reached', wholeNumber(1, 1e6))
     .addOption(qosOption());
-  addAddressFlags(command, `the MQTT port (default: ${MQTT_PORT})`).addHelpText('after', EXAMPLES).action(subscribe);
+  addTargetFlags(command).addHelpText('after', EXAMPLES).action(subscribe);
 }
 
 function append(filter: string, earlier: string[] = []): string[] {
@@ -47,7 +49,7 @@ async function subscribe(words: string[], flags: Flags): Promise<void> {
   const filters = [...words, ...(flags.topic ?? [])];
   checkFilters(filters);
   const timeoutMs = flags.timeout === undefined ? undefined : flags.timeout * 1000;
-  const connection = await Connection.open(givenAddress(flags, MQTT_PORT), timeoutMs);
+  const connection = await Connection.open(flags, timeoutMs);
   const printer = new Printer(flags);
   const signalled = once(stopSignal(), 'abort');
   const timedOut = timeoutMs === undefined ? [] : [sleep(timeoutMs, 'timeout', { ref: false })];

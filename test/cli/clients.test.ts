@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import test from 'ava';
+import { scriptedBroker } from '../client-jms-shim/scripted-broker.ts';
 import { mqttClient } from '../support/mqtt.ts';
 import { createNetwork, run, skerry, untilFormed } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
@@ -75,10 +76,43 @@ test.serial('pub --lines keeps every byte but the ends of lines', async (t) => {
   t.deepEqual(lines, ['caf\xe9', 'A\rB', '', long, 'last\r']);
 });
 
-test.serial('a refused subscription is named, with the reason and the cure', async (t) => {
-  const broker = await startBroker(t);
-  const result = await run(t, ['sub', '-p', broker.mqttPort, 'fine', '$share/g/x']);
-  assertRefused(t, result, /subscription to \$share\/g\/x \(Shared Subscriptions not supported\): subscribe without/);
+test.serial('a refused subscription, message or login is named, with the reason and the cure', async (t) => {
+  const broker = await scriptedBroker(t);
+  const [sub] = await Promise.all([run(t, ['sub', '-h', broker.url, 'x']), broker.answerSubscribe(1, 0x87)]);
+  assertRefused(t, sub, /subscription to x \(Not authorized\): log in as a user whose rules allow it/);
+  const [pub] = await Promise.all([run(t, ['pub', '-h', broker.url, 'x', 'on']), broker.answerPublish(1, 0x87)]);
+  assertRefused(t, pub, /message to x \(Not authorized\): log in as/);
+
+  broker.connack = { reasonCode: 0x86 };
+  const wrong = await run(t, ['pub', '-h', broker.url, '-u', 'ann', '-P', 'hush', 'x', 'on']);
+  assertRefused(t, wrong, /refused the connection \(Bad User Name or Password\): check the user name and password/);
+  t.notRegex(wrong.stderr, /hush/);
+  broker.connack = { reasonCode: 0x87 };
+  assertRefused(t, await run(t, ['sub', '-h', broker.url, 'x']), /\(Not authorized\): give a user name and password/);
+});
+
+test.serial('a login comes from the flags, else from the environment', async (t) => {
+  const broker = await scriptedBroker(t);
+  const env = { SKERRY_USERNAME: 'ann', SKERRY_PASSWORD: 'hush' };
+  for (const flags of [[], ['-u', 'bob'], ['-u', 'bob', '-P', 'psst', '-i', 'pump']]) {
+    await run(t, ['pub', '-h', broker.url, '-q', 0, ...flags, 'x', 'on'], { env });
+  }
+  const logins = broker.received('connect').map(({ username, password }) => `${username}:${password}`);
+  t.deepEqual(logins, ['ann:hush', 'bob:hush', 'bob:psst']);
+  t.is(broker.received('connect')[2].clientId, 'pump');
+});
+
+test.serial("pub --lines keeps within the broker's Receive Maximum", async (t) => {
+  const broker = await scriptedBroker(t, { properties: { receiveMaximum: 1 } });
+  const published = run(t, ['pub', '-h', broker.url, '--lines', 'x'], { input: '1\n2\n3\n' });
+  for (const count of [1, 2, 3]) {
+    await broker.nth('publish', count);
+    broker.send({ cmd: 'publish', topic: 'sync', payload: '', qos: 1, messageId: count });
+    await broker.nth('puback', count);
+    t.is(broker.received('publish').length, count);
+    await broker.answerPublish(count);
+  }
+  t.is((await published).code, 0);
 });
 
 test.serial('pub and sub refuse wrong arguments before they connect', async (t) => {
@@ -87,7 +121,12 @@ test.serial('pub and sub refuse wrong arguments before they connect', async (t) 
     [['pub', 'plant/#', 'on'], /wildcard/],
     [['pub', '-t', 'plant', 'two', 'words'], /"words" is left over/],
     [['pub', '-q', 3, 'plant', 'on'], /--qos.*from 0 to 2/],
-    [['pub', '-h', 'mqtt://127.0.0.1', 'plant', 'on'], /must be HOST or HOST:PORT/],
+    [['pub', '-n', 'plant', 'on'], /--null-message/],
+    [['pub', '-h', 'http://127.0.0.1', 'plant', 'on'], /must be HOST, HOST:PORT or a URL/],
+    [['pub', '-h', 'ws://127.0.0.1:2', 'plant', 'on'], /both name a port/],
+    [['sub', '-h', 'mqtt://ann:hush@127.0.0.1', 'plant'], /^error: --host has a user in it: give --username and --p/],
+    [['sub', '-P', 'hush', 'plant'], /no user/],
+    [['sub', '--cafile', 'missing.pem', 'plant'], /cannot read missing.pem \(ENOENT\): check --cafile/],
     [['sub'], /no filter/],
     [['sub', 'plant/#/state'], /"plant\/#\/state" is not a topic filter/],
   ];

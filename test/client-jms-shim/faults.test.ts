@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import test from 'ava';
 import {
   ConnectionError,
@@ -11,6 +12,7 @@ import { openSession } from './clients.ts';
 import { scriptedBroker } from './scripted-broker.ts';
 
 const NOT_AUTHORIZED = 0x87;
+const SERVER_BUSY = 0x89;
 const QUOTA_EXCEEDED = 0x97;
 const SERVER_SHUTTING_DOWN = 0x8b;
 
@@ -32,6 +34,16 @@ test('a bad address or option is named', async (t) => {
     await t.throwsAsync(connect(address), { message: /is not a broker's address/ });
   }
   const { url } = await scriptedBroker(t);
+  const cases = [
+    [{ address: url.replace('//', '//ann:hush@') }, /^the address has a user in it: give username and password/],
+    [{ address: url, password: 'hush' }, /no user/],
+    [{ address: url, tls: {} }, /mqtt:\/\/ has no TLS: use mqtts/],
+    [{ address: '127.0.0.1:1', tls: { ca: 'ca.pem' } }, /tls.ca holds no certificate/],
+    [{ address: '127.0.0.1:1', tls: { cert: 'x' } }, /give both/],
+    [{ address: '127.0.0.1:1', tls: { cert: 'x', key: 'y' } }, /tls.cert and tls.key cannot be used/],
+    [{ tls: {}, discovery: { interfaces: [], cluster: 'none' } }, /tls needs an address/],
+  ];
+  for (const [options, message] of cases) await t.throwsAsync(connect(options), { instanceOf: TypeError, message });
   await t.throwsAsync(connect({ address: url, timeoutMs: Number.NaN }), { message: /timeoutMs is NaN/ });
 });
 
@@ -127,15 +139,31 @@ test('a subscription that is refused after a reconnection fails its consumer', a
 test('a refused reconnection is reported once and tried again', async (t) => {
   const broker = await scriptedBroker(t);
   const { errors, statuses } = await openSession(t, broker);
-  broker.connack = { reasonCode: NOT_AUTHORIZED };
+  broker.connack = { reasonCode: SERVER_BUSY };
   broker.cut();
-  await broker.nth('connect', 3);
+  await broker.nth('connect', 5);
   broker.connack = {};
   await until(() => statuses.includes('reconnected'), 'the reconnection');
   t.deepEqual(
     errors.map(({ name }) => name),
     ['ConnectionError', 'RefusedError'],
   );
+});
+
+test('a login that is refused again and again closes the connection, and fails whatever waits', async (t) => {
+  const broker = await scriptedBroker(t);
+  const { connection, session, errors, statuses } = await openSession(t, broker, { username: 'ann', password: 'hush' });
+  const [consumer] = await Promise.all([session.createConsumer('a'), broker.answerSubscribe(1)]);
+  const calls = [consumer.receive(), session.createProducer('a').send('x'), session.createConsumer('b')];
+  const expected = { instanceOf: RefusedError, message: /check the user name and password, and connect again/ };
+  broker.connack = { reasonCode: NOT_AUTHORIZED };
+  broker.cut();
+  await Promise.all(calls.map((call) => t.throwsAsync(call, expected)));
+  await until(() => statuses.includes('closed'), 'the end');
+  t.is(broker.received('connect').length, 4);
+  t.regex(errors.at(-1).message, expected.message);
+  t.throws(() => connection.createSession(), { instanceOf: IllegalStateError });
+  t.notRegex(inspect([connection, errors], { depth: 10 }), /hush/);
 });
 
 test('close ends every call when the broker has stopped answering', async (t) => {

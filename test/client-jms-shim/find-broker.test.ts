@@ -65,6 +65,6 @@ test('a search can be aborted', async (t) => {
 test('an address where nothing listens is named, and no other broker is tried', async (t) => {
   await t.throwsAsync(connect(`${LOOPBACK}:${await closedPort()}`), {
     instanceOf: ConnectionError,
-    message: /cannot connect to the broker at 127\.0\.0\.1:\d+ \(connect ECONNREFUSED/,
+    message: /cannot connect to the broker at 127\.0\.0\.1:\d+ \(ECONNREFUSED/,
   });
 });
