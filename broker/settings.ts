@@ -7,6 +7,7 @@ import {
   httpAddress,
   ipv4,
   keyFile,
+  path,
   port,
   text,
   wholeNumber,
@@ -20,6 +21,15 @@ const group = text('a multicast address and a port, such as 239.255.77.77:7702',
   /^2(2[4-9]|3\d)(\.(25[0-5]|2[0-4]\d|1?\d?\d)){3}$/.test(parseEndpoint(value)?.host ?? ''),
 );
 
+const origin = text(
+  'an origin without a path, such as https://panel.example.com:8443',
+  (value) => /^[a-z][a-z\d+.-]*:\/\/[^\s/?#@*]+\/?$/i.test(value) && URL.canParse(value),
+);
+
+const optionalPort = (description: string) => wholeNumber(0, 65_535).optional().meta({ value: 'PORT', description });
+const optionalFile = (description: string) => path.optional().meta({ value: 'FILE', description });
+const toggle = (description: string) => z.boolean({ error: 'true or false' }).default(false).meta({ description });
+
 export const brokerSettings = z.strictObject({
   cluster: name.optional().meta({ value: 'NAME', description: 'the cluster to join ("local" without a key)' }),
   name: name.optional().meta({ value: 'NAME', description: "this broker's name (the host's name)" }),
@@ -28,11 +38,19 @@ export const brokerSettings = z.strictObject({
   keyFile,
   address,
   mqttPort: port(1883, 'the port for MQTT clients'),
+  mqttsPort: optionalPort('the port for MQTT over TLS (8883, given a certificate)'),
+  wsPort: optionalPort('the port for MQTT over WebSocket (none)'),
+  wssPort: optionalPort('the port for MQTT over WebSocket with TLS (none)'),
   mqttAddress: ipv4.default('127.0.0.1').meta({ value: 'IP', description: 'the interface for MQTT clients' }),
-  allowAnonymous: z
-    .boolean({ error: 'true or false' })
-    .default(false)
-    .meta({ description: 'let anybody connect, also beyond loopback' }),
+  tlsCert: optionalFile("the broker's certificate and its chain, as PEM"),
+  tlsKey: optionalFile("the certificate's private key, as PEM"),
+  tlsClientCa: optionalFile('the authorities whose client certificates are accepted, as PEM'),
+  tlsOnly: toggle('keep the MQTT listeners without TLS on loopback'),
+  allowAnonymous: toggle('let anybody connect, also beyond loopback'),
+  allowOrigin: z
+    .array(origin, { error: 'a list of origins, such as ["https://panel.example.com"]' })
+    .optional()
+    .meta({ value: 'ORIGIN', description: 'let web pages of this origin connect (may be repeated)' }),
   httpPort: port(7780, 'the port for the status API'),
   httpAddress,
   linkPort: port(7701, 'the TCP and UDP port for other brokers'),

@@ -1,16 +1,14 @@
 import { randomBytes } from 'node:crypto';
-import { createServer } from 'node:net';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nanoid } from 'nanoid';
-import { type Endpoint, formatEndpoint, isLoopback, parseEndpoint } from '../wire/address.ts';
+import { type Endpoint, formatEndpoint, parseEndpoint } from '../wire/address.ts';
 import { AddressFollower } from '../wire/address-follower.ts';
 import { systemClock } from '../wire/clock.ts';
 import { openDataDirectory } from '../wire/database.ts';
 import { SetupError } from '../wire/errors.ts';
 import { AddressChoice, requireKeyBeyondLoopback } from '../wire/interfaces.ts';
 import { NetworkKey } from '../wire/key.ts';
-import { listen } from '../wire/listen.ts';
 import type { Logger } from '../wire/logger.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import { Rejections } from '../wire/rejections.ts';
@@ -21,6 +19,8 @@ import { Counters } from './admin/counters.ts';
 import type { BrokerStatus } from './admin/status.ts';
 import { Broker, type BrokerOptions } from './broker.ts';
 import { HostNetwork } from './host-network.ts';
+import { requireUsers } from './listeners/exposure.ts';
+import { describeListeners, type Endpoints, openListeners } from './listeners/listeners.ts';
 import { advertiseMqtt, findManager } from './mdns.ts';
 import type { BrokerSettings } from './settings.ts';
 import { MIGRATIONS } from './storage/schema.ts';
@@ -28,10 +28,11 @@ import { ThreadedDisk } from './storage/threaded-disk.ts';
 
 const ID_CHARACTERS = 14;
 
-export interface RunningBroker {
-  readonly mqtt: Endpoint;
+export interface RunningBroker extends Endpoints {
   readonly http: Endpoint;
   status(): BrokerStatus;
+  /** Has the certificates and the key file read again, also if they seem unchanged. */
+  reload(): void;
   stop(): Promise<void>;
 }
 
@@ -40,7 +41,7 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
   return Teardown.guard(async (teardown) => {
     const key = NetworkKey.read(settings.keyFile);
     const choice = new AddressChoice(key, settings.address);
-    checkExposure(settings, key);
+    checkKey(settings, key);
     choice.current();
 
     const directory = openDataDirectory(settings.data, 'broker', MIGRATIONS);
@@ -50,14 +51,11 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
 
     // Every port is taken before the broker speaks, so that one that cannot start never joins its cluster.
     let broker: Broker | undefined;
-    const server = createServer({ noDelay: true }, (socket) =>
-      broker
-        ? broker.mqtt.accept(socket, { address: socket.remoteAddress ?? '', local: isLoopback(settings.mqttAddress) })
-        : socket.destroy(),
+    let door: Broker['mqtt'] | undefined;
+    const listeners = await openListeners(settings, logger, teardown, (stream, visitor) =>
+      door ? door.accept(stream, visitor) : stream.destroy(),
     );
-    const advice = { suspect: 'another MQTT broker', flag: '--mqtt-port' };
-    const mqtt = await listen(server, { host: settings.mqttAddress, port: settings.mqttPort }, advice);
-    teardown.add(() => mqtt.close());
+    const { endpoints } = listeners;
     const http = await serveBrokerApi(
       settings,
       () => broker,
@@ -65,7 +63,7 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     );
     teardown.add(() => http.close());
 
-    const options = optionsOf(settings, mqtt.endpoint);
+    const options = optionsOf(settings, endpoints.mqtt);
     const counters = new Counters();
     const warnings = new RateLimitedLog(systemClock, logger);
     const rejections = new Rejections(warnings, counters);
@@ -87,31 +85,27 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     const running = new Broker(options, { clock: systemClock, network, disk, newId, logger, counters });
     broker = running;
     teardown.add(() => new Promise((resolve) => running.stop(resolve)));
-    teardown.add(advertiseMqtt(warnings, running.context.self, mqtt.endpoint));
+    await requireUsers(settings, running, logger);
+    door = running.mqtt;
+    teardown.add(advertiseMqtt(warnings, running.context.self, endpoints.mqtt));
 
     while (running.router.membership.role === 'seeking') await sleep(10);
-    logger.info(
-      `ready: broker ${options.name} of cluster ${options.cluster}, ` +
-        `MQTT on ${formatEndpoint(mqtt.endpoint)}, HTTP on ${formatEndpoint(http.endpoint)}`,
-    );
+    const ports = [...describeListeners(endpoints), `HTTP on ${formatEndpoint(http.endpoint)}`];
+    logger.info(`ready: broker ${options.name} of cluster ${options.cluster}, ${ports.join(', ')}`);
     return {
-      mqtt: mqtt.endpoint,
+      ...endpoints,
       http: http.endpoint,
       status: () => running.status(follower.problem),
+      reload: listeners.reload,
       stop: () => teardown.run(),
     };
   });
 }
 
-function checkExposure({ cluster, manager, mqttAddress, allowAnonymous }: BrokerSettings, key: NetworkKey): void {
+function checkKey({ cluster, manager }: BrokerSettings, key: NetworkKey): void {
   requireKeyBeyondLoopback(key, '--manager', manager && parseEndpoint(manager)?.host);
   if (key !== NetworkKey.none && cluster === undefined) {
     throw new SetupError("with a network key the cluster needs a name: pass --cluster with this site's name");
-  }
-  if (!isLoopback(mqttAddress) && !allowAnonymous) {
-    throw new SetupError(
-      `--mqtt-address ${mqttAddress} lets anybody who can reach it publish and subscribe: pass --allow-anonymous to accept that`,
-    );
   }
 }
 

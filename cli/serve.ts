@@ -8,11 +8,13 @@ import { stopSignal } from './stop-signal.ts';
 
 const STOP_TIMEOUT_MS = 15_000;
 
+interface Running {
+  reload?(): void;
+  stop(): Promise<void>;
+}
+
 /** Runs a broker or manager until a signal stops it. */
-export async function serve(
-  level: LogLevel,
-  start: (logger: Logger) => Promise<{ stop(): Promise<void> }>,
-): Promise<void> {
+export async function serve(level: LogLevel, start: (logger: Logger) => Promise<Running>): Promise<void> {
   const logger = createLogger(level);
   for (const warning of describeStrayVariables(process.env)) logger.warn(warning);
 
@@ -31,7 +33,9 @@ export async function serve(
     }, STOP_TIMEOUT_MS).unref();
   });
 
-  const running = await start(logger);
+  let running: Running | undefined;
+  process.on('SIGHUP', () => running?.reload?.());
+  running = await start(logger);
   await asked;
   await running.stop();
 }

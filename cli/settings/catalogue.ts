@@ -10,7 +10,7 @@ export interface Setting {
   key: string;
   /** In the environment: `SKERRY_MQTT_PORT`. */
   variable: string;
-  kind: 'text' | 'path' | 'number' | 'switch';
+  kind: 'text' | 'path' | 'number' | 'switch' | 'list';
   /** Stands for the value in the help. A switch has none. */
   placeholder: string | undefined;
   description: string;
@@ -39,6 +39,7 @@ export function catalogue(schema: z.ZodObject): Setting[] {
 
 function kindOf({ type, value }: z.core.JSONSchema.JSONSchema): Setting['kind'] {
   if (type === 'boolean') return 'switch';
+  if (type === 'array') return 'list';
   if (type === 'integer' || type === 'number') return 'number';
   return value === 'DIR' || value === 'FILE' ? 'path' : 'text';
 }

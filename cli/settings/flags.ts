@@ -13,6 +13,9 @@ export function addFlags(command: Command, schema: z.ZodObject): void {
     if (kind === 'switch') {
       command.option(flag, description);
       command.addOption(new Option(flag.replace('--', '--no-')).hideHelp());
+    } else if (kind === 'list') {
+      const gather = (value: string, earlier?: string): string => (earlier ? `${earlier},${value}` : value);
+      command.option(`${flag} <${placeholder}>`, description, gather);
     } else {
       const help = standard === undefined ? description : `${description} (default: ${standard})`;
       command.option(`${flag} <${placeholder}>`, help);

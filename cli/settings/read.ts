@@ -61,6 +61,8 @@ function fromText(kind: Setting['kind'], text: string, directory: string): unkno
     case 'path':
       // No shell has expanded the tilde in a file, or in --data=~/skerry.
       return text && resolve(directory, text.replace(/^~(?=$|[/\\])/, homedir));
+    case 'list':
+      return text.split(/[\s,]+/).filter((item) => item !== '');
     case 'text':
       return text;
   }

@@ -95,14 +95,14 @@ test.serial('settings that are wrong, or unsafe together, are refused in one lin
   const network = await createNetwork(t);
   const keyFile = join(network.directory, 'wrong.key');
   writeFileSync(keyFile, 'secret');
-  const [value, key, cluster, anonymous] = await Promise.all([
+  const [value, key, cluster, tls] = await Promise.all([
     attempt(t, network, 'broker', { fanOut: 0 }),
     attempt(t, network, 'broker', { keyFile }),
     attempt(t, network, 'broker', { cluster: undefined }),
-    attempt(t, network, 'broker', { mqttAddress: FOREIGN_ADDRESS }),
+    attempt(t, network, 'broker', { wssPort: 0 }),
   ]);
   assertRefused(t, value, /--fan-out is "0", but must be a whole number from 1/);
   assertRefused(t, key, /wrong\.key/, /skerry keygen/);
   assertRefused(t, cluster, /--cluster/);
-  assertRefused(t, anonymous, /--allow-anonymous/);
+  assertRefused(t, tls, /--wss-port/, /--tls-cert and --tls-key/);
 });

@@ -18,6 +18,14 @@ const MAIN = join(PACKAGE_ROOT, 'dist/cli/main.js');
 const EXIT_WITH_PARENT = new URL('./exit-with-parent.js', import.meta.url).href;
 const TIMEOUT_MS = 20_000;
 const SHOWN_CHARACTERS = 8000;
+/** How the ready line names each of a broker's ports. */
+const PORT_TITLES = {
+  mqttPort: 'MQTT',
+  mqttsPort: 'MQTT over TLS',
+  wsPort: 'WebSocket',
+  wssPort: 'WebSocket over TLS',
+  httpPort: 'HTTP',
+};
 
 export function temporaryDirectory(t) {
   const directory = mkdtempSync(join(tmpdir(), 'skerry-test-'));
@@ -115,7 +123,8 @@ export function toFlags(settings) {
 
 /**
  * Starts a broker or manager with just these settings, and waits until it is ready. To a Program it adds `name`,
- * `host`, `settings`, `httpPort`, `status()` and `restart()`; a broker has `cluster` and `mqttPort`, a manager `address`.
+ * `host`, `settings`, `httpPort`, `status()` and `restart()`; a broker has `cluster`, `mqttPort` and the ports
+ * of its other listeners, a manager `address`.
  */
 export async function startServer(t, kind, settings = {}, options = {}) {
   const { host } = options;
@@ -125,9 +134,13 @@ export async function startServer(t, kind, settings = {}, options = {}) {
   const argv = [process.execPath, '--import', EXIT_WITH_PARENT, MAIN, kind, ...toFlags(settings)];
   const server = launch(t, argv, { label: settings.name ?? kind, ...options });
   if (kind === 'broker') {
-    const ready = /ready: broker (\S+) of cluster (\S+), MQTT on \S+:(\d+), HTTP on \S+:(\d+)/;
-    const [, name, cluster, mqttPort, httpPort] = await server.waitFor(ready);
-    Object.assign(server, { name, cluster, mqttPort: Number(mqttPort), httpPort: Number(httpPort) });
+    const ready = /ready: broker (\S+) of cluster (\S+), .*HTTP on \S+:\d+/;
+    const [line, name, cluster] = await server.waitFor(ready);
+    Object.assign(server, { name, cluster });
+    for (const [setting, title] of Object.entries(PORT_TITLES)) {
+      const port = new RegExp(`, ${title} on \\S+:(\\d+)`).exec(line)?.[1];
+      server[setting] = port && Number(port);
+    }
   } else {
     const [, address, httpPort] = await server.waitFor(/ready: manager on (\S+), HTTP on \S+:(\d+)/);
     Object.assign(server, { name: 'manager', address, httpPort: Number(httpPort) });

@@ -1,0 +1,120 @@
+import { createServer as createHttpServer, type Server as HttpServer } from 'node:http';
+import { createServer as createHttpsServer } from 'node:https';
+import { createServer, type Server } from 'node:net';
+import { hostname } from 'node:os';
+import { createServer as createTlsServer } from 'node:tls';
+import { type Endpoint, formatEndpoint, isLoopback, LOOPBACK } from '../../wire/address.ts';
+import { systemClock } from '../../wire/clock.ts';
+import { SetupError } from '../../wire/errors.ts';
+import { listen } from '../../wire/listen.ts';
+import type { Logger } from '../../wire/logger.ts';
+import { RateLimitedLog } from '../../wire/rate-limited-log.ts';
+import type { Teardown } from '../../wire/teardown.ts';
+import type { BrokerSettings } from '../settings.ts';
+import { Certificates } from './certificates.ts';
+import { type Accept, Reception } from './reception.ts';
+import type { TlsFiles } from './tls-files.ts';
+import { serveWebSockets } from './websocket-upgrade.ts';
+
+const MQTTS_PORT = 8883;
+const TITLES = { mqtt: 'MQTT', mqtts: 'MQTT over TLS', ws: 'WebSocket', wss: 'WebSocket over TLS' };
+
+type Kind = keyof typeof TITLES;
+
+export interface Endpoints {
+  readonly mqtt: Endpoint;
+  readonly mqtts: Endpoint | undefined;
+  readonly ws: Endpoint | undefined;
+  readonly wss: Endpoint | undefined;
+}
+
+/** Opens the ports for MQTT clients that the settings ask for. `reload` has the certificates read again. */
+export async function openListeners(
+  settings: BrokerSettings,
+  logger: Logger,
+  teardown: Teardown,
+  accept: Accept,
+): Promise<{ endpoints: Endpoints; reload(): void }> {
+  const files = tlsFilesOf(settings);
+  const certificates = files && new Certificates(files, logger);
+  teardown.add(() => certificates?.watch.stop());
+  const warnings = new RateLimitedLog(systemClock, logger);
+
+  async function open(kind: Kind, port: number, create: (reception: Reception) => Server): Promise<Endpoint> {
+    const plain = kind === 'mqtt' || kind === 'ws';
+    const host = plain && settings.tlsOnly ? LOOPBACK : settings.mqttAddress;
+    const reception = new Reception(isLoopback(host), warnings, accept);
+    const server = create(reception);
+    if (kind !== 'mqtt') server.prependListener('connection', (socket) => reception.handshakes.begin(socket));
+    const listening = await listen(server, { host, port }, { suspect: 'another MQTT broker', flag: `--${kind}-port` });
+    teardown.add(() => listening.close());
+    return listening.endpoint;
+  }
+
+  function webSockets(server: HttpServer, reception: Reception, secured?: Certificates): Server {
+    const self = hostname().toLowerCase();
+    // Anybody on the LAN can answer for the host's name, which is no gain unless it leads to loopback.
+    const hostNames = reception.local ? [] : [self, `${self}.local`];
+    return serveWebSockets(server, reception, {
+      allowed: settings.allowOrigin ?? [],
+      secure: secured !== undefined,
+      ownsName: (name) => secured?.covers(name) ?? hostNames.includes(name),
+      trusting: reception.local || settings.allowAnonymous,
+      maxPacketBytes: settings.maxPacketBytes,
+    });
+  }
+
+  const { mqttPort, mqttsPort = MQTTS_PORT, wsPort, wssPort } = settings;
+  const mqtt = await open('mqtt', mqttPort, (reception) =>
+    createServer({ noDelay: true }, (socket) => reception.receive(socket)),
+  );
+  const mqtts =
+    certificates &&
+    (await open('mqtts', mqttsPort, (reception) =>
+      reception.guard(certificates.serve((options) => createTlsServer(options, (socket) => reception.receive(socket)))),
+    ));
+  const ws =
+    wsPort === undefined
+      ? undefined
+      : await open('ws', wsPort, (reception) => webSockets(createHttpServer(), reception));
+  const wss =
+    wssPort === undefined || !certificates
+      ? undefined
+      : await open('wss', wssPort, (reception) =>
+          webSockets(
+            reception.guard(certificates.serve((options) => createHttpsServer(options))),
+            reception,
+            certificates,
+          ),
+        );
+  return { endpoints: { mqtt, mqtts, ws, wss }, reload: () => certificates?.watch.touch() };
+}
+
+/** For the log: one phrase for each listener. */
+export function describeListeners(endpoints: Endpoints): string[] {
+  return Object.entries(endpoints).flatMap(([kind, endpoint]) =>
+    endpoint ? [`${TITLES[kind as Kind]} on ${formatEndpoint(endpoint)}`] : [],
+  );
+}
+
+function tlsFilesOf({
+  tlsCert,
+  tlsKey,
+  tlsClientCa,
+  tlsOnly,
+  mqttsPort,
+  wssPort,
+}: BrokerSettings): TlsFiles | undefined {
+  if (tlsCert !== undefined && tlsKey !== undefined) return { cert: tlsCert, key: tlsKey, clientCa: tlsClientCa };
+  const given = {
+    '--tls-cert': tlsCert,
+    '--tls-key': tlsKey,
+    '--tls-client-ca': tlsClientCa,
+    '--tls-only': tlsOnly || undefined,
+    '--mqtts-port': mqttsPort,
+    '--wss-port': wssPort,
+  };
+  const [flag] = Object.entries(given).find(([, value]) => value !== undefined) ?? [];
+  if (flag === undefined) return undefined;
+  throw new SetupError(`${flag} needs the broker's certificate and its key: pass both --tls-cert and --tls-key`);
+}
