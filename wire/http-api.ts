@@ -1,54 +1,120 @@
-import { createServer, type IncomingMessage } from 'node:http';
+import { createServer, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import { isIP } from 'node:net';
 import { type Endpoint, isLoopback } from './address.ts';
 import { SetupError } from './errors.ts';
 import { type Listening, listen } from './listen.ts';
 
-export interface Api {
-  /** Undefined while the program is starting. */
-  status(): object | undefined;
-  /** What a POST to each path does. A SetupError is the caller's to cure. */
-  commands?: Map<string, (query: URLSearchParams) => object>;
+const TIMEOUTS = { headersTimeout: 10_000, requestTimeout: 60_000, connectionsCheckingInterval: 2000 };
+
+/** An answer other than 200. */
+export class Refusal extends Error {
+  constructor(
+    readonly code: number,
+    message: string,
+    readonly headers: OutgoingHttpHeaders = {},
+    readonly details: object = {},
+  ) {
+    super(message);
+  }
 }
 
-type Answer = [code: number, body: object];
+export interface Call<Caller> {
+  caller: Caller;
+  query: URLSearchParams;
+  request: IncomingMessage;
+}
 
-/** Serves `/api/status`, `/healthz` and the program's commands, as JSON. */
-export function serveApi(endpoint: Endpoint, program: string, api: Api): Promise<Listening> {
-  const server = createServer((request, response) => {
-    const rebound = isLoopback(endpoint.host) && !namesThisHost(request.headers.host);
-    const [code, body] = rebound
-      ? refusal(403, 'this port answers only to localhost or an IP address')
-      : answer(request, api);
-    response.writeHead(code, { 'content-type': 'application/json', 'x-content-type-options': 'nosniff' });
-    response.end(`${JSON.stringify(body)}\n`);
+/** What each method does at one path. A SetupError is the caller's to cure. */
+export type Page<Caller> = Partial<Record<'GET' | 'POST', (call: Call<Caller>) => object | Promise<object>>>;
+
+export interface Api<Caller> {
+  status(caller: Caller): object;
+  /** False while the program is starting. */
+  started?(): boolean;
+  /** Comes before every page but `/healthz`, and throws a Refusal at whoever is not let in. */
+  identify?(request: IncomingMessage): Promise<Caller>;
+  pages?: Map<string, Page<Caller>>;
+}
+
+/** Serves `/api/status`, `/healthz` and the program's own pages, as JSON. */
+export function serveApi<Caller>(endpoint: Endpoint, program: string, api: Api<Caller>): Promise<Listening> {
+  const pages = new Map<string, Page<Caller>>([
+    ['/healthz', { GET: () => ({ ok: true }) }],
+    ['/api/status', { GET: ({ caller }) => api.status(caller) }],
+    ...(api.pages ?? []),
+  ]);
+
+  async function answer(request: IncomingMessage): Promise<object> {
+    refuseOtherOrigins(request);
+    const [, path = '', query] = /^([^?]*)\??(.*)$/s.exec(request.url ?? '') ?? [];
+    const page = pages.get(path);
+    if (!page) throw new Refusal(404, 'no such page: try /api/status');
+    const act = request.method === 'POST' ? page.POST : /^(GET|HEAD)$/.test(request.method ?? '') && page.GET;
+    const methods = Object.keys(page);
+    if (!act) throw new Refusal(405, `use ${methods.join(' or ')}`, { allow: methods.join(', ') });
+    if (api.started?.() === false) throw new Refusal(503, 'it is still starting');
+    const caller = (path === '/healthz' ? undefined : await api.identify?.(request)) as Caller;
+    return act({ caller, query: new URLSearchParams(query), request });
+  }
+
+  const server = createServer(TIMEOUTS, (request, response) => {
+    const send = (code: number, body: object, headers: OutgoingHttpHeaders = {}): void => {
+      response.writeHead(code, {
+        'content-type': 'application/json',
+        'x-content-type-options': 'nosniff',
+        'cache-control': 'no-store',
+        ...headers,
+      });
+      response.end(`${JSON.stringify(body)}\n`);
+    };
+    answer(request).then(
+      (body) => send(200, body),
+      (error) => {
+        if (error instanceof Refusal) send(error.code, { error: error.message, ...error.details }, error.headers);
+        else if (error instanceof SetupError) send(409, { error: error.message });
+        else throw error;
+      },
+    );
   });
   return listen(server, endpoint, { suspect: `another ${program}`, flag: '--http-port' });
 }
 
-function answer({ method, url = '', headers, socket }: IncomingMessage, api: Api): Answer {
-  const [path = '', query] = url.split('?');
-  const command = api.commands?.get(path);
-  if (!command && path !== '/api/status' && path !== '/healthz') return refusal(404, 'no such page: try /api/status');
-  const methods = command ? ['POST'] : ['GET', 'HEAD'];
-  if (!methods.includes(method ?? '')) return refusal(405, `use ${methods[0]}`);
-  const status = api.status();
-  if (!status) return refusal(503, 'it is still starting');
-  if (!command) return [200, path === '/healthz' ? { ok: true } : status];
-  // A browser names the page behind every POST.
-  if (!isLoopback(socket.remoteAddress ?? '') || headers.origin !== undefined) {
-    return refusal(403, 'commands are taken only from programs on this host, over loopback');
+/** A body that no page reads is thrown away as it comes. */
+export async function readJson(request: IncomingMessage, maxBytes: number): Promise<unknown> {
+  // No form can send this type, and no page of another origin without asking first.
+  if (!/^application\/json\s*(;|$)/i.test(request.headers['content-type'] ?? '')) {
+    throw new Refusal(415, 'send the body with Content-Type: application/json');
   }
+  const tooLarge = new Refusal(413, `the body is larger than ${maxBytes} bytes: send it in parts`);
+  if (Number(request.headers['content-length']) > maxBytes) throw tooLarge;
+  const body = await new Promise<Buffer>((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    request.on('data', (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes > maxBytes) reject(tooLarge);
+      else chunks.push(chunk);
+    });
+    request.on('end', () => resolve(Buffer.concat(chunks)));
+    request.on('error', () => reject(new Refusal(400, 'the body broke off')));
+  });
   try {
-    return [200, command(new URLSearchParams(query))];
-  } catch (error) {
-    if (!(error instanceof SetupError)) throw error;
-    return refusal(409, error.message);
+    return JSON.parse(body.toString());
+  } catch {
+    throw new Refusal(400, 'the body is not JSON');
   }
 }
 
-function refusal(code: number, error: string): Answer {
-  return [code, { error }];
+/** A browser names the page behind every POST and every read across origins. Links may still be followed. */
+function refuseOtherOrigins({ headers, method, socket }: IncomingMessage): void {
+  if (isLoopback(socket.localAddress ?? '') && !namesThisHost(headers.host)) {
+    throw new Refusal(403, 'this port answers only to localhost or an IP address');
+  }
+  const foreign = headers.origin !== undefined && headers.origin.replace(/^https?:\/\//, '') !== headers.host;
+  const followsLink = method === 'GET' && headers['sec-fetch-dest'] === 'document';
+  if (foreign || (headers['sec-fetch-site']?.endsWith('-site') && !followsLink)) {
+    throw new Refusal(403, 'this port does not answer web pages of another origin');
+  }
 }
 
 /** A web page can point a name of its own at loopback, and would then be allowed to read the answer. */

@@ -1,0 +1,76 @@
+import type { IncomingMessage } from 'node:http';
+import { isLoopback } from '../../wire/address.ts';
+import { Refusal } from '../../wire/http-api.ts';
+import type { Access } from './access.ts';
+import { EVERYTHING } from './client-permit.ts';
+import type { OperatorToken } from './operator.ts';
+import type { Credentials, Denial, Login, Permit } from './permit.ts';
+
+/** Who has made an HTTP request. */
+export interface Caller {
+  /** Undefined for the operator, who is no user. */
+  login: Login | undefined;
+  /** The operator, or an administrator. */
+  admin: boolean;
+  onThisHost: boolean;
+  permit: Permit;
+}
+
+/** The first step of every request. What the caller may then do is up to the page. */
+export class HttpGuard {
+  constructor(
+    private readonly operator: OperatorToken,
+    /** The port is bound to loopback. */
+    private readonly local: boolean,
+  ) {}
+
+  async identify(access: Access, request: IncomingMessage): Promise<Caller> {
+    const { remoteAddress: address = '', localAddress } = request.socket;
+    const onThisHost = isLoopback(address) || address === localAddress;
+    const [scheme = '', secret = ''] = (request.headers.authorization ?? '').split(/ +/);
+    if (scheme.toLowerCase() === 'bearer') {
+      if (this.operator.matches(secret)) return { login: undefined, admin: true, onThisHost, permit: EVERYTHING };
+      throw this.#refusal(401, onThisHost, "that is not the token of this broker's present run");
+    }
+    const given = scheme.toLowerCase() === 'basic' ? basicCredentials(secret) : {};
+    const outcome = await login(access, request, { address, local: this.local, ...given });
+    switch (outcome) {
+      case 'bad-credentials':
+        throw this.#refusal(401, onThisHost, 'wrong user name or password');
+      case 'not-authorized':
+        throw this.#refusal(401, onThisHost, 'this needs a login');
+      case 'too-many-attempts':
+        throw new Refusal(429, 'too many wrong passwords: try again in a minute', { 'retry-after': '60' });
+      case 'busy':
+        throw new Refusal(503, 'too many passwords are waiting to be checked: try again', { 'retry-after': '5' });
+    }
+    const admin = outcome.user !== null && access.roster.user(outcome.user)?.admin === true;
+    return { login: outcome, admin, onThisHost, permit: access.permit(outcome.user, '') };
+  }
+
+  /** For a caller who is let in, but lacks a right. An anonymous one is asked to log in. */
+  forbid({ login, onThisHost }: Caller, message: string): Refusal {
+    return this.#refusal(login?.user === null ? 401 : 403, onThisHost, message);
+  }
+
+  /** A program on this host is told where the token is, so the operator's commands need only the port. */
+  #refusal(code: number, onThisHost: boolean, message: string): Refusal {
+    if (onThisHost) this.operator.write();
+    const challenge = code === 401 ? { 'www-authenticate': 'Basic realm="Skerry", charset="UTF-8"' } : {};
+    return new Refusal(code, message, challenge, onThisHost ? { tokenFile: this.operator.file } : {});
+  }
+}
+
+function basicCredentials(encoded: string): Pick<Credentials, 'username' | 'password'> {
+  const bytes = Buffer.from(encoded, 'base64');
+  const colon = bytes.indexOf(':');
+  if (colon === -1) return { username: bytes.toString() };
+  return { username: bytes.toString('utf8', 0, colon), password: bytes.subarray(colon + 1) };
+}
+
+function login(access: Access, request: IncomingMessage, credentials: Credentials): Promise<Login | Denial> {
+  return new Promise((resolve) => {
+    const withdraw = access.login(credentials, resolve);
+    if (withdraw) request.once('close', withdraw);
+  });
+}
