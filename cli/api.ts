@@ -2,33 +2,87 @@ import { type IncomingMessage, request } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { BrokerStatus } from '../broker/admin/status.ts';
 import type { ManagerStatus } from '../manager/manager.ts';
-import type { Endpoint } from '../wire/address.ts';
+import { type Endpoint, formatEndpoint } from '../wire/address.ts';
+import { SetupError } from '../wire/errors.ts';
 
 export const BROKER_HTTP_PORT = 7780;
 const TIMEOUT_MS = 5000;
+/** A change waits for the disk. */
+const CHANGE_TIMEOUT_MS = 60_000;
 
 export type Status = BrokerStatus | ManagerStatus;
 
-/** Asks the HTTP port of a broker or manager. The message of an error is its bare cause. */
-export async function callApi(endpoint: Endpoint, method: string, path: string): Promise<object> {
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
+export interface Api extends Endpoint {
+  /** The Authorization header. */
+  authorization?: string;
+}
+
+interface Answer {
+  code: number;
+  body: object;
+  from: string | undefined;
+}
+
+/**
+ * Asks the HTTP port of a broker or manager, as its operator if it wants a login and was given none.
+ * A refused login is a SetupError. The message of any other error is its bare cause.
+ */
+export async function callApi(api: Api, method: string, path: string, sent?: object): Promise<object> {
+  const { code, body, from } = await exchange(api, method, path, sent);
+  if (![401, 403, 429].includes(code) || !('error' in body)) return body;
+  const refused = `${formatEndpoint(api)} refuses (${body.error})`;
+  if (api.authorization !== undefined || code !== 401) throw new SetupError(`${refused}: check --login`);
+  if (!('tokenFile' in body)) throw new SetupError(`${refused}: pass --login, or run this on the broker's host`);
+
+  const { readPass } = await import('../broker/access/operator.ts');
+  const pass = readPass(String(body.tokenFile));
+  // Whatever listens there could name the file of another broker, so a token goes only to where its own file says.
+  if (!pass || pass.port !== api.port || pass.host !== from) {
+    throw new SetupError(`${refused}: pass --login, or run this as an account that can read ${body.tokenFile}`);
+  }
+  return callApi({ ...pass, authorization: `Bearer ${pass.token}` }, method, path, sent);
+}
+
+async function exchange(
+  { host, port, authorization }: Api,
+  method: string,
+  path: string,
+  sent?: object,
+): Promise<Answer> {
+  const timeoutMs = sent ? CHANGE_TIMEOUT_MS : TIMEOUT_MS;
+  const signal = AbortSignal.timeout(timeoutMs);
+  // Without keep-alive the broker closes as it refuses, and a large body that is still being sent would fail first.
+  const headers = {
+    connection: 'keep-alive',
+    ...(authorization && { authorization }),
+    ...(sent && { 'content-type': 'application/json' }),
+  };
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      request({ ...endpoint, method, path, agent: false, signal }, resolve)
+      request({ host, port, method, path, headers, agent: false, signal }, resolve)
         .on('error', reject)
-        .end();
+        .end(sent && JSON.stringify(sent));
     });
-    return Object(await json(response));
+    const from = response.socket.remoteAddress;
+    return { code: response.statusCode ?? 0, body: Object(await json(response)), from };
   } catch (error) {
-    if (signal.aborted) throw new Error(`no answer in ${TIMEOUT_MS / 1000} s`);
+    if (signal.aborted) throw new Error(`no answer in ${timeoutMs / 1000} s`);
     throw new Error(
       error instanceof SyntaxError ? 'something else answers there' : (error as NodeJS.ErrnoException).code,
     );
   }
 }
 
-export async function fetchStatus(endpoint: Endpoint): Promise<Status> {
-  const body = await callApi(endpoint, 'GET', '/api/status');
+export async function fetchStatus(api: Api): Promise<Status> {
+  const body = await callApi(api, 'GET', '/api/status');
   if ('clusters' in body && ('members' in body || 'root' in body)) return body as Status;
   throw new Error('something else answers there');
+}
+
+/** For the `catch` of a call to a broker. */
+export function explainSilence(broker: Endpoint, error: Error): never {
+  if (error instanceof SetupError) throw error;
+  throw new SetupError(
+    `no broker answers at ${formatEndpoint(broker)} (${error.message}): start one, or pass its HTTP port as --port`,
+  );
 }

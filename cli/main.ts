@@ -16,6 +16,8 @@ const COMMANDS: Record<string, Entry> = {
   sub: { summary: 'subscribe and print messages', load: () => import('./commands/sub.ts') },
   status: { summary: 'show the state of a broker or the manager', load: () => import('./commands/status.ts') },
   forget: { summary: 'give up a cluster or broker that will not return', load: () => import('./commands/forget.ts') },
+  user: { summary: 'add, remove, list and import users', load: () => import('./commands/user.ts') },
+  rule: { summary: 'say who may publish and subscribe to what', load: () => import('./commands/rule.ts') },
   demo: { summary: 'run a network of three sites on this machine', load: () => import('./commands/demo.ts') },
 };
 

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { BrokerStatus } from '../../broker/admin/status.ts';
-import { type Endpoint, formatEndpoint, LOOPBACK } from '../../wire/address.ts';
+import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { BROKER_HTTP_PORT, callApi, fetchStatus } from '../api.ts';
+import { type Api, BROKER_HTTP_PORT, callApi, explainSilence, fetchStatus } from '../api.ts';
 import { wholeNumber } from '../arguments.ts';
+import { authorizationOf, loginOption } from '../users/secrets.ts';
 
 const POLL_MS = 100;
 const POLLS = 50;
@@ -22,9 +23,10 @@ export function define(command: Command): void {
     .description('Give up a cluster or a broker that will not return.')
     .argument('<NAME>', 'CLUSTER, CLUSTER/BROKER or BROKER')
     .option('-p, --port <PORT>', "the HTTP port of this host's broker", wholeNumber(1, 65_535), BROKER_HTTP_PORT)
+    .addOption(loginOption())
     .addHelpText('after', EXAMPLES)
-    .action(async (name: string, { port }: { port: number }) => {
-      const broker = { host: LOOPBACK, port };
+    .action(async (name: string, { port, login }: { port: number; login?: string }) => {
+      const broker = { host: LOOPBACK, port, authorization: await authorizationOf(login) };
       // Asking for the status first keeps the command from whatever is not a broker.
       await brokerStatus(broker);
       const forgotten = await ask(broker, name);
@@ -40,26 +42,19 @@ export function define(command: Command): void {
     });
 }
 
-async function brokerStatus(broker: Endpoint): Promise<BrokerStatus> {
-  const status = await fetchStatus(broker).catch((error: Error) => {
-    throw noBroker(broker, error.message);
-  });
+async function brokerStatus(broker: Api): Promise<BrokerStatus> {
+  const status = await fetchStatus(broker).catch((error) => explainSilence(broker, error));
   if ('members' in status) return status;
   throw new SetupError(
     `${formatEndpoint(broker)} is a manager, which holds no messages: run this on the host of any broker, with that broker's HTTP port as --port`,
   );
 }
 
-async function ask(broker: Endpoint, name: string): Promise<string> {
-  const answer = await callApi(broker, 'POST', `/api/forget?${new URLSearchParams({ name })}`).catch((error: Error) => {
-    throw noBroker(broker, error.message);
-  });
-  if ('forgotten' in answer) return String(answer.forgotten);
-  throw 'error' in answer ? new SetupError(String(answer.error)) : noBroker(broker, 'something else answers there');
-}
-
-function noBroker(broker: Endpoint, cause: string): SetupError {
-  return new SetupError(
-    `no broker answers at ${formatEndpoint(broker)} (${cause}): start one, or pass its HTTP port as --port`,
+async function ask(broker: Api, name: string): Promise<string> {
+  const answer = await callApi(broker, 'POST', `/api/forget?${new URLSearchParams({ name })}`).catch((error) =>
+    explainSilence(broker, error),
   );
+  if ('forgotten' in answer) return String(answer.forgotten);
+  if ('error' in answer) throw new SetupError(String(answer.error));
+  return explainSilence(broker, new Error('something else answers there'));
 }

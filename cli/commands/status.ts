@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
-import { type Endpoint, formatEndpoint, LOOPBACK } from '../../wire/address.ts';
+import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { BROKER_HTTP_PORT, fetchStatus, type Status } from '../api.ts';
+import { type Api, BROKER_HTTP_PORT, fetchStatus, type Status } from '../api.ts';
 import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
 import { formatStatus } from '../format-status.ts';
+import { authorizationOf, loginOption } from '../users/secrets.ts';
 
 const MANAGER_HTTP_PORT = 7781;
 
@@ -19,21 +20,24 @@ export function define(command: Command): void {
     .description('Show what a broker or the manager knows of the network.')
     .option('--json', 'print the answer of /api/status as it is');
   addAddressFlags(command, `the HTTP port (default: ${BROKER_HTTP_PORT}; the manager's is ${MANAGER_HTTP_PORT})`)
+    .addOption(loginOption())
     .addHelpText('after', EXAMPLES)
-    .action(async (flags: AddressFlags & { json?: boolean }) => {
+    .action(async (flags: AddressFlags & { json?: boolean; login?: string }) => {
       const given = givenAddress(flags, BROKER_HTTP_PORT);
       const local = [BROKER_HTTP_PORT, MANAGER_HTTP_PORT].map((port) => ({ host: LOOPBACK, port }));
-      const status = await firstStatus(given ? [given] : local);
+      const authorization = await authorizationOf(flags.login);
+      const status = await firstStatus((given ? [given] : local).map((endpoint) => ({ ...endpoint, authorization })));
       console.log(flags.json ? JSON.stringify(status, null, 2) : formatStatus(status));
     });
 }
 
-async function firstStatus(endpoints: Endpoint[]): Promise<Status> {
+async function firstStatus(endpoints: Api[]): Promise<Status> {
   const failures: string[] = [];
   for (const endpoint of endpoints) {
     try {
       return await fetchStatus(endpoint);
     } catch (error) {
+      if (error instanceof SetupError) throw error;
       failures.push(`${formatEndpoint(endpoint)} (${(error as Error).message})`);
     }
   }
