@@ -2,7 +2,7 @@ import { oncePerTurn } from '../../wire/clock.ts';
 import type { Context } from '../context.ts';
 import { ClientPermit } from './client-permit.ts';
 import { Passwords } from './passwords.ts';
-import type { Credentials, Denial, Login, Permit } from './permit.ts';
+import type { Credentials, Denial, Login, Permit, Visitor } from './permit.ts';
 import { Roster } from './roster.ts';
 
 // The proofs of logins that no password made.
@@ -62,6 +62,11 @@ export class Access {
       const login = { user: username, proof: outcome.proof };
       answer(this.stands(login) ? login : 'bad-credentials');
     });
+  }
+
+  /** For a door whose clients try without a login first, so that a refusal is not worth a line in the log. */
+  loginAnonymously({ address, local }: Visitor): Login | Denial {
+    return this.#withoutPassword({ address, local });
   }
 
   stands({ user, proof }: Login): boolean {

@@ -32,8 +32,11 @@ export class HttpGuard {
       if (this.operator.matches(secret)) return { login: undefined, admin: true, onThisHost, permit: EVERYTHING };
       throw this.#refusal(401, onThisHost, "that is not the token of this broker's present run");
     }
-    const given = scheme.toLowerCase() === 'basic' ? basicCredentials(secret) : {};
-    const outcome = await login(access, request, { address, local: this.local, ...given });
+    const visitor = { address, local: this.local };
+    const outcome =
+      scheme.toLowerCase() === 'basic'
+        ? await login(access, request, { ...visitor, ...basicCredentials(secret) })
+        : access.loginAnonymously(visitor);
     switch (outcome) {
       case 'bad-credentials':
         throw this.#refusal(401, onThisHost, 'wrong user name or password');

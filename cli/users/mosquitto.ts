@@ -62,6 +62,8 @@ export function readAclFile(file: string): RuleList[] {
       lists.get(subject)?.push(rule);
     } else throw fault('does not start with user, topic, pattern or #: correct or remove it');
   }
+  // Most likely a copy that failed, and it would shut out every client of the network.
+  if (lists.size === 0) throw new SetupError(`${file} has no rules: pass the acl_file of mosquitto.conf`);
   return [...lists].map(([subject, rules]) => ({ subject, rules }));
 }
 

@@ -42,6 +42,10 @@ test('an ACL file is read as Mosquitto reads it', (t) => {
   }
 });
 
+test('an empty file is refused', (t) => {
+  for (const read of [readPasswordFile, readAclFile]) t.throws(() => read(saved(t, '# none\n')), { message: /has no/ });
+});
+
 test('a bad line is named, with its cause, and never shown', (t) => {
   for (const [read, first, bad, cause] of [
     [readPasswordFile, `a:${PBKDF2}`, 'b:hunter2', /mosquitto_passwd -U/],

@@ -112,7 +112,7 @@ test('no client id slips past a denial', (t) => {
   t.is(rights(access.permit('alice', 'a+'), 'locked/a'), '');
 });
 
-test('an imported ACL replaces the rules and confines everybody, even if it is empty', (t) => {
+test('an imported ACL replaces the rules and confines everybody, even without a pattern', (t) => {
   const access = accessWith(['user alice', 'read', 'a']);
   const rules = [{ subject: 'user alice', rules: [{ right: 'write', filter: '%u', literal: true }] }];
   const of = (user) => ['a', '%u', 'alice'].map((topic) => rights(access.permit(user, 'c'), topic));
