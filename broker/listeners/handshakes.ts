@@ -27,7 +27,7 @@ export class Handshakes {
 
   /** Takes the socket that began, or the TLS socket on top of it. */
   finish(socket: Socket): void {
-    this.#forget(endsOf(socket));
+    if (this.#pending.size > 0) this.#forget(endsOf(socket));
   }
 
   #drop(ends: string): void {

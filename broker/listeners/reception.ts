@@ -36,7 +36,7 @@ export class Reception {
   }
 
   admit(socket: Socket, stream: Stream, visitor: Visitor): void {
-    if (socket instanceof TLSSocket || stream !== socket) this.handshakes.finish(socket);
+    this.handshakes.finish(socket);
     this.accept(stream, visitor);
   }
 

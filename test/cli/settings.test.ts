@@ -58,6 +58,16 @@ test('a switch is turned on and off by each source', (t) => {
   t.false(read([...on, '--no-allow-anonymous']).allowAnonymous);
 });
 
+test('a list is a repeated flag, a variable with commas, or an array', (t) => {
+  const allowOrigin = ['https://a.example', 'http://b.example:3000'];
+  t.like(read(allowOrigin.flatMap((origin) => ['--allow-origin', origin])), { allowOrigin });
+  t.like(read([], { SKERRY_ALLOW_ORIGIN: allowOrigin.join(', ') }), { allowOrigin });
+  t.like(read(['--config', configFile(t, `allow_origin = ${JSON.stringify(allowOrigin)}`)]), { allowOrigin });
+  for (const wrong of ['a.example', 'https://a.example/page', '*', 'null']) {
+    t.regex(refusal(t, ['--allow-origin', wrong]), /must be an origin without a path/);
+  }
+});
+
 test('a name made of digits stays text', (t) => {
   t.like(read(['--name', '007'], { SKERRY_CLUSTER: '12' }), { name: '007', cluster: '12' });
 });
