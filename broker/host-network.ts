@@ -1,7 +1,7 @@
 import type { RemoteInfo } from 'node:dgram';
 import { type Endpoint, formatEndpoint, isLoopback } from '../wire/address.ts';
 import { DatagramSockets } from '../wire/datagram-sockets.ts';
-import type { NetworkKey } from '../wire/key.ts';
+import type { Keyring } from '../wire/keyring.ts';
 import type { DialOutcome, Location, Network, NetworkListener } from '../wire/network.ts';
 import type { Rejections } from '../wire/rejections.ts';
 import type { Seal } from '../wire/seal.ts';
@@ -21,11 +21,11 @@ export class HostNetwork implements Network {
   readonly #streams: SecureStreams;
 
   constructor(
-    key: NetworkKey,
+    private readonly keys: Keyring,
     private readonly seal: Seal,
     private readonly rejections: Rejections,
   ) {
-    this.#streams = new SecureStreams(key, (source) => rejections.link(source));
+    this.#streams = new SecureStreams(keys, (source) => rejections.link(source));
   }
 
   /** Opens the sockets, and gives the function that closes them. */
@@ -79,8 +79,10 @@ export class HostNetwork implements Network {
 
   #receive(datagram: Buffer, { address, port }: RemoteInfo): void {
     const opened = this.seal.open(datagram);
-    if (opened.verdict === 'genuine') this.#listener?.datagram(opened.sender, opened.payload, `${address}:${port}`);
-    else if (opened.verdict === 'rejected') this.rejections.datagram(address, opened.reason);
+    if (opened.verdict === 'rejected') this.rejections.datagram(address, opened.reason);
+    if (opened.verdict !== 'genuine') return;
+    this.keys.usedBy(address, opened.key);
+    this.#listener?.datagram(opened.sender, opened.payload, `${address}:${port}`);
   }
 }
 

@@ -1,7 +1,7 @@
 import { type Endpoint, formatEndpoint, LOOPBACK } from '../wire/address.ts';
 import { advertise, browse, MANAGER_SERVICE, MQTT_SERVICE } from '../wire/discovery.ts';
 import { hostInterfaces } from '../wire/interfaces.ts';
-import type { NetworkKey } from '../wire/key.ts';
+import type { Keyring } from '../wire/keyring.ts';
 import type { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import type { Self } from './context.ts';
 
@@ -11,18 +11,18 @@ function reporter(warnings: RateLimitedLog): (error: Error) => void {
   return (error) => warnings.warn('mdns', `cannot use mDNS (${error.message}): give addresses by hand`);
 }
 
-/** Looks on one interface for a manager that has this network's key. Gives the function that stops it. */
+/** Looks on one interface for a manager that has one of this network's keys. Gives the function that stops it. */
 export function findManager(
   warnings: RateLimitedLog,
-  key: NetworkKey,
+  keys: Keyring,
   host: string,
   found: (address: string) => void,
 ): () => void {
-  const { fingerprint } = key;
   const search = browse(
     MANAGER_SERVICE,
     host,
-    (service) => service.txt.key === fingerprint && found(formatEndpoint(service)),
+    (service) =>
+      service.txt.key?.split(',').some((fingerprint) => keys.find(fingerprint)) && found(formatEndpoint(service)),
     reporter(warnings),
   );
   return () => search.close();

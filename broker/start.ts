@@ -9,6 +9,7 @@ import { openDataDirectory } from '../wire/database.ts';
 import { SetupError } from '../wire/errors.ts';
 import { AddressChoice, requireKeyBeyondLoopback } from '../wire/interfaces.ts';
 import { NetworkKey } from '../wire/key.ts';
+import { Keyring } from '../wire/keyring.ts';
 import type { Logger } from '../wire/logger.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import { Rejections } from '../wire/rejections.ts';
@@ -39,9 +40,9 @@ export interface RunningBroker extends Endpoints {
 /** Runs a broker on this host's sockets and disk. It resolves once the broker listens and has looked for its cluster. */
 export function startBroker(settings: BrokerSettings, logger: Logger): Promise<RunningBroker> {
   return Teardown.guard(async (teardown) => {
-    const key = NetworkKey.read(settings.keyFile);
-    const choice = new AddressChoice(key, settings.address);
-    checkKey(settings, key);
+    const keys = new Keyring(settings.keyFile);
+    const choice = new AddressChoice(keys.first, settings.address);
+    checkKey(settings, keys.first);
     choice.current();
 
     const directory = openDataDirectory(settings.data, 'broker', MIGRATIONS);
@@ -63,16 +64,17 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     );
     teardown.add(() => http.close());
 
+    teardown.add(keys.follow(logger));
     const options = optionsOf(settings, endpoints.mqtt);
     const counters = new Counters();
     const warnings = new RateLimitedLog(systemClock, logger);
     const rejections = new Rejections(warnings, counters);
-    const network = new HostNetwork(key, new Seal(key, options.cluster, options.incarnation), rejections);
+    const network = new HostNetwork(keys, new Seal(keys, options.cluster, options.incarnation), rejections);
     const follower = new AddressFollower(choice, logger, async (host) => {
       const unbind = await network.bind({ host, port: settings.linkPort }, parseEndpoint(settings.group) as Endpoint);
       const stopSearch = settings.manager
         ? undefined
-        : findManager(warnings, key, host, (address) => broker?.router.manager.found(address));
+        : findManager(warnings, keys, host, (address) => broker?.router.manager.found(address));
       return () => {
         stopSearch?.();
         unbind();
@@ -96,7 +98,10 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
       ...endpoints,
       http: http.endpoint,
       status: () => running.status(follower.problem),
-      reload: listeners.reload,
+      reload() {
+        listeners.reload();
+        keys.touch();
+      },
       stop: () => teardown.run(),
     };
   });

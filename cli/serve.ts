@@ -9,7 +9,7 @@ import { stopSignal } from './stop-signal.ts';
 const STOP_TIMEOUT_MS = 15_000;
 
 interface Running {
-  reload?(): void;
+  reload(): void;
   stop(): Promise<void>;
 }
 
@@ -34,7 +34,7 @@ export async function serve(level: LogLevel, start: (logger: Logger) => Promise<
   });
 
   let running: Running | undefined;
-  process.on('SIGHUP', () => running?.reload?.());
+  process.on('SIGHUP', () => running?.reload());
   running = await start(logger);
   await asked;
   await running.stop();

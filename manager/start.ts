@@ -6,7 +6,7 @@ import { openDataDirectory } from '../wire/database.ts';
 import { advertise, MANAGER_SERVICE } from '../wire/discovery.ts';
 import { serveApi } from '../wire/http-api.ts';
 import { AddressChoice } from '../wire/interfaces.ts';
-import { NetworkKey } from '../wire/key.ts';
+import { Keyring } from '../wire/keyring.ts';
 import type { Logger } from '../wire/logger.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import { Rejections } from '../wire/rejections.ts';
@@ -21,35 +21,35 @@ export interface RunningManager {
   readonly address: string | undefined;
   readonly http: Endpoint;
   status(): ManagerStatus;
+  /** Has the key file read again, also if it seems unchanged. */
+  reload(): void;
   stop(): Promise<void>;
 }
 
 /** Runs a manager on this host's sockets and disk. */
 export function startManager(settings: ManagerSettings, logger: Logger): Promise<RunningManager> {
   return Teardown.guard(async (teardown) => {
-    const key = NetworkKey.read(settings.keyFile);
-    const choice = new AddressChoice(key, settings.address);
+    const keys = new Keyring(settings.keyFile);
+    const choice = new AddressChoice(keys.first, settings.address);
     const directory = openDataDirectory(settings.data, 'manager', MIGRATIONS);
     teardown.add(() => directory.close());
     const manager = new Manager(systemClock, directory.database, logger);
     teardown.add(() => manager.stop());
 
+    teardown.add(keys.follow(logger));
     const counters = { rejectedDatagrams: 0, rejectedLinks: 0 };
     const warnings = new RateLimitedLog(systemClock, logger);
     const rejections = new Rejections(warnings, counters);
-    const streams = new SecureStreams(key, (source) => rejections.link(source));
+    const streams = new SecureStreams(keys, (source) => rejections.link(source));
     let address: string | undefined;
     const follower = new AddressFollower(choice, logger, async (host) => {
       const advice = { suspect: 'another manager', flag: '--port' };
       const links = await streams.listen({ host, port: settings.port }, advice, (stream) => manager.accept(stream));
-      const service = { name: `Skerry manager on ${hostname()}`, ...links.endpoint, txt: { key: key.fingerprint } };
-      const advert = advertise(MANAGER_SERVICE, service, (error) =>
-        warnings.warn('mdns', `cannot use mDNS (${error.message}): give brokers --manager`),
-      );
+      const withdraw = advertiseManager(warnings, keys, links.endpoint);
       address = formatEndpoint(links.endpoint);
       return () => {
         address = undefined;
-        advert.close();
+        withdraw();
         links.close();
       };
     });
@@ -69,7 +69,26 @@ export function startManager(settings: ManagerSettings, logger: Logger): Promise
       },
       http: http.endpoint,
       status,
+      reload: () => keys.touch(),
       stop: () => teardown.run(),
     };
   });
+}
+
+/** Advertises the manager with the fingerprints of its keys, as they change. Gives the function that stops it. */
+function advertiseManager(warnings: RateLimitedLog, keys: Keyring, endpoint: Endpoint): () => void {
+  let advert: { close(): void } | undefined;
+  const show = (): void => {
+    advert?.close();
+    const service = { name: `Skerry manager on ${hostname()}`, ...endpoint, txt: { key: keys.fingerprints.join() } };
+    advert = advertise(MANAGER_SERVICE, service, (error) =>
+      warnings.warn('mdns', `cannot use mDNS (${error.message}): give brokers --manager`),
+    );
+  };
+  show();
+  keys.watchers.add(show);
+  return () => {
+    keys.watchers.delete(show);
+    advert?.close();
+  };
 }

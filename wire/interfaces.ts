@@ -1,7 +1,8 @@
 import { networkInterfaces } from 'node:os';
 import { isLoopback, LOOPBACK } from './address.ts';
 import { SetupError } from './errors.ts';
-import { MAKE_A_KEY, NetworkKey } from './key.ts';
+import { NetworkKey } from './key.ts';
+import { MAKE_A_KEY } from './key-file.ts';
 
 /** Bridges that container and virtual machine tools add to a host. They lead to no other host. */
 const VIRTUAL =

@@ -1,16 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import test from 'ava';
 import { NetworkKey } from '../../wire/key.ts';
+import { Keyring } from '../../wire/keyring.ts';
 import { Seal } from '../../wire/seal.ts';
 import { sandbox } from '../support/running.ts';
+import { keyringOf } from './keyrings.ts';
 
 const sealOf = (key, cluster = 'a') => new Seal(key, cluster, randomBytes(16).toString('base64url'));
 const PAYLOAD = Buffer.from('a secret reading');
 
 test('a datagram opens once, in any order, and shows nothing in clear', (t) => {
-  const key = NetworkKey.read(sandbox(t).keyFile);
+  const key = new Keyring(sandbox(t).keyFile);
   const [sender, receiver] = [sealOf(key), sealOf(key)];
   const datagrams = Array.from({ length: 3000 }, () => sender.close(PAYLOAD));
   t.false(datagrams[0].includes('secret'));
@@ -21,7 +21,7 @@ test('a datagram opens once, in any order, and shows nothing in clear', (t) => {
 });
 
 test('no changed or shortened datagram opens', (t) => {
-  const key = NetworkKey.read(sandbox(t).keyFile);
+  const key = new Keyring(sandbox(t).keyFile);
   const receiver = sealOf(key);
   const datagram = sealOf(key).close(PAYLOAD);
   for (let at = 0; at < datagram.length; at++) {
@@ -32,20 +32,30 @@ test('no changed or shortened datagram opens', (t) => {
 });
 
 test("another network's datagram is rejected, and another cluster's is just not ours", (t) => {
-  const key = NetworkKey.read(sandbox(t).keyFile);
-  t.is(sealOf(key).open(sealOf(NetworkKey.none).close(PAYLOAD)).verdict, 'rejected');
+  const key = new Keyring(sandbox(t).keyFile);
+  t.is(sealOf(key).open(sealOf(new Keyring(undefined)).close(PAYLOAD)).verdict, 'rejected');
   t.is(sealOf(key).open(sealOf(key, 'b').close(PAYLOAD)).verdict, 'ignored');
 });
 
-test('a key file reads the same with a BOM and CRLF, and anything else names the cure', (t) => {
-  const file = join(sandbox(t).directory, 'saved.key');
-  const read = (content) => {
-    writeFileSync(file, content);
-    return NetworkKey.read(file).fingerprint;
-  };
-  const text = NetworkKey.generate();
-  t.is(read(`\ufeff${text.toUpperCase()}\r\n`), read(text));
-  for (const bad of ['', 'password', text.slice(1), '0'.repeat(64), Buffer.from(text, 'utf16le')]) {
-    t.throws(() => read(bad), { name: 'SetupError', message: /UTF-8.*skerry keygen/ });
-  }
+test('the first key seals, every key opens, and a removed one no longer does', (t) => {
+  const [old, fresh] = [NetworkKey.generate(), NetworkKey.generate()];
+  const [sending, receiving] = [keyringOf(t, old, fresh), keyringOf(t, fresh, old)];
+  const [sender, receiver] = [sealOf(sending), sealOf(receiving)];
+  t.is(receiver.open(sender.close(PAYLOAD)).verdict, 'genuine');
+  receiving.hold(fresh);
+  t.is(receiver.open(sender.close(PAYLOAD)).verdict, 'rejected');
+  sending.hold(fresh, old);
+  t.is(receiver.open(sender.close(PAYLOAD)).verdict, 'genuine');
+});
+
+test('a key that is removed and comes back repeats no nonce, and lets no replay in', (t) => {
+  const [one, other] = [NetworkKey.generate(), NetworkKey.generate()];
+  const keys = keyringOf(t, one);
+  const [sender, receiver] = [sealOf(keys), sealOf(keys)];
+  const first = sender.close(PAYLOAD);
+  t.is(receiver.open(first).verdict, 'genuine');
+  keys.hold(other);
+  keys.hold(one);
+  t.is(receiver.open(first).verdict, 'ignored');
+  t.is(receiver.open(sender.close(PAYLOAD)).verdict, 'genuine');
 });
