@@ -1,35 +1,87 @@
+import assert from 'node:assert/strict';
 import test from 'ava';
 import fc from 'fast-check';
 import { FilterIndex } from '../../topics/filter-index.ts';
-import { isFilter, isTopic } from '../../topics/filters.ts';
+import { isFilter, isTopic, matches as matchesOne } from '../../topics/filters.ts';
+import { SCALE, SEED } from '../fuzz/runs.ts';
 import { matches } from '../support/naive-match.ts';
 
 const path = (...levels) =>
-  fc.array(fc.constantFrom(...levels), { minLength: 1, maxLength: 4 }).map((names) => names.join('/'));
-const topic = path('a', 'b', '', '$s').filter(isTopic);
-const filter = path('a', 'b', '', '$s', '+', '#').filter(isFilter);
+  fc.array(fc.constantFrom(...levels), { minLength: 1, maxLength: 5 }).map((names) => names.join('/'));
+// With few names, most pairs nearly match. The rare ones trip a matcher that folds case, or looks names up in objects.
+const NAMES = ['a', 'a', 'a', 'b', '', '', '$s', '$', 'A', 'å', '__proto__'];
+const topic = path(...NAMES).filter(isTopic);
+const filter = path(...NAMES, '+', '+', '+', '#', '#').filter(isFilter);
 
-test('the index matches as the specification says, through additions and removals', (t) => {
-  const check = (changes, topics) => {
+/** A topic that the filter matches, or that is one step from it. */
+const nearTopic = (wanted) =>
+  fc
+    .tuple(fc.constantFrom(...NAMES), fc.constantFrom('', '/', '/a', '/$s/'), fc.boolean())
+    .map(
+      ([name, rest, cut]) => wanted.replaceAll('+', name).replace(cut ? /\/?(#|[^/]*)$/ : '#', cut ? '' : name) + rest,
+    )
+    .filter(isTopic);
+
+const runs = (count) => ({ seed: SEED, numRuns: count * SCALE });
+
+test('one filter matches as the specification says, alone and in an index', (t) => {
+  const outcomes = new Set();
+  const pair = filter.chain((wanted) => fc.tuple(fc.constant(wanted), fc.oneof(topic, nearTopic(wanted))));
+  const check = ([wanted, name]) => {
+    const expected = matches(wanted, name);
+    const index = new FilterIndex();
+    index.set(wanted, 'owner', 'value');
+    let visits = 0;
+    index.match(name, () => visits++);
+    outcomes.add(expected);
+    return matchesOne(wanted, name) === expected && visits === Number(expected);
+  };
+  fc.assert(fc.property(pair, check), runs(5000));
+  t.is(outcomes.size, 2);
+});
+
+test('the index agrees with a list after every addition, replacement and removal', (t) => {
+  const check = (filters, changes, topics) => {
     const index = new FilterIndex();
     const entries = new Map();
-    for (const [changed, owner, wanted] of changes) {
-      const key = `${owner} ${changed}`;
-      if (wanted) index.set(changed, owner, key);
-      else index.delete(changed, owner);
-      entries.set(key, wanted ? changed : undefined);
+    for (const [step, [choice, owner, wanted]] of changes.entries()) {
+      const changed = filters[choice % filters.length];
+      const { revision } = index;
+      if (wanted) {
+        index.set(changed, owner, step);
+        entries.set(`${owner} ${changed}`, { filter: changed, owner, step });
+        assert.ok(index.revision > revision);
+      } else {
+        index.delete(changed, owner);
+        if (entries.delete(`${owner} ${changed}`)) assert.ok(index.revision > revision);
+      }
+      const listed = (test) =>
+        [...entries.values()]
+          .filter(test)
+          .map((entry) => `${entry.owner}=${entry.step}`)
+          .sort();
+      for (const name of topics) {
+        const found = [];
+        index.match(name, (value, key) => found.push(`${key}=${value}`));
+        assert.deepEqual(
+          found.sort(),
+          listed((entry) => matches(entry.filter, name)),
+        );
+      }
+      const owners = [...(index.owners(changed) ?? [])].map(([key, value]) => `${key}=${value}`);
+      assert.deepEqual(
+        owners.sort(),
+        listed((entry) => entry.filter === changed),
+      );
+      assert.equal(index.empty, entries.size === 0);
     }
-    for (const name of topics) {
-      const found = [];
-      index.match(name, (key) => found.push(key));
-      const expected = [...entries.keys()].filter((key) => entries.get(key) && matches(entries.get(key), name));
-      t.deepEqual(found.sort(), expected.sort());
-    }
-    for (const [changed, owner] of changes) index.delete(changed, owner);
-    t.true(index.empty);
+    for (const entry of entries.values()) index.delete(entry.filter, entry.owner);
+    assert.ok(index.empty);
   };
-  const changes = fc.array(fc.tuple(filter, fc.nat(1), fc.boolean()), { maxLength: 60, size: 'max' });
-  fc.assert(fc.property(changes, fc.array(topic), check), { seed: 1, numRuns: 200 });
+  // Changes draw on a few filters, so that removals hit.
+  const filters = fc.array(filter, { minLength: 1, maxLength: 12 });
+  const changes = fc.array(fc.tuple(fc.nat(11), fc.nat(1), fc.boolean()), { maxLength: 60, size: 'max' });
+  t.notThrows(() => fc.assert(fc.property(filters, changes, fc.array(topic, { minLength: 5 }), check), runs(200)));
 });
 
 test('wildcards fill a level, and # comes last', (t) => {
