@@ -1,8 +1,9 @@
-import { once } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import { connect } from 'node:net';
 import mqtt from 'mqtt';
 import packets from 'mqtt-packet';
-import { until } from './wait.ts';
+
+const PATIENCE_MS = 10_000;
 
 /** A client of the `mqtt` package that notes what it receives. */
 export async function mqttClient(t, { host, port }, options = {}) {
@@ -20,6 +21,7 @@ export async function mqttClient(t, { host, port }, options = {}) {
 export class RawClient {
   closed = false;
   #inbox = [];
+  #changes = new EventEmitter();
 
   /** Without `fields`, no CONNECT is sent. */
   static async open(t, endpoint, fields) {
@@ -37,9 +39,25 @@ export class RawClient {
     readonly socket,
     readonly version,
   ) {
-    const parser = packets.parser({ protocolVersion: version }).on('packet', (packet) => this.#inbox.push(packet));
-    socket.on('data', (bytes) => parser.parse(bytes)).on('error', () => {});
-    socket.on('close', () => Object.assign(this, { closed: true }));
+    const parser = packets.parser({ protocolVersion: version }).on('packet', (packet) => this.hear(packet));
+    socket.on('error', () => {});
+    socket.on('data', (bytes) => {
+      parser.parse(bytes);
+      this.#changes.emit('change');
+    });
+    socket.on('close', () => {
+      this.closed = true;
+      this.#changes.emit('change');
+    });
+  }
+
+  /** The packets that have come and were not taken yet. */
+  get unread() {
+    return [...this.#inbox];
+  }
+
+  hear(packet) {
+    this.#inbox.push(packet);
   }
 
   send(...sent) {
@@ -48,13 +66,15 @@ export class RawClient {
     this.socket.write(Buffer.concat(sent.map(encode)));
   }
 
-  async next() {
-    await until(() => this.#inbox.length > 0, 'a packet');
-    return this.#inbox.shift();
+  /** The oldest unread packet, or the oldest of one type. */
+  async next(cmd) {
+    const position = () => this.#inbox.findIndex((packet) => packet.cmd === (cmd ?? packet.cmd));
+    await this.#until(() => position() >= 0, cmd?.toUpperCase() ?? 'a packet');
+    return this.#inbox.splice(position(), 1)[0];
   }
 
   async take(count) {
-    await until(() => this.#inbox.length >= count, `${count} packets`);
+    await this.#until(() => this.#inbox.length >= count, `${count} packets`);
     return this.#inbox.splice(0, count);
   }
 
@@ -66,13 +86,26 @@ export class RawClient {
   /** All that the broker sends before it answers a ping. */
   async rest() {
     this.send({ cmd: 'pingreq' });
-    await until(() => this.#inbox.some(({ cmd }) => cmd === 'pingresp'), 'PINGRESP');
+    await this.#until(() => this.#inbox.some(({ cmd }) => cmd === 'pingresp'), 'PINGRESP');
     return this.#inbox.splice(0).filter(({ cmd }) => cmd !== 'pingresp');
   }
 
   /** Waits for the broker to close, and gives its last packet. */
   async farewell() {
-    await until(() => this.closed, 'the connection to close');
+    await this.#until(() => this.closed, 'the connection to close');
     return this.#inbox.at(-1);
+  }
+
+  async #until(condition, awaited) {
+    if (condition()) return;
+    const signal = AbortSignal.timeout(PATIENCE_MS);
+    while (!condition()) {
+      if (this.closed || signal.aborted) {
+        const unread = this.#inbox.slice(-5).map(({ cmd, reasonCode }) => `${cmd} ${reasonCode?.toString(16) ?? ''}`);
+        const cause = this.closed ? 'until the connection closed' : `${PATIENCE_MS} ms`;
+        throw new Error(`waited ${cause} in vain for ${awaited} (last unread: ${unread.join(', ') || 'nothing'})`);
+      }
+      await once(this.#changes, 'change', { signal }).catch(() => {});
+    }
   }
 }
