@@ -1,7 +1,10 @@
+import type { Stream } from '../wire/network.ts';
+import type { Login } from './access/permit.ts';
 import type { Interest } from './interest.ts';
+import type { Entry, Vector } from './ledger/entry.ts';
 import type { Message } from './message.ts';
 
-// Where the data module and the routing module meet. Only interest and messages cross.
+// Where the data module and the routing module meet.
 
 /**
  * What became of a publish. `stored` must not be acknowledged until the store has synced. `deferred` and `refused`
@@ -11,24 +14,90 @@ export type Outcome = 'unwanted' | 'sent' | 'stored' | 'deferred' | 'refused';
 
 /** The routing module, as the data module sees it. */
 export interface Routing {
-  /** False while a starting broker lacks its tables. Publishes and subscriptions wait for it. */
+  /** False while a starting broker lacks its tables. Connections wait for it. */
   readonly ready: boolean;
+  readonly groups: GroupRouting;
+  readonly keepers: Keepers;
+  readonly members: Members;
   whenReady(action: () => void): void;
   /** Says how much this broker's clients want a filter, if at all. */
   setInterest(filter: string, interest: Interest | undefined): void;
   /** Runs once every reachable broker knows the interest that is set now. */
-  whenKnown(action: () => void): void;
-  /** Adds a message to this turn's batch for other brokers. */
+  whenKnown(action: (confirmed: boolean) => void): void;
+  /** Adds a message to this turn's batch for other brokers: those that subscribe, and those picked. */
   publish(message: Message): Outcome;
+}
+
+/** A broker's members of a shared group: some are connected, all are offline, or the last has just gone. */
+export type Attendance = 'ready' | 'waiting' | 'draining';
+
+export interface GroupRouting {
+  setSeat(share: string, seat: { attendance: Attendance; interest: Interest } | undefined): void;
+  /** Gives a message its picks: one broker for each group that it matches. */
+  pick(message: Message): void;
+  /** The best that other brokers have to offer a group. */
+  elsewhere(share: string): Attendance | undefined;
+  /** Picks another broker than this one, for this group alone. */
+  pickElsewhere(message: Message, share: string): void;
+}
+
+/** The retained messages under a filter, but for those up to a vector. */
+export interface Want {
+  filter: string;
+  since?: Vector;
+}
+
+/** The clusters that keep retained messages. */
+export interface Keepers {
+  /** Those in reach, this one included. The value changes when live messages from there may have been lost. */
+  readonly current: ReadonlyMap<string, string>;
+  /** False while a cluster is away that has not been given up. */
+  readonly allPresent: boolean;
+  /** This broker has some. */
+  announce(): void;
+  /**
+   * Entries come only after the live messages that were published before them. `done` gets the vector to go on from,
+   * or nothing if the cluster went out of reach.
+   */
+  pull(cluster: string, wants: Want[], take: (entries: Entry[]) => void, done: (cut?: Vector) => void): void;
+}
+
+/** A client id is in use, as of a network time: by a new connection that would `resume` or not, or a `standing` one. */
+export interface Claim {
+  clientId: string;
+  stamp: number;
+  kind: 'resume' | 'clean' | 'standing';
+}
+
+/** The other brokers of this cluster, by identity. */
+export interface Members {
+  readonly representing: boolean;
+  /** Undefined if it is present. */
+  awayS(broker: string): number | undefined;
+  /** Runs `action` once all have heard the claim, if there is one, and this broker has their ledger entries. */
+  canvass(claim: Claim | undefined, patienceMs: number, action: () => void): void;
+  /** Runs `action` once all have this broker's ledger entries. */
+  whenShared(patienceMs: number, action: () => void): void;
+  /** A connection to the MQTT door of one that is present. */
+  pipe(broker: string, login: Login): Stream;
 }
 
 /** The data module, as the routing module sees it. */
 export interface Delivery {
   /**
-   * A batch from another broker. What it adds to queues joins the store's open transaction.
-   * Gives the count that it took, which is all of them unless the rest `mayWait` for the disk.
+   * A batch from another broker, whose calendar is `skewMs` behind. What it adds to queues joins the store's open
+   * transaction. Gives the count that it took, which is all of them unless the rest `mayWait` for the disk.
    */
-  deliver(messages: Buffer, mayWait: boolean): number;
+  deliver(messages: Buffer, skewMs: number, mayWait: boolean): number;
   /** Messages were given up for subscriptions with this hold or a shorter one: to these filters, or else to any. */
   holdRanOut(holdS: number, filters: string[] | undefined): void;
+}
+
+/** The MQTT door, as the routing module sees it. */
+export interface Reception {
+  claimed(claim: Claim): void;
+  /** For the connections here, to tell a member that has just joined. */
+  standingClaims(): Claim[];
+  /** A client of another member, which has checked its login. */
+  piped(stream: Stream, login: Login): void;
 }

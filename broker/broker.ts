@@ -74,14 +74,15 @@ export class Broker {
     this.context = context;
     this.router = new Router(context, network, new ManagerAddress(store, manager));
     this.access = new Access(context, allowAnonymous);
-    const data = new Data(context, this.router);
+    const data = new Data(context, this.router, this.access);
     this.mqtt = new MqttDoor(context, data);
-    this.router.start(data);
+    this.router.start(data.distributor, this.mqtt);
     this.#ticks = clock.every(TICK_MS, () => {
       context.wheel.tick();
       context.uptime.tick();
       calendar.tick();
       this.router.tick();
+      data.tick();
       if (store.spareBytes <= 0 && !store.failure) context.warnings.warn('disk', store.problem as string);
     });
   }

@@ -1,14 +1,30 @@
 import type { TopicNames } from '../topics/topic-names.ts';
-import { ByteReader, type ByteWriter, MalformedError, NO_BYTES, varintBytes } from '../wire/bytes.ts';
+import { ByteReader, ByteWriter, MalformedError, NO_BYTES, varintBytes } from '../wire/bytes.ts';
 
 export type Qos = 0 | 1 | 2;
+
+/** The broker that is to give a message to one member of a shared group. */
+export interface Pick {
+  /** The group's whole filter, `$share/NAME/…`. */
+  share: string;
+  cluster: string;
+  broker: string;
+}
+
+export const NO_PICKS: readonly Pick[] = [];
+
+const QOS = 3;
+const RETAIN = 4;
+const WILL = 8;
+const GROUPS_ONLY = 16;
+const NOTES = 32;
 
 /**
  * A view of one message in somebody's buffer. Its owner points it at one message after another, so nobody keeps it:
  * what must wait is written out as bytes.
  *
- * In the log, in queues and between brokers a message is: QoS (1 byte), the length of the rest (varint),
- * the topic (16-bit length, UTF-8), MQTT 5 properties (varint length, bytes), and the payload.
+ * In the log, in queues and between brokers a message is: QoS and flags (1 byte), the length of the rest (varint),
+ * its notes if it has any, the topic (16-bit length, UTF-8), MQTT 5 properties (varint length, bytes), and the payload.
  */
 export class Message {
   buffer = NO_BYTES;
@@ -22,9 +38,48 @@ export class Message {
   payloadStart = 0;
   end = 0;
 
+  retain = false;
+  will = false;
+  /** Ordinary subscriptions have had it already. */
+  groupsOnly = false;
+
+  // The notes, which most messages have none of.
+  /** By the calendar of the broker that wrote it, or 0 for never. */
+  expiresAtMs = 0;
+  /** The network time at which it was published as retained, or 0. */
+  stamp = 0;
+  /** In a session's queue: its subscription identifiers, as MQTT 5 properties. */
+  identifiers = NO_BYTES;
+  picks = NO_PICKS;
+
+  static of(topic: string, payload: Buffer, properties = NO_BYTES): Message {
+    const message = new Message();
+    const out = new ByteWriter();
+    const name = Buffer.from(topic);
+    out.uint16(name.length);
+    out.bytes(name);
+    message.topic = topic;
+    message.topicEnd = message.propertiesStart = out.length;
+    out.bytes(properties);
+    message.payloadStart = out.length;
+    out.bytes(payload);
+    message.end = out.length;
+    message.buffer = out.take();
+    return message;
+  }
+
   /** About its size, in any format. */
   get bytes(): number {
     return this.end - this.topicStart;
+  }
+
+  /** A retained message that is empty deletes. */
+  get empty(): boolean {
+    return this.payloadStart === this.end;
+  }
+
+  hasExpired(nowMs: number): boolean {
+    return this.expiresAtMs > 0 && this.expiresAtMs <= nowMs;
   }
 
   /** Reads the topic field that both this format and MQTT's PUBLISH have. */
@@ -40,25 +95,70 @@ export class Message {
   /** Views the message at `offset`. The next one starts at `end`. */
   read(buffer: Buffer, offset: number, names: TopicNames): this {
     const reader = new ByteReader(buffer, offset);
-    const qos = reader.byte();
+    const flags = reader.byte();
     this.end = reader.varint() + reader.offset;
+    if (flags & NOTES) this.#readNotes(reader);
+    else this.clearNotes();
     this.readTopic(reader, names);
     this.propertiesStart = reader.skip(reader.varint());
     this.payloadStart = reader.offset;
-    if (qos > 2 || this.payloadStart > this.end || this.end > buffer.length) {
+    if ((flags & QOS) > 2 || this.payloadStart > this.end || this.end > buffer.length) {
       throw new MalformedError('a message has a bad header');
     }
-    this.qos = qos as Qos;
+    this.qos = (flags & QOS) as Qos;
+    this.retain = (flags & RETAIN) !== 0;
+    this.will = (flags & WILL) !== 0;
+    this.groupsOnly = (flags & GROUPS_ONLY) !== 0;
     return this;
   }
 
   write(out: ByteWriter, qos: Qos): void {
+    const noted = this.expiresAtMs > 0 || this.stamp > 0 || this.identifiers !== NO_BYTES || this.picks !== NO_PICKS;
+    const notes = noted ? this.#notes() : NO_BYTES;
     const propertyBytes = this.payloadStart - this.propertiesStart;
-    out.byte(qos);
-    out.varint(this.topicEnd - this.topicStart + varintBytes(propertyBytes) + this.end - this.propertiesStart);
+    const restBytes = this.topicEnd - this.topicStart + varintBytes(propertyBytes) + this.end - this.propertiesStart;
+    const flags = (this.retain ? RETAIN : 0) | (this.will ? WILL : 0) | (this.groupsOnly ? GROUPS_ONLY : 0);
+    out.byte(qos | flags | (noted ? NOTES : 0));
+    out.varint(noted ? notes.length + restBytes : restBytes);
+    if (noted) out.bytes(notes);
     out.bytes(this.buffer, this.topicStart, this.topicEnd);
     out.varint(propertyBytes);
     out.bytes(this.buffer, this.propertiesStart, this.end);
+  }
+
+  encode(qos = this.qos): Buffer {
+    const out = new ByteWriter();
+    this.write(out, qos);
+    return out.take();
+  }
+
+  clearNotes(): void {
+    this.expiresAtMs = this.stamp = 0;
+    this.identifiers = NO_BYTES;
+    this.picks = NO_PICKS;
+  }
+
+  #notes(): Buffer {
+    const out = new ByteWriter();
+    out.varint(this.expiresAtMs);
+    out.varint(this.stamp);
+    out.varint(this.identifiers.length);
+    out.bytes(this.identifiers);
+    out.varint(this.picks.length);
+    for (const { share, cluster, broker } of this.picks) for (const text of [share, cluster, broker]) out.text(text);
+    return out.take();
+  }
+
+  #readNotes(reader: ByteReader): void {
+    this.expiresAtMs = reader.varint();
+    this.stamp = reader.varint();
+    const identifierBytes = reader.varint();
+    this.identifiers = identifierBytes > 0 ? reader.bytes(identifierBytes) : NO_BYTES;
+    const picks: Pick[] = [];
+    for (let left = reader.varint(); left > 0; left--) {
+      picks.push({ share: reader.text(), cluster: reader.text(), broker: reader.text() });
+    }
+    this.picks = picks.length > 0 ? picks : NO_PICKS;
   }
 }
 
@@ -67,5 +167,14 @@ export function skipMessages(reader: ByteReader, count: number): void {
   for (let skipped = 0; skipped < count; skipped++) {
     reader.byte();
     reader.skip(reader.varint());
+  }
+}
+
+/** Views each message of a batch in turn. */
+export function* eachMessage(messages: Buffer, names: TopicNames): Generator<Message> {
+  const message = new Message();
+  for (let offset = 0; offset < messages.length; ) {
+    offset = message.read(messages, offset, names).end;
+    yield message;
   }
 }

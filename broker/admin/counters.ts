@@ -4,6 +4,8 @@ export class Counters {
   published = 0;
   /** Publishes refused because a log was full or the disk failed. */
   refused = 0;
+  /** Publishes, subscriptions and wills that the rules did not allow. */
+  denied = 0;
   /** Messages sent to this broker's clients. */
   delivered = 0;
   /** Messages dropped at a limit: QoS 0 at a full queue, or too large for the client. */
@@ -12,6 +14,10 @@ export class Counters {
   skipped = 0;
   /** Messages that were owed to brokers that stayed away for longer than their hold. */
   expired = 0;
+  /** Messages whose own expiry came before their delivery. */
+  outdated = 0;
+  /** Messages that went back to their shared group, because a member or its broker was lost. */
+  handedBack = 0;
   /** Messages that this broker read from its log because a receiver asked. */
   repaired = 0;
   /** Message copies on links between clusters. Those relayed, and those for repair, count as sent too. */
@@ -23,6 +29,9 @@ export class Counters {
   unconfirmedSubscriptions = 0;
   /** Sessions ended with messages owed to them. */
   sessionsLost = 0;
+  /** To and from clients. */
+  bytesReceived = 0;
+  bytesSent = 0;
   malformedPackets = 0;
   resentDatagrams = 0;
   rejectedDatagrams = 0;

@@ -1,60 +1,105 @@
 import { FilterIndex } from '../../topics/filter-index.ts';
+import { isShared } from '../../topics/filters.ts';
 import { MatchCache } from '../../topics/match-cache.ts';
+import type { Access } from '../access/access.ts';
 import type { Routing } from '../boundary.ts';
+import type { Context } from '../context.ts';
 import { type Interest, interestOf, strongest } from '../interest.ts';
 import type { Qos } from '../message.ts';
-import type { Store } from '../storage/store.ts';
-import type { Session, Subscription } from './session.ts';
+import type { Session } from './session.ts';
+import { type Grant, grantOf, type Subscription } from './subscription.ts';
+import { isSystem } from './system-topics.ts';
 
 /** A broker's record travels as one frame. This is room for a million filters of 40 bytes. */
 const MAX_RECORD_BYTES = 64 * 2 ** 20;
 
-/** A session that wants a topic, at the highest QoS of its subscriptions that match. */
+/** A session that wants a topic. */
 export interface Target {
   session: Session;
-  qos: Qos;
-  /** The same for the session's own publishes, or -1 if it does not want them. */
-  ownQos: Qos | -1;
+  grant: Grant;
+  /** For the session's own publishes, if it wants those. */
+  own: Grant | undefined;
 }
 
 interface Entry extends Subscription {
+  filter: string;
   interest: Interest;
+}
+
+interface Row {
+  session: number;
+  filter: string;
+  qos: Qos;
+  no_local: number;
+  keeps_retain: number;
+  replays: number;
+  identifier: number;
 }
 
 /** The subscriptions of this broker's clients: in SQLite, in the matching index, and summed up for the routing module. */
 export class ClientsTable {
+  size = 0;
+  /** Shared subscriptions are here too, where no topic matches them. */
   readonly #index = new FilterIndex<Session, Entry>();
-  readonly #targets = new MatchCache((topic) => this.#match(topic));
+  readonly #targets = new MatchCache((topic) => this.match(topic, () => true));
   /** For filters with several subscribers, how many have each interest. A change then need not visit them all. */
   readonly #tallies = new Map<string, Map<Interest, number>>();
 
   #recordBytes = 0;
 
   constructor(
-    private readonly store: Store,
+    private readonly context: Context,
     private readonly routing: Routing,
+    private readonly access: Access,
+    private readonly shared: (session: Session, share: string, subscription: Subscription | undefined) => void,
   ) {}
 
   /** Takes up the subscriptions of the sessions that survived a restart. */
   restore(sessions: Map<number, Session>): void {
-    type Row = { session: number; filter: string; qos: Qos; no_local: number };
-    for (const row of this.store.rows<Row>('SELECT session, filter, qos, no_local FROM clients_table')) {
+    const { store } = this.context;
+    for (const { filter, qos, identifier, ...row } of [...store.rows<Row>('SELECT * FROM clients_table')]) {
       const session = sessions.get(row.session);
-      if (session) this.#set(session, row.filter, { qos: row.qos, noLocal: row.no_local === 1 });
+      const options = { noLocal: row.no_local === 1, keepsRetain: row.keeps_retain === 1, replays: row.replays === 1 };
+      if (session) this.#set(session, filter, { qos, identifier, ...options });
     }
-    this.store.write('DELETE FROM clients_table WHERE session NOT IN (SELECT session FROM sessions)');
+    store.write('DELETE FROM clients_table WHERE session NOT IN (SELECT session FROM sessions)');
   }
 
   targets(topic: string): readonly Target[] {
-    return this.#targets.get(topic, this.#index.revision);
+    return this.#targets.get(topic, this.#index.revision + this.access.revision);
   }
 
-  /** False if the broker has no room for another filter. */
+  /** The targets of just some subscriptions. */
+  match(topic: string, counts: (session: Session, filter: string, subscription: Subscription) => boolean): Target[] {
+    const matched = new Map<Session, Entry[]>();
+    this.#index.match(topic, (entry, session) => {
+      if (!counts(session, entry.filter, entry)) return;
+      const entries = matched.get(session);
+      if (entries) entries.push(entry);
+      else if (session.permit.mayReceive(topic)) matched.set(session, [entry]);
+    });
+    return Array.from(matched, ([session, entries]) => {
+      const grant = grantOf(entries);
+      const own = entries.filter(({ noLocal }) => !noLocal);
+      return { session, grant, own: own.length === entries.length ? grant : own.length > 0 ? grantOf(own) : undefined };
+    });
+  }
+
+  /** The session may now receive other topics. */
+  permitChanged(): void {
+    this.#index.revision++;
+  }
+
+  /** False if the session or the broker has no room for another filter. */
   subscribe(session: Session, filter: string, subscription: Subscription): boolean {
+    const { limits, store } = this.context;
+    const { subscriptions, id, clientId } = session;
+    if (subscriptions.size >= limits.maxSubscriptions && !subscriptions.has(filter)) return false;
     if (this.#recordBytes >= MAX_RECORD_BYTES && !this.#index.owners(filter)?.size) return false;
     this.#set(session, filter, subscription);
-    const row = [session.id, filter, session.clientId, subscription.qos, Number(subscription.noLocal)];
-    this.store.write('REPLACE INTO clients_table VALUES (?, ?, ?, ?, ?)', ...row);
+    const { qos, noLocal, keepsRetain, replays, identifier } = subscription;
+    const row = [id, filter, clientId, qos, Number(noLocal), Number(keepsRetain), Number(replays), identifier];
+    store.write('REPLACE INTO clients_table VALUES (?, ?, ?, ?, ?, ?, ?, ?)', ...row);
     return true;
   }
 
@@ -62,12 +107,13 @@ export class ClientsTable {
   unsubscribe(session: Session, filter: string): boolean {
     if (!session.subscriptions.has(filter)) return false;
     this.#set(session, filter, undefined);
-    this.store.write('DELETE FROM clients_table WHERE session = ? AND filter = ?', session.id, filter);
+    this.context.store.write('DELETE FROM clients_table WHERE session = ? AND filter = ?', session.id, filter);
     return true;
   }
 
   unsubscribeAll(session: Session): void {
-    if (session.subscriptions.size > 0) this.store.write('DELETE FROM clients_table WHERE session = ?', session.id);
+    if (session.subscriptions.size === 0) return;
+    this.context.store.write('DELETE FROM clients_table WHERE session = ?', session.id);
     for (const filter of session.subscriptions.keys()) this.#set(session, filter, undefined);
   }
 
@@ -82,7 +128,7 @@ export class ClientsTable {
     const wasListed = tally.size > 0;
     if (previous) count(tally, previous.interest, -1);
     if (subscription) {
-      const entry = { ...subscription, interest: interestOf(subscription.qos, session.holdS) };
+      const entry = { ...subscription, filter, interest: interestOf(subscription.qos, session.holdS) };
       count(tally, entry.interest, 1);
       session.subscriptions.set(filter, entry);
       this.#index.set(filter, session, entry);
@@ -90,22 +136,15 @@ export class ClientsTable {
       session.subscriptions.delete(filter);
       this.#index.delete(filter, session);
     }
+    this.size += Number(subscription !== undefined) - Number(previous !== undefined);
     this.#recordBytes +=
       (Number(tally.size > 0) - Number(wasListed)) * (Buffer.byteLength(JSON.stringify(filter)) + 16);
     if (owners && owners.size > 1) this.#tallies.set(filter, tally);
     else this.#tallies.delete(filter);
-    this.routing.setInterest(filter, [...tally.keys()].reduce<Interest | undefined>(strongest, undefined));
-  }
-
-  #match(topic: string): Target[] {
-    const targets = new Map<Session, Target>();
-    this.#index.match(topic, ({ qos, noLocal }, session) => {
-      const target = targets.get(session) ?? { session, qos, ownQos: -1 };
-      if (qos > target.qos) target.qos = qos;
-      if (qos > target.ownQos && !noLocal) target.ownQos = qos;
-      targets.set(session, target);
-    });
-    return [...targets.values()];
+    if (isShared(filter)) this.shared(session, filter, subscription);
+    else if (!isSystem(filter)) {
+      this.routing.setInterest(filter, [...tally.keys()].reduce<Interest | undefined>(strongest, undefined));
+    }
   }
 }
 

@@ -1,90 +1,97 @@
-import type { Delivery, Outcome, Routing } from '../boundary.ts';
+import type { Access } from '../access/access.ts';
+import type { Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
-import { Message, type Qos } from '../message.ts';
-import { ClientsTable, type Target } from './clients-table.ts';
+import type { Entry, Kind } from '../ledger/entry.ts';
+import { ClientsTable } from './clients-table.ts';
+import { Distributor } from './distributor.ts';
+import { Groups } from './groups/groups.ts';
+import { Holders } from './holders.ts';
+import { Replays } from './retained/replays.ts';
+import { Retained } from './retained/retained.ts';
 import type { Session } from './session.ts';
 import { Sessions } from './sessions.ts';
-import { SharedPages } from './shared-pages.ts';
+import { SystemTopics } from './system-topics.ts';
+import { Wills } from './wills/wills.ts';
 
-/** The module that faces clients. Doors publish through it, and it fills the sessions of this broker. */
-export class Data implements Delivery {
+const SWEEP_MS = 1000;
+const SWEPT_ENTRIES = 1000;
+
+/** The module that faces clients. It wires together the parts that doors use. */
+export class Data {
   readonly table: ClientsTable;
   readonly sessions: Sessions;
-  readonly #sharedPages: SharedPages;
-  readonly #message = new Message();
+  readonly holders: Holders;
+  readonly wills: Wills;
+  readonly groups: Groups;
+  readonly retained: Retained;
+  readonly replays: Replays;
+  readonly system: SystemTopics;
+  readonly distributor: Distributor;
 
   constructor(
     private readonly context: Context,
     readonly routing: Routing,
+    readonly access: Access,
   ) {
-    this.table = new ClientsTable(context.store, routing);
-    this.sessions = new Sessions(context, this.table);
-    this.#sharedPages = new SharedPages(context.store);
+    this.table = new ClientsTable(context, routing, access, (...member) => this.groups.setMember(...member));
+    this.sessions = new Sessions(context, this.table, access, {
+      left: (session) => this.groups.attendanceChanged(session),
+      ended: (session) => this.#ended(session),
+    });
+    this.groups = new Groups(context, routing, this.sessions);
+    this.retained = new Retained(context, routing);
+    this.replays = new Replays(context, routing, this.retained, this.table, this.sessions);
+    this.distributor = new Distributor(context, routing, this);
+    this.holders = new Holders(context, (clientId, stamp) => this.supersede(clientId, stamp));
+    this.wills = new Wills(context, routing, {
+      publish: (message) => this.distributor.publish(message, undefined),
+      mourned: (clientId, stamp) => this.#mourned(clientId, stamp),
+    });
+    this.system = new SystemTopics(context, this.table, this.sessions, (message) =>
+      this.distributor.distribute(message, this.table.targets(message.topic), undefined, false),
+    );
+    this.sessions.restore();
+    this.groups.restore();
   }
 
-  /** A refused message reaches nobody, so that the client can safely send it again. */
-  publish(message: Message, publisher: Session | undefined): Outcome {
-    const targets = this.table.targets(message.topic);
-    const remote = message.qos > 0 && !this.#hasRoom(message, targets) ? 'refused' : this.routing.publish(message);
-    if (remote === 'refused') this.context.counters.refused++;
-    if (remote === 'refused' || remote === 'deferred') return remote;
-    this.context.counters.published++;
-    const local = this.#distribute(message, targets, publisher, false);
-    return local === 'stored' || remote === 'unwanted' ? local : remote;
+  /** The client has connected to another broker, at a network time. What it had here before that is over. */
+  supersede(clientId: string, stamp: number): void {
+    const session = this.sessions.clients.get(clientId);
+    if (!session || session.stamp >= stamp) return;
+    this.wills.withdraw(clientId);
+    this.sessions.end(session, 'its client has begun another at a different broker', 'taken-over');
   }
 
-  deliver(messages: Buffer, mayWait: boolean): number {
-    const { store, topics } = this.context;
-    let taken = 0;
-    for (let offset = 0; offset < messages.length; offset = this.#message.end, taken++) {
-      const message = this.#message.read(messages, offset, topics);
-      const targets = this.table.targets(message.topic);
-      if (mayWait && store.congested) break;
-      if (mayWait && store.spareBytes < message.bytes && targets.some(needsDisk)) {
-        this.sessions.makeRoom();
-        break;
-      }
-      // Gated, because after a crash all that follows the synced cursor comes again.
-      this.#distribute(message, targets, undefined, true);
-    }
-    return taken;
+  tick(): void {
+    const { ledger, wheel } = this.context;
+    this.groups.tick();
+    this.replays.tick();
+    this.wills.tick();
+    this.system.tick();
+    if (!wheel.strikes(SWEEP_MS)) return;
+    const drop = ({ kind, key }: Entry): void => ledger.drop(kind, key);
+    const endings: [Kind, (entry: Entry) => void][] = [
+      ['retained', (entry) => this.retained.valueExpired(entry)],
+      ['erased', (entry) => this.retained.deletionExpired(entry)],
+      ['will', (entry) => this.wills.lapsed(entry)],
+      ['known', drop],
+      ['session', drop],
+      ['mourned', drop],
+    ];
+    for (const [kind, end] of endings) for (const entry of ledger.expired(kind, SWEPT_ENTRIES)) end(entry);
   }
 
-  holdRanOut(holdS: number, filters: string[] | undefined): void {
-    this.sessions.holdRanOut(holdS, filters && new Set(filters));
+  #ended(session: Session): void {
+    if (session.kind !== 'client') return;
+    this.holders.ended(session);
+    this.wills.sessionEnded(session.clientId);
   }
 
-  /** A session may take as much of the disk as is still spare, so one alone leaves room for the rest. */
-  #hasRoom({ bytes }: Message, targets: readonly Target[]): boolean {
-    const { store, warnings } = this.context;
-    const { spareBytes } = store;
-    for (const target of targets) {
-      if (target.session.backlogBytes + bytes <= spareBytes || !needsDisk(target)) continue;
-      const client = JSON.stringify(target.session.clientId);
-      const cause = `the disk of ${store.file} has no more room for its queue`;
-      warnings.warn(`room ${client}`, `refusing messages for client ${client}: ${cause}; free some space`);
-      return false;
-    }
-    return true;
+  /** The client was taken for lost behind a cut. It announces itself again when it reconnects. */
+  #mourned(clientId: string, stamp: number): void {
+    const session = this.sessions.clients.get(clientId);
+    if (!session || session.stamp >= stamp) return;
+    this.wills.withdraw(clientId);
+    session.outlet?.close('mourned');
   }
-
-  #distribute(message: Message, targets: readonly Target[], publisher: Session | undefined, gated: boolean): Outcome {
-    const { maxQueueBytes } = this.context.limits;
-    const shared = message.qos > 0 ? this.#sharedPages.of(message, targets.length) : undefined;
-    let outcome: Outcome = 'unwanted';
-    for (const { session, qos, ownQos } of targets) {
-      const granted = Math.min(message.qos, session === publisher ? ownQos : qos) as Qos | -1;
-      if (granted === -1 || session.ended) continue;
-      session.deliver(message, granted, gated, shared?.(granted));
-      if (outcome !== 'stored') outcome = granted > 0 && session.durable ? 'stored' : 'sent';
-      if (granted > 0 && session.backlogBytes > maxQueueBytes) {
-        this.sessions.lose(session, `its queue grew past ${maxQueueBytes} bytes`);
-      }
-    }
-    return outcome;
-  }
-}
-
-function needsDisk({ session, qos }: Target): boolean {
-  return qos > 0 && !session.ended && session.queuesOnDisk;
 }

@@ -5,9 +5,9 @@ import type { SharedPage } from './shared-pages.ts';
 
 const PACKET_IDS = 65_535;
 /** One unacknowledged message lets this many later ones pass. Then its packet id would come too near again. */
-const MAX_SPAN = 16_384;
+export const MAX_SPAN = 16_384;
 
-export type Farewell = 'taken-over' | 'lost' | 'shutdown';
+export type Farewell = 'taken-over' | 'lost' | 'shutdown' | 'revoked' | 'mourned';
 
 /** A client's connection, as its session sees it. Each door has its own kind. */
 export interface Outlet {
@@ -46,6 +46,12 @@ export class Outbound {
   #inFlight = 0;
   /** Messages for QoS 0 subscriptions queue only to keep their place in the order, and end with the connection. */
   #staleThrough = 0;
+  /** Until the queue has been read up to here, QoS 0 goes through it too. */
+  #barrier = 0;
+  /** After a crash, the numbers in this range count as sent, though few of them were. */
+  #perhapsSent = { after: 0, through: 0 };
+  /** By number, who is to be told when the client is done with a message. */
+  #lenders: Map<number, () => void> | undefined;
 
   constructor(
     private readonly context: Context,
@@ -58,6 +64,11 @@ export class Outbound {
 
   get backlogBytes(): number {
     return this.#queue.unreadBytes;
+  }
+
+  /** The number of the last message added. */
+  get last(): number {
+    return this.#queue.last;
   }
 
   get owed(): number {
@@ -80,10 +91,32 @@ export class Outbound {
     this.#done = new Set(done);
     this.#released = new Set(released);
     this.#sent = wasConnected ? Math.min(this.#queue.last, acknowledged + 2 * MAX_SPAN) : sent;
+    this.#perhapsSent = { after: sent, through: this.#sent };
   }
 
   add(message: Message, qos: Qos, gated: boolean, shared: SharedPage | undefined): void {
     this.#queue.add(message, qos, gated, shared);
+    if (message.will || message.qos === 0) this.#barrier = this.#queue.last;
+  }
+
+  /** QoS 0 overtakes the queue, unless that would put it before a will, or a retained message before an older one. */
+  holdsBack({ stamp }: Message): boolean {
+    return this.#queue.position < (stamp > 0 ? this.#queue.last : this.#barrier);
+  }
+
+  onDone(number: number, action: () => void): void {
+    this.#lenders ??= new Map();
+    this.#lenders.set(number, action);
+  }
+
+  wasSent(number: number): boolean {
+    return number <= this.#sent;
+  }
+
+  /** Takes a message out of the queue of a client that is not connected. */
+  withdraw(number: number): void {
+    this.#lenders?.delete(number);
+    if (!this.#outlet) this.#finish(number);
   }
 
   attach(outlet: Outlet): void {
@@ -115,7 +148,10 @@ export class Outbound {
       if (number <= this.#acknowledged || this.#done.has(number)) continue;
       const duplicate = number <= this.#sent;
       if (!duplicate) this.#sent = number;
-      if (message.qos === 0) {
+      if (message.expiresAtMs > 0 && this.#isOutdated(message, number, duplicate)) {
+        this.context.counters.outdated++;
+        this.#finish(number);
+      } else if (message.qos === 0) {
         if (number > this.#staleThrough) outlet.send(message, 0, 0, false);
         this.#finish(number);
       } else if (this.#released.has(number)) {
@@ -145,6 +181,13 @@ export class Outbound {
     this.#finish(number);
   }
 
+  /** A delivery that has begun is completed [MQTT-3.3.2-5]. If in doubt, only QoS 2 needs that. */
+  #isOutdated(message: Message, number: number, duplicate: boolean): boolean {
+    const { after, through } = this.#perhapsSent;
+    const begun = duplicate && (message.qos === 2 || number <= after || number > through);
+    return !begun && message.hasExpired(this.context.calendar.nowMs);
+  }
+
   /** Once released, the client forgets the id, and would take the message again as a new one. So the disk is first. */
   #release(number: number): void {
     const outlet = this.#outlet;
@@ -166,6 +209,10 @@ export class Outbound {
       this.#queue.free(this.#acknowledged);
     } else this.#done.add(number);
     this.progressed();
+    const lender = this.#lenders?.get(number);
+    if (!lender) return;
+    this.#lenders?.delete(number);
+    lender();
   }
 }
 

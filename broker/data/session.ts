@@ -1,24 +1,26 @@
+import type { Permit } from '../access/permit.ts';
 import type { Context } from '../context.ts';
 import type { Watch } from '../heartbeat/timing-wheel.ts';
 import type { Message, Qos } from '../message.ts';
 import { Outbound, type Outlet, type Progress } from './outbound.ts';
 import { MEMORY_BYTES } from './queue.ts';
 import type { SharedPage } from './shared-pages.ts';
+import type { Grant, Subscription } from './subscription.ts';
 
 /** The client of a clean session may well be connected behind a cut, so its messages are held too. */
-const MIN_HOLD_S = 24 * 3600;
+export const MIN_HOLD_S = 24 * 3600;
 /** Past this backlog, messages for QoS 0 subscriptions are dropped. */
 const MAX_QOS0_BACKLOG_BYTES = 64 * 2 ** 20;
 
-export interface Subscription {
-  qos: Qos;
-  /** The session's own publishes do not come back. */
-  noLocal: boolean;
-}
+/** The queue of a shared group is kept as a session is, under the group's filter. */
+export type SessionKind = 'client' | 'group';
 
 export interface SessionRow {
   session: number;
+  kind: SessionKind;
   client_id: string;
+  user: string | null;
+  stamp: number;
   expiry_s: number;
   left_at_s: number | null;
   progress: string;
@@ -32,6 +34,9 @@ interface Saved {
 /** What the broker keeps for one client id. A durable session outlives its connection and the broker's process. */
 export class Session {
   outlet: Outlet | undefined;
+  /** Of its latest connection, with the network time at which that began. */
+  user: string | null = null;
+  stamp = 0;
   readonly subscriptions = new Map<string, Subscription>();
   /** By the broker's uptime. Null while connected. */
   leftAtS: number | null = null;
@@ -46,21 +51,29 @@ export class Session {
   constructor(
     private readonly context: Context,
     readonly id: number,
+    readonly kind: SessionKind,
     readonly clientId: string,
+    public permit: Permit,
     public expiryS: number,
     readonly durable = expiryS > 0,
   ) {
     this.begunAtMs = context.clock.nowMs();
   }
 
-  static restore(context: Context, row: SessionRow): Session {
-    const session = new Session(context, row.session, row.client_id, row.expiry_s);
+  static restore(context: Context, row: SessionRow, permit: Permit): Session {
+    const session = new Session(context, row.session, row.kind, row.client_id, permit, row.expiry_s);
+    session.user = row.user;
+    session.stamp = row.stamp;
     const { outbound, unreleased } = JSON.parse(row.progress) as Saved;
     session.leftAtS = row.left_at_s ?? context.uptime.nowS;
     session.#unreleased = new Set(unreleased);
     if (outbound) session.#ensureOutbound().restore(outbound, row.left_at_s === null);
     if (row.left_at_s === null) session.save();
     return session;
+  }
+
+  get name(): string {
+    return `${this.kind} ${JSON.stringify(this.clientId)}`;
   }
 
   /** For how long other brokers keep messages for this session while they cannot reach this broker. */
@@ -92,9 +105,16 @@ export class Session {
    */
   deliver(message: Message, qos: Qos, gated: boolean, shared: SharedPage | undefined): void {
     if (qos === 0 && !this.outlet) return;
-    if (message.qos === 0) this.outlet?.send(message, 0, 0, false);
+    if (message.qos === 0 && !this.outbound?.holdsBack(message)) this.outlet?.send(message, 0, 0, false);
     else if (qos === 0 && this.backlogBytes >= MAX_QOS0_BACKLOG_BYTES) this.context.counters.dropped++;
     else this.#ensureOutbound().add(message, qos, gated, shared);
+  }
+
+  /** Delivers a retained message that is not being published now. */
+  replay(message: Message, { qos, identifiers }: Grant): void {
+    message.retain = true;
+    message.identifiers = identifiers;
+    this.deliver(message, Math.min(message.qos, qos) as Qos, false, undefined);
   }
 
   /** Whether a QoS 2 publish with this id was taken, and has not been released. */
@@ -120,8 +140,9 @@ export class Session {
   readonly #write = (): void => {
     if (this.ended) return;
     const saved: Saved = { outbound: this.outbound?.progress, unreleased: [...(this.#unreleased ?? [])] };
-    const row = [this.id, this.clientId, this.expiryS, this.leftAtS, JSON.stringify(saved)];
-    this.context.store.write('REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)', ...row);
+    const { id, kind, clientId, user, stamp, expiryS, leftAtS } = this;
+    const row = [id, kind, clientId, user, stamp, expiryS, leftAtS, JSON.stringify(saved)];
+    this.context.store.write('REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)', ...row);
   };
 
   #ensureOutbound(): Outbound {

@@ -1,6 +1,8 @@
+import type { Access } from '../access/access.ts';
 import type { Context } from '../context.ts';
 import type { ClientsTable } from './clients-table.ts';
-import { Session, type SessionRow } from './session.ts';
+import type { Farewell } from './outbound.ts';
+import { MIN_HOLD_S, Session, type SessionRow } from './session.ts';
 
 /** Each origin tells of a lapse in its own time. Within this long of the first, they mean the same one. */
 const SAME_LAPSE_MS = 10 * 60_000;
@@ -9,48 +11,77 @@ const LARGE_QUEUE_BYTES = 64 * 2 ** 20;
 /** The space of an ended session takes a moment to come back. */
 const RECLAIM_MS = 10_000;
 
+/** What a connection asks of its session. */
+export interface Opening {
+  clientId: string;
+  cleanStart: boolean;
+  expiryS: number;
+  user: string | null;
+  stamp: number;
+}
+
+export interface SessionsListener {
+  /** Its client has gone, and it stays. */
+  left(session: Session): void;
+  ended(session: Session): void;
+}
+
 /** The life of this broker's sessions: begun, resumed, taken over, expired. */
 export class Sessions {
-  readonly #byClientId = new Map<string, Session>();
-  #lastId: number;
+  readonly clients = new Map<string, Session>();
+  /** The queues of shared groups, by filter. */
+  readonly groups = new Map<string, Session>();
+  #lastId = 0;
   #lapsedAtMs = Number.NEGATIVE_INFINITY;
   #madeRoomAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly context: Context,
     private readonly table: ClientsTable,
-  ) {
-    const { store } = context;
+    private readonly access: Access,
+    private readonly listener: SessionsListener,
+  ) {}
+
+  restore(): void {
+    const { store } = this.context;
     // Rows of clean sessions are still there after a crash, so their ids cannot be used again yet.
     const highest = store.row<{ id: number | null }>(
       `SELECT max(id) AS id FROM (SELECT max(session) AS id FROM sessions UNION SELECT max(session) FROM queues)`,
     );
     this.#lastId = highest?.id ?? 0;
-    const rows = [...store.rows<SessionRow>('SELECT * FROM sessions WHERE expiry_s > 0')];
-    const restored = new Map(rows.map((row) => [row.session, Session.restore(context, row)]));
+    const restored = [...store.rows<SessionRow>('SELECT * FROM sessions WHERE expiry_s > 0')].map((row) =>
+      Session.restore(this.context, row, this.access.permit(row.user, row.client_id)),
+    );
     store.write('DELETE FROM sessions WHERE expiry_s = 0');
     store.write('DELETE FROM queues WHERE session NOT IN (SELECT session FROM sessions)');
-    table.restore(restored);
-    for (const session of restored.values()) {
-      this.#byClientId.set(session.clientId, session);
-      this.#expireLater(session);
+    for (const session of restored) {
+      this.#listOf(session).set(session.clientId, session);
+      if (session.kind === 'client') this.#expireLater(session);
     }
-  }
-
-  isDurable(clientId: string): boolean {
-    return this.#byClientId.get(clientId)?.durable ?? false;
+    this.table.restore(new Map(restored.map((session) => [session.id, session])));
   }
 
   /** The caller has closed any other connection with this client id. */
-  open(clientId: string, cleanStart: boolean, expiryS: number): { session: Session; resumed: boolean } {
-    const previous = this.#byClientId.get(clientId);
-    if (previous && cleanStart) this.#end(previous, 'its client asked for a clean start');
-    const session = previous && !cleanStart ? previous : new Session(this.context, ++this.#lastId, clientId, expiryS);
-    this.#byClientId.set(clientId, session);
+  open({ clientId, cleanStart, expiryS, user, stamp }: Opening): { session: Session; resumed: boolean } {
+    const previous = this.clients.get(clientId);
+    if (previous && cleanStart) this.end(previous, 'its client asked for a clean start');
+    const kept = cleanStart ? undefined : previous;
+    const permit = this.access.permit(user, clientId);
+    const session = kept ?? new Session(this.context, ++this.#lastId, 'client', clientId, permit, expiryS);
+    if (kept && kept.user !== user) this.table.permitChanged();
+    this.clients.set(clientId, session);
     session.expiry?.cancel();
-    session.leftAtS = null;
+    Object.assign(session, { leftAtS: null, permit, user, stamp });
     this.setExpiry(session, expiryS);
-    return { session, resumed: session === previous };
+    return { session, resumed: session === kept };
+  }
+
+  /** It lasts until the group ends it. */
+  openGroup(share: string): Session {
+    const session = new Session(this.context, ++this.#lastId, 'group', share, this.access.permit(null, ''), MIN_HOLD_S);
+    this.groups.set(share, session);
+    session.save();
+    return session;
   }
 
   setExpiry(session: Session, expiryS: number): void {
@@ -64,20 +95,41 @@ export class Sessions {
   leave(session: Session): void {
     if (session.ended) return;
     if (session.expiryS === 0) {
-      this.#end(session, 'its connection closed');
+      this.end(session, 'its connection closed');
       return;
     }
     session.detach();
     session.leftAtS = this.context.uptime.nowS;
     session.save();
     this.#expireLater(session);
+    this.listener.left(session);
   }
 
   /** Ends a session that cannot be given all that it is owed. Its client learns so when it connects again. */
   lose(session: Session, cause: string): void {
+    this.end(session, cause, 'lost');
+  }
+
+  /** A session that ends with messages owed is counted and logged. */
+  end(session: Session, cause: string, farewell?: Farewell): void {
+    const { counters, logger, store } = this.context;
     const { outlet } = session;
-    this.#end(session, cause, true);
-    outlet?.close('lost');
+    if (session.ended) return;
+    session.ended = true;
+    session.outlet = undefined;
+    session.expiry?.cancel();
+    session.outbound?.discard();
+    this.#listOf(session).delete(session.clientId);
+    this.table.unsubscribeAll(session);
+    this.listener.ended(session);
+    if (session.durable) store.write('DELETE FROM sessions WHERE session = ?', session.id);
+    const owed = session.outbound?.owed ?? 0;
+    if (farewell === 'lost' || owed > 0) {
+      counters.sessionsLost++;
+      const line = `the session of ${session.name} has ended with ${owed} messages queued: ${cause}`;
+      logger[farewell === 'lost' || session.durable ? 'warn' : 'info'](line);
+    }
+    if (farewell) outlet?.close(farewell);
   }
 
   /** Messages were given up for subscriptions with up to this hold: to these filters, or else to any. */
@@ -85,7 +137,7 @@ export class Sessions {
     const nowMs = this.context.clock.nowMs();
     const repeated = nowMs - this.#lapsedAtMs < SAME_LAPSE_MS;
     if (!repeated) this.#lapsedAtMs = nowMs;
-    for (const session of this.#byClientId.values()) {
+    for (const session of this.clients.values()) {
       const missed = [...session.subscriptions].some(([filter, { qos }]) => qos > 0 && (filters?.has(filter) ?? true));
       const replacement = repeated && session.begunAtMs >= this.#lapsedAtMs;
       if (!missed || session.holdS > holdS || replacement) continue;
@@ -98,32 +150,20 @@ export class Sessions {
     const { clock, store } = this.context;
     if (store.failure !== undefined || clock.nowMs() - this.#madeRoomAtMs < RECLAIM_MS) return;
     this.#madeRoomAtMs = clock.nowMs();
-    const largest = [...this.#byClientId.values()].reduce((a, b) => (b.backlogBytes > a.backlogBytes ? b : a));
-    if (largest.backlogBytes < LARGE_QUEUE_BYTES) return;
+    const [largest] = [...this.clients.values(), ...this.groups.values()]
+      .filter(({ backlogBytes }) => backlogBytes >= LARGE_QUEUE_BYTES)
+      .sort((a, b) => b.backlogBytes - a.backlogBytes);
+    if (!largest) return;
     this.lose(largest, `the disk is nearly full, and its queue of ${largest.backlogBytes} bytes was the largest`);
+  }
+
+  #listOf({ kind }: Session): Map<string, Session> {
+    return kind === 'group' ? this.groups : this.clients;
   }
 
   #expireLater(session: Session): void {
     const { uptime, wheel } = this.context;
     const leftS = session.expiryS - uptime.secondsSince(session.leftAtS as number);
-    session.expiry = wheel.watch(Math.max(0, leftS) * 1000, () => this.#end(session, 'it expired'));
-  }
-
-  /** A session that ends with messages owed is counted and logged. */
-  #end(session: Session, cause: string, lost = false): void {
-    const { counters, logger } = this.context;
-    const owed = session.outbound?.owed ?? 0;
-    if (lost || owed > 0) {
-      counters.sessionsLost++;
-      const line = `the session of client ${JSON.stringify(session.clientId)} has ended with ${owed} messages queued: ${cause}`;
-      logger[lost || session.durable ? 'warn' : 'info'](line);
-    }
-    session.ended = true;
-    session.outlet = undefined;
-    session.expiry?.cancel();
-    session.outbound?.discard();
-    this.table.unsubscribeAll(session);
-    this.#byClientId.delete(session.clientId);
-    if (session.durable) this.context.store.write('DELETE FROM sessions WHERE session = ?', session.id);
+    session.expiry = wheel.watch(Math.max(0, leftS) * 1000, () => this.end(session, 'it expired'));
   }
 }

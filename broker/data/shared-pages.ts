@@ -1,4 +1,3 @@
-import { ByteWriter } from '../../wire/bytes.ts';
 import type { Message, Qos } from '../message.ts';
 import type { Store } from '../storage/store.ts';
 
@@ -21,21 +20,20 @@ export class SharedPages {
     this.#lastRow = store.row<{ page: number | null }>('SELECT max(page) AS page FROM shared_pages')?.page ?? 0;
   }
 
-  /** Gives the page for each QoS, or nothing if the message is not worth sharing. */
+  /** Gives the page for the message as each session gets it, or nothing if the message is not worth sharing. */
   of(message: Message, sessions: number): ((qos: Qos) => SharedPage) | undefined {
     const { bytes } = message;
     if (sessions < 2 || bytes < MIN_MESSAGE_BYTES || bytes * sessions < MIN_TOTAL_BYTES) return undefined;
-    const pages: SharedPage[] = [];
+    const pages = new Map<string, SharedPage>();
     return (qos) => {
-      pages[qos] ??= this.#page(message, qos);
-      return pages[qos];
+      const variant = `${qos} ${message.retain} ${message.identifiers.toString('hex')}`;
+      const page = pages.get(variant) ?? this.#page(message.encode(qos));
+      pages.set(variant, page);
+      return page;
     };
   }
 
-  #page(message: Message, qos: Qos): SharedPage {
-    const out = new ByteWriter();
-    message.write(out, qos);
-    const messages = out.take();
+  #page(messages: Buffer): SharedPage {
     let row: number | undefined;
     const store = (): number => {
       if (row !== undefined) return row;

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { canvassMessage } from './cluster/canvass.ts';
+import { gossipMessage } from './gossip/messages.ts';
 import { cursors, notice } from './streams/notices.ts';
 import { tableMessage } from './tables/messages.ts';
 import { treeMessage } from './tree/messages.ts';
@@ -10,9 +12,11 @@ export const memberMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('tables'), to: z.string().optional(), message: tableMessage }),
   cursors.extend({ to: z.string() }),
   notice,
+  gossipMessage,
+  canvassMessage,
 ]);
 
 /** On a link between clusters. */
-export const peerMessage = z.discriminatedUnion('type', [tableMessage, treeMessage, notice]);
+export const peerMessage = z.discriminatedUnion('type', [tableMessage, treeMessage, notice, gossipMessage]);
 
 export type MemberMessage = z.infer<typeof memberMessage>;

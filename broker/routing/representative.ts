@@ -3,6 +3,7 @@ import type { Location, Network } from '../../wire/network.ts';
 import type { Context } from '../context.ts';
 import type { ManagerAddress } from './cluster/manager-address.ts';
 import { peerMessage } from './frames.ts';
+import type { Gossip } from './gossip/gossip.ts';
 import type { Carrier } from './streams/carrier.ts';
 import { Gateway } from './streams/gateway.ts';
 import { decodeParcel } from './streams/parcel.ts';
@@ -30,6 +31,7 @@ export class Representative implements Standing {
     managerAddress: ManagerAddress,
     private readonly books: Bookkeeper,
     private readonly carrier: Carrier,
+    private readonly gossip: Gossip,
     readonly tenure: string,
   ) {
     const { directory } = books;
@@ -52,7 +54,11 @@ export class Representative implements Standing {
       },
     });
     this.#neighbours = new Neighbours(context, this.peers, books.partners, {
-      bonded: (partner) => books.replication.compare(partner, false),
+      bonded: (other, partner) => {
+        const { link } = this.peers.get(other);
+        if (link) gossip.bonded(link);
+        books.replication.compare(partner, false);
+      },
       lost: (other, relation) => {
         this.#manager.lost(other);
         this.#report();
@@ -133,8 +139,17 @@ export class Representative implements Standing {
       case 'ask':
       case 'lapse':
       case 'forget':
+      case 'pull':
+      case 'pulled':
         this.carrier.noticeFromCluster(message);
         break;
+      case 'have':
+      case 'pulse':
+      case 'page': {
+        const { link } = this.peers.get(cluster);
+        if (link && this.#neighbours.has(cluster)) this.gossip.fromNeighbour(link, message);
+        break;
+      }
       case 'insert':
       case 'refer':
       case 'bond':

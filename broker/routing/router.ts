@@ -1,16 +1,24 @@
 import { MalformedError } from '../../wire/bytes.ts';
 import { CONTROL, decodeControl, encodeControl, isControl } from '../../wire/frames.ts';
 import type { Network, Stream } from '../../wire/network.ts';
-import type { Delivery, Outcome, Routing } from '../boundary.ts';
+import type { Delivery, Outcome, Reception, Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import type { Interest } from '../interest.ts';
 import type { Message } from '../message.ts';
+import { Canvass } from './cluster/canvass.ts';
 import { Channel } from './cluster/channel.ts';
+import { Fellows } from './cluster/fellows.ts';
 import type { ManagerAddress } from './cluster/manager-address.ts';
 import { Membership } from './cluster/membership.ts';
 import { clusterMessage } from './cluster/messages.ts';
 import { type MemberMessage, memberMessage } from './frames.ts';
+import { Gossip } from './gossip/gossip.ts';
+import { Seats } from './groups/seats.ts';
+import { SecondPicks } from './groups/second-picks.ts';
 import { Representative } from './representative.ts';
+import { Keeper } from './retained/keeper.ts';
+import { Pulls } from './retained/pulls.ts';
+import type { Notice, Position } from './streams/notices.ts';
 import { decodeParcel } from './streams/parcel.ts';
 import { Streams } from './streams/streams.ts';
 import { nameOf } from './tables/absentees.ts';
@@ -24,8 +32,17 @@ export class Router implements Routing {
   readonly channel: Channel;
   readonly books: Bookkeeper;
   readonly streams: Streams;
+  readonly groups: Seats;
+  readonly keepers: Pulls;
+  readonly members: Fellows;
   representative: Representative | undefined;
-  #delivery: Delivery | undefined;
+  readonly #gossip: Gossip;
+  readonly #canvass: Canvass;
+  readonly #keeper: Keeper;
+  readonly #secondPicks: SecondPicks;
+  // Both are there before anything arrives.
+  #delivery!: Delivery;
+  #reception!: Reception;
   readonly #awaitingReady: (() => void)[] = [];
   /** True while no other broker can be holding a message for this one. */
   #unheardOf = false;
@@ -44,17 +61,45 @@ export class Router implements Routing {
       send: (message, to) => this.#tell({ type: 'tables', to, message }),
       introducing: (to) => this.#tell({ type: 'cursors', to, cursors: this.streams.inbox.cursors }),
       lapsed: (replica) => this.streams.lapsed(replica),
+      marked: (replica, mark) => this.groups.marked(replica, mark),
       directoryChanged: () => this.representative?.peers.followDirectory(),
     });
-    this.streams = new Streams(context, this.membership, this.channel, this.books, {
-      deliver: (messages, mayWait) => this.#delivery?.deliver(messages, mayWait) ?? 0,
-      holdRanOut: (holdS, filters) => this.#delivery?.holdRanOut(holdS, filters),
+    const { membership, channel, books } = this;
+    const deliver: Delivery['deliver'] = (messages, skewMs, mayWait) =>
+      this.#delivery.deliver(messages, skewMs, mayWait);
+    const positions = (cluster: string): Position[] => this.streams.positions(cluster);
+    this.streams = new Streams(context, membership, channel, books, {
+      deliver,
+      holdRanOut: (holdS, filters) => this.#delivery.holdRanOut(holdS, filters),
+      progressed: () => this.keepers.progressed(),
+      notice: (notice) => this.#notice(notice),
     });
+    this.#gossip = new Gossip(context, membership, channel);
+    this.#canvass = new Canvass(context, membership, this.#gossip, {
+      send: (message) => this.#tell(message),
+      claimed: (claim) => this.#reception.claimed(claim),
+      positions,
+    });
+    const { replicas } = books.tables;
+    this.members = new Fellows(
+      context,
+      network,
+      membership,
+      replicas,
+      this.#gossip,
+      this.#canvass,
+      () => this.#reception,
+    );
+    this.#keeper = new Keeper(context, this.#canvass, positions);
+    this.keepers = new Pulls(context, membership, books, this.streams, this.#keeper);
+    this.groups = new Seats(context, books.directory, (mark, interest) => books.setInterest(mark, interest));
+    this.#secondPicks = new SecondPicks(context, this.groups, this.streams.origin.log, deliver);
   }
 
   /** The data module has set the interest of the sessions that it restored. */
-  start(delivery: Delivery): void {
+  start(delivery: Delivery, reception: Reception): void {
     this.#delivery = delivery;
+    this.#reception = reception;
     this.#unheardOf = this.books.own.holdS === 0;
     this.books.tables.restore();
     this.network.listen({
@@ -78,11 +123,8 @@ export class Router implements Routing {
     this.books.setInterest(filter, interest);
   }
 
-  whenKnown(action: () => void): void {
-    this.books.whenKnown((confirmed) => {
-      if (!confirmed) this.context.counters.unconfirmedSubscriptions++;
-      action();
-    });
+  whenKnown(action: (confirmed: boolean) => void): void {
+    this.books.whenKnown(action);
   }
 
   publish(message: Message): Outcome {
@@ -104,6 +146,10 @@ export class Router implements Routing {
     this.representative?.tick();
     this.books.tick();
     this.streams.tick();
+    this.#gossip.tick();
+    this.#canvass.tick();
+    this.keepers.tick();
+    this.#secondPicks.tick();
   }
 
   stop(): void {
@@ -120,9 +166,12 @@ export class Router implements Routing {
     if (tenure !== undefined && !this.representative) {
       this.#unheardOf = false;
       const { context, network, manager, books, streams } = this;
-      this.representative = new Representative(context, network, manager, books, streams.carrier, tenure);
+      this.representative = new Representative(context, network, manager, books, streams.carrier, this.#gossip, tenure);
     }
     this.books.rosterChanged();
+    this.#gossip.rosterChanged();
+    this.#canvass.rosterChanged();
+    this.members.rosterChanged();
   }
 
   #leaveOffice(succeeded: boolean): void {
@@ -142,7 +191,9 @@ export class Router implements Routing {
   }
 
   #accepted(stream: Stream): void {
-    awaitHello(this.context.clock, stream, (link, { to, from }) => {
+    awaitHello(this.context.clock, stream, (link, hello) => {
+      if (hello.type === 'pipes') return this.members.pipes.called(link, hello);
+      const { to, from } = hello;
       const { cluster } = this.context.self;
       const { role, members } = this.membership;
       const forUs = to === cluster && from.cluster !== cluster;
@@ -158,13 +209,32 @@ export class Router implements Routing {
       return;
     }
     const message = decodeControl(memberMessage, frame);
-    if (message.type !== 'tables' && message.type !== 'cursors') carrier.noticeFromMember(message);
-    else if (message.to !== undefined && message.to !== this.context.self.incarnation) return;
-    else if (message.type === 'tables') this.books.fromMember(sender, message.message, message.to === undefined);
-    else {
-      if (this.#unheardOf || this.books.own.holdS === 0) inbox.adopt(message.cursors);
-      this.#unheardOf = false;
+    const mine = 'to' in message && message.to === this.context.self.incarnation;
+    switch (message.type) {
+      case 'tables':
+        if (mine || message.to === undefined) this.books.fromMember(sender, message.message, !mine);
+        break;
+      case 'cursors':
+        if (mine && (this.#unheardOf || this.books.own.holdS === 0)) inbox.adopt(message.cursors);
+        if (mine) this.#unheardOf = false;
+        break;
+      case 'have':
+      case 'pulse':
+      case 'page':
+        this.#gossip.fromMember(sender, message);
+        break;
+      case 'canvass':
+      case 'present':
+        this.#canvass.receive(sender, message);
+        break;
+      default:
+        carrier.noticeFromMember(message);
     }
+  }
+
+  #notice(notice: Notice): void {
+    if (notice.type === 'pull') this.#keeper.answer(notice, (pulled) => this.streams.carrier.notify(pulled));
+    if (notice.type === 'pulled') this.keepers.answered(notice);
   }
 
   #tell(message: MemberMessage): void {

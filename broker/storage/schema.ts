@@ -2,10 +2,13 @@
 export const MIGRATIONS = [
   `CREATE TABLE facts (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
 
-   -- Persistent sessions. Their progress through the queue is JSON.
+   -- Persistent sessions, and the queues of shared groups. Their progress through the queue is JSON.
    CREATE TABLE sessions (
      session   INTEGER PRIMARY KEY,
+     kind      TEXT NOT NULL,
      client_id TEXT NOT NULL,
+     user      TEXT,
+     stamp     INTEGER NOT NULL,
      expiry_s  INTEGER NOT NULL,
      left_at_s INTEGER,
      progress  TEXT NOT NULL
@@ -32,11 +35,14 @@ export const MIGRATIONS = [
    BEGIN DELETE FROM shared_pages WHERE page = old.shared; END;
 
    CREATE TABLE clients_table (
-     session   INTEGER NOT NULL,
-     filter    TEXT NOT NULL,
-     client_id TEXT NOT NULL,
-     qos       INTEGER NOT NULL,
-     no_local  INTEGER NOT NULL,
+     session      INTEGER NOT NULL,
+     filter       TEXT NOT NULL,
+     client_id    TEXT NOT NULL,
+     qos          INTEGER NOT NULL,
+     no_local     INTEGER NOT NULL,
+     keeps_retain INTEGER NOT NULL,
+     replays      INTEGER NOT NULL,
+     identifier   INTEGER NOT NULL,
      PRIMARY KEY (session, filter)
    ) STRICT, WITHOUT ROWID;
 
@@ -96,6 +102,14 @@ export const MIGRATIONS = [
 
    -- The filters of others that this broker's QoS 1 and 2 messages have matched.
    CREATE TABLE matched (cluster TEXT NOT NULL, filter TEXT NOT NULL, PRIMARY KEY (cluster, filter)) STRICT, WITHOUT ROWID;
+
+   -- How far a stream's messages for a lost broker's seat in a shared group have been given to others.
+   CREATE TABLE second_picks (
+     stream  TEXT NOT NULL,
+     seat    TEXT NOT NULL,
+     through INTEGER NOT NULL,
+     PRIMARY KEY (stream, seat)
+   ) STRICT, WITHOUT ROWID;
 
    -- How far this broker has come in the streams of others.
    CREATE TABLE cursors (

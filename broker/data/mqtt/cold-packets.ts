@@ -34,3 +34,13 @@ export function checkText(text: string, packet: Buffer): void {
     throw new MalformedError('a string holds a null character or is not UTF-8');
   }
 }
+
+/** User properties are allowed everywhere. mqtt-packet gives any other that is there twice as an array. */
+export function checkProperties(properties: object | undefined, allowed: string[], packet: Buffer): void {
+  for (const [name, value] of Object.entries(properties ?? {})) {
+    if (name === 'userProperties') {
+      for (const text of Object.entries(value).flat(2)) checkText(String(text), packet);
+    } else if (!allowed.includes(name) || value === null) throw new MalformedError(`property ${name} is out of place`);
+    else if (Array.isArray(value)) throw new Violation(Reason.protocolError, `property ${name} is there twice`);
+  }
+}

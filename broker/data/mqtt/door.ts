@@ -1,25 +1,106 @@
 import type { Stream } from '../../../wire/network.ts';
-import type { Visitor } from '../../access/permit.ts';
+import type { Login, Visitor } from '../../access/permit.ts';
+import type { Claim, Reception } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Data } from '../data.ts';
-import { Connection, type Door } from './connection.ts';
+import { Arrival, type Guest } from './arrival.ts';
+import { Reason, Violation } from './codes.ts';
+import { Connection } from './connection.ts';
+import { Splice } from './splice.ts';
 
-/** The MQTT door. */
-export class MqttDoor implements Door {
+/** The MQTT door. It knows who is here, and keeps each client id to one connection in the cluster. */
+export class MqttDoor implements Reception {
+  /** By client id. */
   readonly connected = new Map<string, Connection>();
-  open = true;
+  readonly #arriving = new Map<string, Set<Arrival>>();
+  readonly #splices = new Set<Splice>();
+  #arrivals = 0;
+  #open = true;
 
   constructor(
     readonly context: Context,
     readonly data: Data,
-  ) {}
+  ) {
+    data.access.watchers.add(() => this.#closeRevoked());
+  }
 
-  accept(stream: Stream, _visitor: Visitor): void {
-    new Connection(this, stream);
+  accept(stream: Stream, visitor: Visitor): void {
+    new Arrival(this, stream, visitor);
+  }
+
+  piped(stream: Stream, login: Login): void {
+    new Arrival(this, stream, login);
   }
 
   close(): void {
-    this.open = false;
+    this.#open = false;
+    for (const arrival of [...this.#arriving.values()].flatMap((same) => [...same]))
+      arrival.refuse(Reason.serverUnavailable);
     for (const connection of this.connected.values()) connection.close('shutdown');
+    for (const splice of this.#splices) splice.close();
+  }
+
+  /** An arrival has sent its CONNECT. One that takes over a connection needs no room of its own. */
+  enter(arrival: Arrival, clientId: string): void {
+    const { maxConnections } = this.context.limits;
+    const same = this.#arriving.get(clientId) ?? new Set();
+    const replaces = this.connected.has(clientId) && same.size === 0;
+    if (!this.#open) throw new Violation(Reason.serverUnavailable, 'the broker is stopping');
+    if (this.connected.size + this.#splices.size + this.#arrivals >= maxConnections && !replaces) {
+      throw new Violation(Reason.quotaExceeded, `there are ${maxConnections} already: raise --max-connections`);
+    }
+    this.#arriving.set(clientId, same.add(arrival));
+    this.#arrivals++;
+  }
+
+  leave(arrival: Arrival, clientId: string): void {
+    const same = this.#arriving.get(clientId);
+    if (same?.delete(arrival)) this.#arrivals--;
+    if (same?.size === 0) this.#arriving.delete(clientId);
+  }
+
+  admit(guest: Guest): void {
+    const { clientId } = guest.terms;
+    this.connected.get(clientId)?.close('taken-over');
+    const connection = new Connection(this.context, this.data, guest, () => this.connected.delete(clientId));
+    this.connected.set(clientId, connection);
+    connection.begin(guest);
+  }
+
+  splice({ socket, login }: Guest, holder: string, connect: Buffer): void {
+    const pipe = this.data.routing.members.pipe(holder, login);
+    const splice: Splice = new Splice(socket, pipe, connect, login, () => this.#splices.delete(splice));
+    this.#splices.add(splice);
+  }
+
+  claimed({ clientId, stamp, kind }: Claim): void {
+    const { sessions, wills } = this.data;
+    for (const arrival of this.#arriving.get(clientId) ?? []) {
+      if ((arrival.stamp ?? stamp) < stamp) arrival.refuse(Reason.serverUnavailable);
+    }
+    const session = sessions.clients.get(clientId);
+    // A connection that would resume a persistent session comes here through a pipe, and takes over then.
+    if (!session || session.stamp >= stamp || (kind === 'resume' && session.durable)) return;
+    if (kind === 'standing') this.data.supersede(clientId, stamp);
+    else wills.handOver(clientId, () => this.data.supersede(clientId, stamp));
+    this.connected.get(clientId)?.close('taken-over');
+  }
+
+  standingClaims(): Claim[] {
+    return Array.from(this.connected, ([clientId, { session }]) => ({
+      clientId,
+      stamp: session.stamp,
+      kind: 'standing',
+    }));
+  }
+
+  /** Whether anonymous clients may stay is up to the broker that they are connected to. */
+  #closeRevoked(): void {
+    const { access } = this.data;
+    for (const connection of this.connected.values()) {
+      const { login, piped } = connection;
+      if (!(piped && login.user === null) && !access.stands(login)) connection.close('revoked');
+    }
+    for (const splice of this.#splices) if (splice.login.user === null && !access.stands(splice.login)) splice.close();
   }
 }

@@ -1,64 +1,121 @@
 import type { IConnackPacket, IConnectPacket } from 'mqtt-packet';
-import { MalformedError } from '../../../wire/bytes.ts';
+import { isTooDeep, isTopic } from '../../../topics/filters.ts';
+import { ByteReader, MalformedError, NO_BYTES } from '../../../wire/bytes.ts';
 import type { Context } from '../../context.ts';
+import { Message, type Qos } from '../../message.ts';
+import type { Will } from '../wills/testament.ts';
+import { MAX_ALIASES } from './aliases.ts';
 import { Reason, type Version, Violation } from './codes.ts';
-import { checkText } from './cold-packets.ts';
+import { checkProperties, checkText } from './cold-packets.ts';
+import { MESSAGE_EXPIRY, sortProperties, WILL_DELAY } from './publish-properties.ts';
 
 /** MQTT 3.1.1 has no expiry of its own for a persistent session. */
 const PERSISTENT_EXPIRY_S = 30 * 24 * 3600;
 /** The most unacknowledged messages to a client, unless it asks for fewer. */
 const WINDOW = 4096;
+/** The most from a client. */
+export const RECEIVE_MAXIMUM = 8192;
+
+const PROPERTIES = [
+  'sessionExpiryInterval',
+  'receiveMaximum',
+  'maximumPacketSize',
+  'topicAliasMaximum',
+  'requestResponseInformation',
+  'requestProblemInformation',
+  'authenticationMethod',
+];
 
 /** What a client and the broker agree on in CONNECT and CONNACK. */
 export interface Terms {
+  version: Version;
   clientId: string;
   assignedId: boolean;
   cleanStart: boolean;
   expiryS: number;
   keepAliveS: number;
+  /** The broker has chosen it. */
+  imposedKeepAlive: boolean;
   window: number;
   maxPacketBytes: number;
+  maxAliases: number;
+  will: (Will & { topic: string }) | undefined;
 }
 
-export function agreeTerms(context: Context, packet: IConnectPacket, bytes: Buffer): Terms {
-  const { clientId, clean: cleanStart = true, properties = {}, protocolVersion } = packet;
+export function agreeTerms({ limits, newId }: Context, packet: IConnectPacket, bytes: Buffer): Terms {
+  const { clientId, clean: cleanStart = true, properties = {}, protocolVersion: version = 4, keepalive = 0 } = packet;
   const { sessionExpiryInterval, receiveMaximum = WINDOW, maximumPacketSize = Number.POSITIVE_INFINITY } = properties;
   checkText(clientId, bytes);
-  if (packet.will && (packet.will.qos as number) > 2) throw new MalformedError('the will has QoS 3');
-  // mqtt-packet gives a property that is there twice as an array.
-  if (Object.values(properties).some(Array.isArray) || receiveMaximum === 0 || maximumPacketSize === 0) {
-    throw new Violation(Reason.protocolError, 'a property of CONNECT is repeated or 0');
-  }
+  checkText(packet.username ?? '', bytes);
   if (properties.authenticationMethod !== undefined) {
     throw new Violation(Reason.badAuthenticationMethod, 'extended authentication is not supported');
   }
-  // [MQTT-3.1.3-8] of 3.1.1
-  if (clientId === '' && !cleanStart && protocolVersion !== 5) {
+  checkProperties(properties, PROPERTIES, bytes);
+  if (receiveMaximum === 0 || maximumPacketSize === 0) throw new Violation(Reason.protocolError, 'a maximum is 0');
+  if ((packet.protocolId === 'MQIsdp') !== (version === 3)) {
+    throw new Violation(Reason.unsupportedProtocolVersion, 'its protocol name and version do not agree');
+  }
+  // [MQTT-3.1.2-22] and [MQTT-3.1.3-8] of 3.1.1
+  if (version !== 5 && packet.password !== undefined && packet.username === undefined) {
+    throw new MalformedError('it has a password and no user name');
+  }
+  if (clientId === '' && !cleanStart && version !== 5) {
     throw new Violation(Reason.clientIdentifierNotValid, 'a persistent session needs a client id');
   }
+  const { maxKeepAliveS } = limits;
+  const imposedKeepAlive = version === 5 && maxKeepAliveS > 0 && (keepalive === 0 || keepalive > maxKeepAliveS);
   return {
-    clientId: clientId || context.newId(),
+    version,
+    clientId: clientId || newId(),
     assignedId: clientId === '',
     cleanStart,
-    expiryS: protocolVersion === 5 || cleanStart ? (sessionExpiryInterval ?? 0) : PERSISTENT_EXPIRY_S,
-    keepAliveS: packet.keepalive ?? 0,
+    expiryS: version === 5 || cleanStart ? (sessionExpiryInterval ?? 0) : PERSISTENT_EXPIRY_S,
+    keepAliveS: imposedKeepAlive ? maxKeepAliveS : keepalive,
+    imposedKeepAlive,
     window: Math.min(receiveMaximum, WINDOW),
     maxPacketBytes: maximumPacketSize,
+    maxAliases: properties.topicAliasMaximum ?? 0,
+    will: packet.will && willOf(packet.will, version === 5 ? willProperties(bytes) : NO_BYTES, bytes),
   };
 }
 
-export function acceptance(context: Context, terms: Terms, sessionPresent: boolean): IConnackPacket {
+function willOf(will: NonNullable<IConnectPacket['will']>, properties: Buffer, bytes: Buffer): Terms['will'] {
+  const { topic, payload, qos = 0, retain = false } = will;
+  checkText(topic, bytes);
+  if (qos > 2) throw new MalformedError('the will has QoS 3');
+  if (!isTopic(topic) || isTooDeep(topic))
+    throw new Violation(Reason.topicNameInvalid, "its will's topic is not valid");
+  const sorted = sortProperties(new ByteReader(properties), WILL_DELAY);
+  const message = Message.of(topic, Buffer.from(payload), sorted?.passed ?? properties);
+  message.retain = retain;
+  const [delayS = 0, lifeS = 0] = [WILL_DELAY, MESSAGE_EXPIRY].map((property) => sorted?.values.get(property));
+  return { topic, message: message.encode(qos as Qos), delayS, lifeS };
+}
+
+/** As they came, since mqtt-packet loses the order of user properties [MQTT-3.1.3-10]. */
+function willProperties(connect: Buffer): Buffer {
+  const reader = new ByteReader(connect, 1);
+  reader.varint();
+  // The protocol's name, then its version, the flags and the keep-alive.
+  reader.skip(reader.uint16() + 4);
+  // The packet's own properties, and the client id.
+  reader.skip(reader.varint());
+  reader.skip(reader.uint16());
+  return reader.bytes(reader.varint());
+}
+
+export function acceptance({ limits }: Context, terms: Terms, resumed: boolean): IConnackPacket {
   return {
     cmd: 'connack',
-    sessionPresent,
+    sessionPresent: resumed && terms.version > 3,
     returnCode: 0,
     reasonCode: Reason.success,
     properties: {
       ...(terms.assignedId && { assignedClientIdentifier: terms.clientId }),
-      maximumPacketSize: context.limits.maxPacketBytes,
-      retainAvailable: false,
-      subscriptionIdentifiersAvailable: false,
-      sharedSubscriptionAvailable: false,
+      ...(terms.imposedKeepAlive && { serverKeepAlive: terms.keepAliveS }),
+      maximumPacketSize: limits.maxPacketBytes,
+      receiveMaximum: RECEIVE_MAXIMUM,
+      topicAliasMaximum: MAX_ALIASES,
     },
   };
 }
@@ -67,6 +124,11 @@ const RETURN_CODES = new Map<number, number>([
   [Reason.unsupportedProtocolVersion, 1],
   [Reason.clientIdentifierNotValid, 2],
   [Reason.serverUnavailable, 3],
+  [Reason.serverBusy, 3],
+  [Reason.quotaExceeded, 3],
+  [Reason.connectionRateExceeded, 3],
+  [Reason.badCredentials, 4],
+  [Reason.notAuthorized, 5],
 ]);
 
 /** Undefined where MQTT 3.1.1 has no code for the reason, and the connection just closes. */

@@ -1,58 +1,107 @@
-import type { TopicNames } from '../../../topics/topic-names.ts';
-import { type ByteReader, type ByteWriter, MalformedError, varintBytes } from '../../../wire/bytes.ts';
-import type { Message, Qos } from '../../message.ts';
-import { PUBLISH, PUBREL, Reason, type Version } from './codes.ts';
-import { checkPublishProperties } from './publish-properties.ts';
+import { ByteReader, type ByteWriter, MalformedError, varintBytes } from '../../../wire/bytes.ts';
+import type { Context } from '../../context.ts';
+import { Message, type Qos } from '../../message.ts';
+import type { ClientAliases } from './aliases.ts';
+import { PUBLISH, PUBREL, Reason, type Version, Violation } from './codes.ts';
+import { MESSAGE_EXPIRY, sortProperties, TOPIC_ALIAS } from './publish-properties.ts';
 
 // PUBLISH and its acknowledgements are read in place and written directly: packet objects cost ten times as much.
 
-const DUP = 8;
-export const RETAIN = 1;
+export const DUP = 8;
+const RETAIN = 1;
+
+/** What reading a client's PUBLISH depends on. */
+export interface Source extends Pick<Context, 'topics' | 'calendar'> {
+  version: Version;
+  aliases: ClientAliases;
+}
+
+/** What a PUBLISH has beyond its message. */
+export interface Head {
+  version: Version;
+  qos: Qos;
+  packetId: number;
+  duplicate: boolean;
+  /** 0 is none. */
+  alias: number;
+  /** The client knows the alias, so the topic is left out. */
+  nameless: boolean;
+  /** What is left of the message's expiry, if it has one. */
+  expiryS: number | undefined;
+}
 
 /** Points `message` at the PUBLISH whose body `reader` spans, and gives its packet id. */
-export function readPublish(
-  header: number,
-  reader: ByteReader,
-  version: Version,
-  names: TopicNames,
-  message: Message,
-): number {
+export function readPublish(header: number, reader: ByteReader, source: Source, message: Message): number {
+  const { buffer, offset } = reader;
   const qos = (header >> 1) & 3;
   if (qos === 3) throw new MalformedError('a PUBLISH has QoS 3');
   if (qos === 0 && header & DUP) throw new MalformedError('a PUBLISH at QoS 0 is marked as a duplicate');
-  message.qos = qos as Qos;
-  message.readTopic(reader, names);
+  const nameless = source.version === 5 && buffer[offset] === 0 && buffer[offset + 1] === 0;
+  if (nameless) reader.skip(2);
+  else message.readTopic(reader, source.topics);
   const packetId = qos === 0 ? 0 : readPacketId(reader);
-  message.propertiesStart = reader.skip(version === 5 ? reader.varint() : 0);
+  message.clearNotes();
+  message.propertiesStart = reader.skip(source.version === 5 ? reader.varint() : 0);
   message.payloadStart = reader.offset;
   message.end = reader.end;
-  if (message.payloadStart > message.propertiesStart) checkPublishProperties(message);
+  if (nameless || message.payloadStart > message.propertiesStart) takeProperties(buffer, nameless, source, message);
+  message.qos = qos as Qos;
+  message.retain = (header & RETAIN) !== 0;
   return packetId;
 }
 
-/** The length of the PUBLISH, after its fixed header. */
-export function publishBodyBytes(message: Message, qos: Qos, version: Version): number {
-  const propertyBytes = message.payloadStart - message.propertiesStart;
-  const rest = message.end - message.payloadStart + (version === 5 ? varintBytes(propertyBytes) + propertyBytes : 0);
-  return message.topicEnd - message.topicStart + (qos === 0 ? 0 : 2) + rest;
+/** An alias or an expiry is not passed on as it came, so a message with either is put together anew. */
+function takeProperties(buffer: Buffer, nameless: boolean, { aliases, calendar }: Source, message: Message): void {
+  const { propertiesStart, payloadStart, end } = message;
+  const sorted = sortProperties(new ByteReader(buffer, propertiesStart, payloadStart), TOPIC_ALIAS);
+  const alias = sorted?.values.get(TOPIC_ALIAS);
+  if (nameless && alias === undefined) throw new Violation(Reason.protocolError, 'a PUBLISH has no topic and no alias');
+  if (!sorted) return;
+  const topic = alias === undefined ? message.topic : aliases.resolve(alias, nameless ? '' : message.topic);
+  Object.assign(message, Message.of(topic, buffer.subarray(payloadStart, end), sorted.passed));
+  const expiryS = sorted.values.get(MESSAGE_EXPIRY);
+  if (expiryS) message.expiresAtMs = calendar.nowMs + expiryS * 1000;
+}
+
+export function publishBytes(message: Message, head: Head): number {
+  const bytes = bodyBytes(message, head, propertyBytes(message, head));
+  return 1 + varintBytes(bytes) + bytes;
 }
 
 /** Writes all of a PUBLISH but its payload. */
-export function writePublishHead(
-  out: ByteWriter,
-  message: Message,
-  qos: Qos,
-  packetId: number,
-  duplicate: boolean,
-  version: Version,
-): void {
-  out.byte((PUBLISH << 4) | (duplicate ? DUP : 0) | (qos << 1));
-  out.varint(publishBodyBytes(message, qos, version));
-  out.bytes(message.buffer, message.topicStart, message.topicEnd);
-  if (qos > 0) out.uint16(packetId);
+export function writePublishHead(out: ByteWriter, message: Message, head: Head): void {
+  const { version, qos, alias, expiryS } = head;
+  const properties = propertyBytes(message, head);
+  out.byte((PUBLISH << 4) | (head.duplicate ? DUP : 0) | (qos << 1) | (message.retain ? RETAIN : 0));
+  out.varint(bodyBytes(message, head, properties));
+  if (head.nameless) out.uint16(0);
+  else out.bytes(message.buffer, message.topicStart, message.topicEnd);
+  if (qos > 0) out.uint16(head.packetId);
   if (version !== 5) return;
-  out.varint(message.payloadStart - message.propertiesStart);
+  out.varint(properties);
+  if (properties === 0) return;
+  if (alias > 0) {
+    out.byte(TOPIC_ALIAS);
+    out.uint16(alias);
+  }
+  if (expiryS !== undefined) {
+    out.byte(MESSAGE_EXPIRY);
+    out.uint16(expiryS >>> 16);
+    out.uint16(expiryS & 0xffff);
+  }
+  out.bytes(message.identifiers);
   out.bytes(message.buffer, message.propertiesStart, message.payloadStart);
+}
+
+function propertyBytes(message: Message, { version, alias, expiryS }: Head): number {
+  if (version !== 5) return 0;
+  const added = (alias > 0 ? 3 : 0) + (expiryS === undefined ? 0 : 5) + message.identifiers.length;
+  return added + message.payloadStart - message.propertiesStart;
+}
+
+function bodyBytes(message: Message, { version, qos, nameless }: Head, properties: number): number {
+  const rest = message.end - message.payloadStart + (version === 5 ? varintBytes(properties) + properties : 0);
+  return (nameless ? 2 : message.topicEnd - message.topicStart) + (qos === 0 ? 0 : 2) + rest;
 }
 
 /** Gives the packet id of a PUBACK, PUBREC, PUBREL or PUBCOMP. `readReason` goes on from there. */

@@ -54,6 +54,18 @@ export class PacketSplitter {
     this.end = this.start;
   }
 
+  get hasMore(): boolean {
+    return this.end < this.buffer.length || this.#partial.length > 0;
+  }
+
+  /** Hands over all that follows the packet that was found last. */
+  takeRest(): Buffer {
+    const whole = this.#partial.length === 0 ? this.buffer.subarray(this.end) : this.#partial.take();
+    this.buffer = NO_BYTES;
+    this.end = 0;
+    return whole;
+  }
+
   #await(neededBytes: number): false {
     if (this.buffer.length > 0) this.#neededBytes = neededBytes;
     this.#keepRest();

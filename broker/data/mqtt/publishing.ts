@@ -1,47 +1,73 @@
+import { isShared, isTooDeep } from '../../../topics/filters.ts';
 import type { ByteReader } from '../../../wire/bytes.ts';
 import type { Outcome } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
-import type { Data } from '../data.ts';
+import type { Distributor } from '../distributor.ts';
 import type { Session } from '../session.ts';
+import { isSystem } from '../system-topics.ts';
+import { ClientAliases } from './aliases.ts';
 import { PUBACK, PUBCOMP, PUBREC, PUBREL, Reason, type Version, Violation } from './codes.ts';
-import { RETAIN, readAcknowledgement, readPublish, readReason, writeAcknowledgement } from './hot-packets.ts';
+import { RECEIVE_MAXIMUM } from './handshake.ts';
+import { readAcknowledgement, readPublish, readReason, type Source, writeAcknowledgement } from './hot-packets.ts';
 import type { SocketWriter } from './socket-writer.ts';
+
+const DOLLAR = 0x24;
 
 const REASONS = {
   unwanted: Reason.noMatchingSubscribers,
   sent: Reason.success,
   stored: Reason.success,
   refused: Reason.quotaExceeded,
+  denied: Reason.notAuthorized,
+  invalid: Reason.topicNameInvalid,
 };
+
+export function mayPublish({ permit }: Session, topic: string): boolean {
+  const reserved = topic.charCodeAt(0) === DOLLAR && (isSystem(topic) || isShared(topic));
+  return !reserved && permit.mayPublish(topic);
+}
 
 /** Handles one connected client's PUBLISH packets, and the acknowledgements of both directions. */
 export class Publishing {
+  readonly #source: Source;
+  /**
+   * QoS 2 messages of this connection that are not released. QoS 1 is slowed instead of counted: it is unacknowledged
+   * only while the broker syncs, and widely used clients pay no heed to the Receive Maximum.
+   */
+  #unreleased = 0;
+
   constructor(
     private readonly context: Context,
-    private readonly data: Data,
+    private readonly distributor: Distributor,
     private readonly session: Session,
     private readonly writer: SocketWriter,
     private readonly version: Version,
-  ) {}
+  ) {
+    this.#source = { topics: context.topics, calendar: context.calendar, version, aliases: new ClientAliases() };
+  }
 
   /** A `deferred` packet has not been answered, and must be handled again. */
-  publish(header: number, reader: ByteReader, message: Message): Outcome {
+  publish(header: number, reader: ByteReader, message: Message): Outcome | 'denied' | 'invalid' {
     const { session, version } = this;
-    const packetId = readPublish(header, reader, version, this.context.topics, message);
-    if (header & RETAIN && version === 5) {
-      throw new Violation(Reason.retainNotSupported, 'retained messages are not supported');
+    const packetId = readPublish(header, reader, this.#source, message);
+    const { qos } = message;
+    const repeated = qos === 2 && session.hasReceived(packetId);
+    // [MQTT-3.3.4-7]
+    if (this.#unreleased >= RECEIVE_MAXIMUM && qos > 0 && version === 5 && !repeated) {
+      throw new Violation(Reason.receiveMaximumExceeded, `it has over ${RECEIVE_MAXIMUM} messages unacknowledged`);
     }
     // The first copy may still be on its way to the disk.
-    const outcome = message.qos === 2 && session.hasReceived(packetId) ? 'stored' : this.data.publish(message, session);
-    if (message.qos === 0 || outcome === 'deferred') return outcome;
+    const outcome = repeated ? 'stored' : this.#take(message);
+    if (qos === 0 || outcome === 'deferred') return outcome;
     if (outcome === 'refused' && version < 5) {
       throw new Violation(Reason.quotaExceeded, `there is no room for its message to ${JSON.stringify(message.topic)}`);
     }
-    const awaitsRelease = message.qos === 2 && outcome !== 'refused';
+    const awaitsRelease = qos === 2 && REASONS[outcome] < Reason.failure;
     if (awaitsRelease) session.markReceived(packetId);
+    if (awaitsRelease && !repeated) this.#unreleased++;
     const out = this.writer.acknowledgements(outcome === 'stored' || (awaitsRelease && session.durable));
-    writeAcknowledgement(out, message.qos === 1 ? PUBACK : PUBREC, packetId, REASONS[outcome], version);
+    writeAcknowledgement(out, qos === 1 ? PUBACK : PUBREC, packetId, REASONS[outcome], version);
     return outcome;
   }
 
@@ -52,6 +78,7 @@ export class Publishing {
     const type = header >> 4;
     if (type === PUBREL) {
       const answer = session.markReleased(packetId) ? Reason.success : Reason.packetIdentifierNotFound;
+      if (answer === Reason.success && this.#unreleased > 0) this.#unreleased--;
       // After PUBCOMP the client uses the id again, and a broker that had forgotten the release would drop that message.
       writeAcknowledgement(writer.acknowledgements(session.durable), PUBCOMP, packetId, answer, version);
     } else if (type !== PUBREC || reason >= Reason.failure) {
@@ -59,5 +86,20 @@ export class Publishing {
     } else if (!session.outbound?.received(packetId)) {
       writeAcknowledgement(writer.now, PUBREL, packetId, Reason.packetIdentifierNotFound, version);
     }
+  }
+
+  /** Before MQTT 5 a denied message is acknowledged, since its client would only send it again [MQTT-3.3.5-2]. */
+  #take(message: Message): Outcome | 'denied' | 'invalid' {
+    const { session } = this;
+    const { topic } = message;
+    if (isTooDeep(topic)) {
+      if (message.qos > 0 && this.version === 5) return 'invalid';
+      throw new Violation(Reason.topicNameInvalid, 'its topic has too many levels');
+    }
+    if (mayPublish(session, topic)) return this.distributor.publish(message, session);
+    const { counters, warnings } = this.context;
+    counters.denied++;
+    warnings.warn(`denied ${session.name}`, `${session.name} may not publish to ${JSON.stringify(topic)}`);
+    return 'denied';
   }
 }

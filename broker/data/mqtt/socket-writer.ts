@@ -44,7 +44,7 @@ export class SocketWriter {
       return;
     }
     this.#flush();
-    this.stream.write(buffer.subarray(payloadStart, end));
+    this.#write(buffer.subarray(payloadStart, end));
   }
 
   /**
@@ -78,6 +78,12 @@ export class SocketWriter {
 
   #flush(): void {
     const bytes = this.#out.take();
-    if (bytes.length > 0 && !this.#ended) this.stream.write(bytes);
+    if (bytes.length > 0) this.#write(bytes);
+  }
+
+  #write(bytes: Buffer): void {
+    if (this.#ended) return;
+    this.context.counters.bytesSent += bytes.length;
+    this.stream.write(bytes);
   }
 }

@@ -1,48 +1,89 @@
 import type { ISubackPacket, ISubscribePacket, IUnsubackPacket, IUnsubscribePacket } from 'mqtt-packet';
-import { isFilter } from '../../../topics/filters.ts';
+import { isFilter, isShared, sharedFilter } from '../../../topics/filters.ts';
+import type { Context } from '../../context.ts';
 import type { ClientsTable } from '../clients-table.ts';
+import type { Data } from '../data.ts';
 import type { Session } from '../session.ts';
+import type { Subscription } from '../subscription.ts';
+import { isSystem } from '../system-topics.ts';
 import { Reason, type Version, Violation } from './codes.ts';
-import { checkText } from './cold-packets.ts';
+import { checkProperties, checkText } from './cold-packets.ts';
+
+const IF_NEW = 1;
+const NEVER = 2;
+
+export interface Subscribed {
+  answer: ISubackPacket;
+  /** To run once the answer has gone out. They bring the retained messages. */
+  sequels: (() => void)[];
+}
 
 export function subscribe(
-  table: ClientsTable,
+  context: Context,
+  { table, replays, system }: Data,
   session: Session,
   { messageId, subscriptions, properties }: ISubscribePacket,
   bytes: Buffer,
   version: Version,
-): ISubackPacket {
-  checkRequest(
-    messageId,
-    subscriptions.map(({ topic }) => topic),
-    bytes,
-  );
-  if (properties?.subscriptionIdentifier !== undefined) {
-    throw new Violation(Reason.subscriptionIdentifiersNotSupported, 'subscription identifiers are not supported');
+): Subscribed {
+  const filters = subscriptions.map(({ topic }) => topic);
+  checkRequest(messageId, filters, bytes);
+  checkProperties(properties, ['subscriptionIdentifier'], bytes);
+  const identifier = properties?.subscriptionIdentifier;
+  if (identifier === 0) throw new Violation(Reason.protocolError, 'a subscription identifier is 0');
+  // [MQTT-3.8.3-4]
+  if (subscriptions.some(({ topic, nl }) => nl && isShared(topic))) {
+    throw new Violation(Reason.protocolError, 'a shared subscription asks for No Local');
   }
-  const granted = subscriptions.map(({ topic: filter, qos, nl: noLocal = false }) => {
-    const code = refusalOf(filter) ?? (table.subscribe(session, filter, { qos, noLocal }) ? qos : Reason.quotaExceeded);
-    return version === 5 ? code : Math.min(code, Reason.failure);
+
+  const sequels: Subscribed['sequels'] = [];
+  const codes = subscriptions.map(({ topic: filter, qos, nl = false, rap = false, rh = 0 }) => {
+    const renewed = session.subscriptions.has(filter);
+    const wantsRetained = rh !== NEVER && !isShared(filter);
+    const options = { noLocal: nl, keepsRetain: rap, replays: wantsRetained && !isSystem(filter) };
+    const subscription: Subscription = { qos, identifier: identifier ?? 0, ...options };
+    const refusal = refusalOf(context, session, filter);
+    if (refusal) return refusal;
+    if (!table.subscribe(session, filter, subscription)) return Reason.quotaExceeded;
+    if (wantsRetained && !(renewed && rh === IF_NEW)) {
+      sequels.push(
+        isSystem(filter) ? () => system.replay(session, filter, subscription) : replays.prepare(session, filter),
+      );
+    }
+    return qos;
   });
-  return { cmd: 'suback', messageId, granted };
+  const granted = version === 5 ? codes : codes.map((code) => Math.min(code, Reason.failure));
+  return { answer: { cmd: 'suback', messageId, granted }, sequels };
 }
 
 export function unsubscribe(
   table: ClientsTable,
   session: Session,
-  { messageId, unsubscriptions }: IUnsubscribePacket,
+  { messageId, unsubscriptions, properties }: IUnsubscribePacket,
   bytes: Buffer,
 ): IUnsubackPacket {
   checkRequest(messageId, unsubscriptions, bytes);
-  const granted = unsubscriptions.map((filter) =>
-    table.unsubscribe(session, filter) ? Reason.success : Reason.noSubscriptionExisted,
-  );
+  checkProperties(properties, [], bytes);
+  const granted = unsubscriptions.map((filter) => {
+    if (table.unsubscribe(session, filter)) return Reason.success;
+    return topicsOf(filter) ? Reason.noSubscriptionExisted : Reason.topicFilterInvalid;
+  });
   return { cmd: 'unsuback', messageId, granted };
 }
 
-function refusalOf(filter: string): number | undefined {
-  if (!isFilter(filter)) return Reason.topicFilterInvalid;
-  return filter.startsWith('$share/') ? Reason.sharedSubscriptionsNotSupported : undefined;
+/** The filter that topics are matched against, if it is a valid one. */
+function topicsOf(filter: string): string | undefined {
+  const topics = isShared(filter) ? sharedFilter(filter) : filter;
+  return topics !== undefined && isFilter(topics) ? topics : undefined;
+}
+
+function refusalOf({ counters, warnings }: Context, session: Session, filter: string): number | undefined {
+  const topics = topicsOf(filter);
+  if (!topics) return Reason.topicFilterInvalid;
+  if (session.permit.maySubscribe(topics)) return undefined;
+  counters.denied++;
+  warnings.warn(`denied ${session.name}`, `${session.name} may not subscribe to ${JSON.stringify(filter)}`);
+  return Reason.notAuthorized;
 }
 
 /** [MQTT-2.2.1-3, MQTT-3.8.3-2, MQTT-3.10.3-2] */

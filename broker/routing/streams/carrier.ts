@@ -55,7 +55,7 @@ export class Carrier {
   noticeFromCluster(notice: Notice): void {
     const { self } = this.context;
     if (notice.to !== self.cluster) return;
-    if (notice.origin !== self.identity) this.notify(notice);
+    if (notice.origin !== self.identity && notice.type !== 'pull') this.notify(notice);
     this.recipient.notice(notice);
   }
 

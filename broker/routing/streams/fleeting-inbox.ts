@@ -1,6 +1,7 @@
 import type { Delivery } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Directory } from '../tree/directory.ts';
+import type { Position } from './notices.ts';
 import type { Parcel, Stop } from './parcel.ts';
 import { type Piece, Sequencer } from './sequencer.ts';
 
@@ -38,17 +39,23 @@ export class FleetingInbox {
     private readonly deliver: Delivery['deliver'],
   ) {}
 
+  hasReached({ origin, stream, last }: Position): boolean {
+    const known = this.#streams.get(origin);
+    return known?.id === stream && known.sequencer.cursor >= last;
+  }
+
   receive(parcel: Parcel): void {
     const stream = this.#stream(parcel);
     if (!stream) return;
     const { sequencer } = stream;
+    const skewMs = this.context.calendar.nowMs - parcel.sentAtMs;
     for (const { stops, count, messages } of parcel.runs) {
       const { first, doubtful, newestId } = stops[0] as Stop;
       // It was sent before this broker started, and a persistent session may have had later ones since.
       if (newestId < this.directory.firstId) continue;
       stream.doubtful = Math.max(stream.doubtful, doubtful);
       if (!parcel.scattered || sequencer.full) this.#skipThrough(stream, first - 1);
-      sequencer.accept({ first, count, messages, arrivedAtMs: this.context.wheel.nowMs });
+      sequencer.accept({ first, count, messages, skewMs, arrivedAtMs: this.context.wheel.nowMs });
     }
     if (sequencer.next) this.#gapped.add(stream);
   }
@@ -80,7 +87,7 @@ export class FleetingInbox {
     if (known?.id === id) return known;
     if (known && originId < known.originId && nowMs - known.begunAtMs < ECHO_MS) return undefined;
     while (known?.sequencer.next) this.#skipThrough(known, known.sequencer.next.first - 1);
-    const sequencer = new Sequencer<Waiting>(0, (messages) => this.deliver(messages, false));
+    const sequencer = new Sequencer<Waiting>(0, (messages, skewMs) => this.deliver(messages, skewMs, false));
     const stream = { id, originId, begunAtMs: nowMs, sequencer, doubtful: 0 };
     this.#streams.set(origin, stream);
     return stream;

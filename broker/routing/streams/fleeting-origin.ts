@@ -4,6 +4,7 @@ import type { Message } from '../../message.ts';
 import type { Directory } from '../tree/directory.ts';
 import { Batch } from './batch.ts';
 import type { Carrier } from './carrier.ts';
+import type { Position } from './notices.ts';
 import { newParcel, type Stop } from './parcel.ts';
 import type { Route } from './routes.ts';
 
@@ -39,6 +40,15 @@ export class FleetingOrigin {
     this.#batch.add(message, route);
     if (this.#batch.full) this.#send();
     else this.#sendSoon();
+  }
+
+  /** Nothing if all that it sent there has long arrived, or never will. */
+  position(cluster: string): Position[] {
+    const { self, wheel } = this.context;
+    this.#send();
+    const stream = this.#streams.get(cluster);
+    if (!stream || wheel.nowMs - stream.sentAtMs > UNSETTLED_MS) return [];
+    return [{ origin: self.identity, cluster, stream: self.incarnation, reliable: false, last: stream.last }];
   }
 
   #send(): void {

@@ -14,7 +14,7 @@ const CROSSED_ASK_MS = 1000;
 /** An announcement must not overtake the parcels that it counts, or they would be asked for again. */
 export function kindOf(item: Notice | Parcel): FrameKind {
   if ('runs' in item) return item.reliable ? RELIABLE : FLEETING;
-  return item.type === 'announce' ? RELIABLE : CONTROL;
+  return item.type === 'announce' || item.type === 'pulled' ? RELIABLE : CONTROL;
 }
 
 /** The representative's way out to other clusters. It holds nothing that matters, and may die at any time. */
@@ -95,6 +95,7 @@ export class Gateway {
     // No answer can come before the long frame that is arriving, which is likely to be the answer.
     if (notice.type === 'ask' && (peer.link?.arrivingMs ?? 0) > SAME_ASK_MS) return;
     if (notice.type === 'announce') peer.sendOnce(encodeControl(notice), notice.origin, 0);
+    else if (notice.type === 'pulled') peer.sendOnce(encodeControl(notice), notice.ticket, 0);
     else peer.send(encodeControl(notice), kindOf(notice));
   }
 }

@@ -101,7 +101,7 @@ export class Lapses {
   }
 
   #isPresent({ cluster, broker }: Entry): boolean {
-    return this.directory.members(cluster).some(({ identity }) => identity === broker);
+    return this.directory.isPresent(cluster, broker);
   }
 
   #save(entry: Entry): void {

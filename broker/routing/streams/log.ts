@@ -11,6 +11,8 @@ export class LoggedStream {
   overdue = 0;
   /** How far each broker of that cluster has said that it has stored the stream. */
   readonly cursors = new Map<string, number>();
+  /** For a lost broker's seat in a shared group, how far its messages have been given to others. */
+  readonly pickedAgain = new Map<string, number>();
 
   constructor(
     readonly id: string,

@@ -1,6 +1,8 @@
 import { z } from 'zod';
+import { sentEntry, vector } from '../../ledger/entry.ts';
 
-// What origins and receivers say about QoS 1 and 2 streams. Each notice goes from one cluster to another (or the same).
+// What brokers say about QoS 1 and 2 streams and about retained messages.
+// Each notice goes from one cluster to another (or the same).
 
 const route = { from: z.string(), to: z.string(), origin: z.string() };
 
@@ -36,7 +38,37 @@ const lapse = z.object({
 /** An operator elsewhere gives up an absent broker of the cluster, which alone has its record. */
 const forget = z.object({ type: z.literal('forget'), ...route, broker: z.string() });
 
-export const notice = z.discriminatedUnion('type', [announce, acknowledge, ask, lapse, forget]);
+/** How far an origin has come in one of its streams to a cluster. */
+export const position = z.object({
+  origin: z.string(),
+  cluster: z.string(),
+  stream: z.string(),
+  reliable: z.boolean(),
+  last: z.int(),
+});
+
+/** Asks a cluster for its retained messages. The first filter goes on `after` a topic. `origin` is who asks. */
+const pull = z.object({
+  type: z.literal('pull'),
+  ...route,
+  ticket: z.string(),
+  wants: z.array(z.object({ filter: z.string(), since: vector.optional() })),
+  after: z.string(),
+});
+
+/** A page of them: so many filters are `done`, and the next goes on `after` a topic. */
+const pulled = z.object({
+  type: z.literal('pulled'),
+  ...route,
+  ticket: z.string(),
+  entries: z.array(sentEntry),
+  done: z.int(),
+  after: z.string(),
+  cut: vector,
+  positions: z.array(position),
+});
+
+export const notice = z.discriminatedUnion('type', [announce, acknowledge, ask, lapse, forget, pull, pulled]);
 
 /** The representative's cursors, for a member that has just been admitted. */
 export const cursors = z.object({
@@ -48,5 +80,8 @@ export type Announce = z.infer<typeof announce>;
 export type Acknowledge = z.infer<typeof acknowledge>;
 export type Ask = z.infer<typeof ask>;
 export type Lapse = z.infer<typeof lapse>;
+export type Position = z.infer<typeof position>;
+export type Pull = z.infer<typeof pull>;
+export type Pulled = z.infer<typeof pulled>;
 export type Notice = z.infer<typeof notice>;
 export type Cursor = z.infer<typeof cursors>['cursors'][number];

@@ -27,6 +27,8 @@ export interface Parcel {
   originCluster: string;
   /** QoS 0 only: the ID with which that incarnation first joined its cluster. */
   originId: number;
+  /** By the origin's calendar, which is what its messages expire by. */
+  sentAtMs: number;
   /** QoS 1 and 2. */
   reliable: boolean;
   /** It answers a request for repair. */
@@ -42,12 +44,13 @@ const RELIABLE = 1;
 const REPAIR = 2;
 const SCATTERED = 4;
 
-export function newParcel({ self, limits }: Context, runs: Run[]): Parcel {
+export function newParcel({ self, limits, calendar }: Context, runs: Run[]): Parcel {
   return {
     stream: self.incarnation,
     origin: self.identity,
     originCluster: self.cluster,
     originId: 0,
+    sentAtMs: calendar.nowMs,
     reliable: false,
     repair: false,
     scattered: false,
@@ -58,7 +61,7 @@ export function newParcel({ self, limits }: Context, runs: Run[]): Parcel {
   };
 }
 
-/** Flags, fan-out, hops, the origin's names and ID, a table of cluster names, and the runs. */
+/** Flags, fan-out, hops, the origin's names, ID and time, a table of cluster names, and the runs. */
 export function encodeParcel(parcel: Parcel): Buffer {
   const out = new ByteWriter();
   out.byte((parcel.reliable ? RELIABLE : 0) | (parcel.repair ? REPAIR : 0) | (parcel.scattered ? SCATTERED : 0));
@@ -68,6 +71,7 @@ export function encodeParcel(parcel: Parcel): Buffer {
   out.text(parcel.origin);
   out.text(parcel.originCluster);
   out.varint(parcel.originId);
+  out.varint(parcel.sentAtMs);
 
   const clusters = new Map<string, number>();
   for (const { stops } of parcel.runs)
@@ -103,6 +107,7 @@ export function decodeParcel(frame: Buffer): Parcel {
     origin: reader.text(),
     originCluster: reader.text(),
     originId: reader.varint(),
+    sentAtMs: reader.varint(),
     runs: [],
   };
   if (parcel.fanOut === 0) throw new MalformedError('a parcel has a fan-out of 0');

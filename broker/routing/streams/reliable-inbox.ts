@@ -1,6 +1,6 @@
 import type { Delivery } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
-import type { Announce, Cursor, Notice } from './notices.ts';
+import type { Announce, Cursor, Notice, Position } from './notices.ts';
 import type { Parcel, Stop } from './parcel.ts';
 import { RepairPace } from './repair-pace.ts';
 import { Sequencer } from './sequencer.ts';
@@ -68,14 +68,19 @@ export class ReliableInbox {
     }
   }
 
+  hasReached({ origin, stream, last }: Position): boolean {
+    return (this.#sources.get(origin)?.streams.get(stream)?.sequencer.cursor ?? 0) >= last;
+  }
+
   receive(parcel: Parcel): void {
     const stream = this.#stream(this.#source(parcel.origin, parcel.originCluster), parcel.stream);
     const { sequencer, pace } = stream;
     const before = sequencer.cursor;
+    const skewMs = this.context.calendar.nowMs - parcel.sentAtMs;
     for (const { stops, count, messages } of parcel.runs) {
       const { first } = stops[0] as Stop;
       stream.highest = Math.max(stream.highest, first + count - 1);
-      sequencer.accept({ first, count, messages });
+      sequencer.accept({ first, count, messages, skewMs });
     }
     if (sequencer.cursor < stream.highest) this.#gapped.add(stream);
     if (sequencer.blocked) this.#resumeSoon();
@@ -191,10 +196,10 @@ export class ReliableInbox {
   #stream(source: Source, id: string): InboundStream {
     const known = source.streams.get(id);
     if (known) return known;
-    const sequencer = new Sequencer(0, (messages, skipping) => {
+    const sequencer = new Sequencer(0, (messages, skewMs, skipping) => {
       // First, so that whatever waits for the open transaction waits for the cursor too.
       this.#saveSoon(stream);
-      return this.deliver(messages, !skipping);
+      return this.deliver(messages, skewMs, !skipping);
     });
     sequencer.paused = true;
     const stream: InboundStream = { id, source, sequencer, highest: 0, pace: new RepairPace() };

@@ -1,12 +1,13 @@
+import { ByteWriter, NO_BYTES } from '../../../wire/bytes.ts';
 import type { Outcome } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
-import type { Message } from '../../message.ts';
+import { eachMessage, Message } from '../../message.ts';
 import type { Directory } from '../tree/directory.ts';
 import { Batch } from './batch.ts';
 import type { Carrier } from './carrier.ts';
 import { type Debt, Log, type LoggedStream } from './log.ts';
-import type { Acknowledge, Ask } from './notices.ts';
-import { countMessages, newParcel, restrict, type Stop } from './parcel.ts';
+import type { Acknowledge, Ask, Position } from './notices.ts';
+import { countMessages, newParcel, type Run, restrict, type Stop } from './parcel.ts';
 import type { Route } from './routes.ts';
 
 const ANNOUNCE_MS = 500;
@@ -49,6 +50,14 @@ export class ReliableOrigin {
     return !this.#batch.empty || (this.log.debts.get(cluster)?.bytes ?? 0) > 0;
   }
 
+  /** Nothing if that cluster has stored all. */
+  position(cluster: string): Position[] {
+    this.#append();
+    const stream = this.log.debts.get(cluster)?.streams.findLast(({ floor, last }) => last > floor);
+    if (!stream) return [];
+    return [{ origin: this.context.self.identity, cluster, stream: stream.id, reliable: true, last: stream.last }];
+  }
+
   /** Frees what all have, and tells those who have not acknowledged how far the streams go. */
   tick(): void {
     if (!this.context.wheel.strikes(ANNOUNCE_MS)) return;
@@ -88,9 +97,23 @@ export class ReliableOrigin {
     const longBehind = after < stream.overdue && after >= Math.max(...stream.cursors.values());
     debt.behind = !caughtUp && (debt.behind || longBehind);
 
-    const parcel = { ...newParcel(this.context, runs), stream: id, reliable: true, repair: true };
+    const lightened = runs.map((run) => this.#lighten(run));
+    const parcel = { ...newParcel(this.context, lightened), stream: id, reliable: true, repair: true };
     this.context.counters.repaired += countMessages(parcel);
     this.carrier.send(parcel);
+  }
+
+  /** An expired message keeps its number, and crosses the link without its content. */
+  #lighten(run: Run): Run {
+    const { calendar, topics } = this.context;
+    const { nowMs } = calendar;
+    const out = new ByteWriter();
+    for (const message of eachMessage(run.messages, topics)) {
+      const { topic, qos, expiresAtMs, stamp } = message;
+      const husk = message.hasExpired(nowMs) && Object.assign(Message.of(topic, NO_BYTES), { expiresAtMs, stamp });
+      (husk || message).write(out, qos);
+    }
+    return { ...run, messages: out.take() };
   }
 
   /** While a full log still drains, its publishers are slowed to that pace. Once it stands, they are refused. */

@@ -1,5 +1,6 @@
 import { MatchCache } from '../../../topics/match-cache.ts';
 import type { Context } from '../../context.ts';
+import { type Message, NO_PICKS } from '../../message.ts';
 import type { Tables } from '../tables/tables.ts';
 import type { Directory } from '../tree/directory.ts';
 import { fanOutOrder } from './fan-out.ts';
@@ -25,14 +26,18 @@ export class Routes {
   ) {}
 
   /** A reliable message also goes to those who are away. Whoever is off the tree comes last, so as not to relay. */
-  of(topic: string, reliable: boolean): Route {
+  of({ topic, qos, picks, groupsOnly }: Message): Route {
     const { index } = this.tables;
-    if (index.empty) return NOWHERE;
-    return (reliable ? this.#owed : this.#live).get(topic, index.revision + this.directory.revision);
+    const cache = qos > 0 ? this.#owed : this.#live;
+    const route = index.empty || groupsOnly ? NOWHERE : cache.get(topic, index.revision + this.directory.revision);
+    if (picks === NO_PICKS) return route;
+    const picked = picks.filter(({ broker }) => broker !== this.context.self.identity).map(({ cluster }) => cluster);
+    return picked.every((cluster) => route.includes(cluster))
+      ? route
+      : this.#order(new Set([...route, ...picked]), topic);
   }
 
   #match(topic: string, reliable: boolean): Route {
-    const { self, limits } = this.context;
     const clusters = new Set<string>();
     this.tables.index.match(topic, (filter, replica) => {
       const { cluster } = replica.header;
@@ -40,6 +45,11 @@ export class Routes {
       if (reliable ? replica.counted(replica.filters.get(filter)) !== undefined : replica.present)
         clusters.add(cluster);
     });
+    return this.#order(clusters, topic);
+  }
+
+  #order(clusters: Set<string>, topic: string): Route {
+    const { self, limits } = this.context;
     const own = clusters.delete(self.cluster) ? [self.cluster] : [];
     const attached = [...clusters].filter((cluster) => this.directory.onTree(cluster));
     const others = [...clusters].filter((cluster) => !this.directory.onTree(cluster));

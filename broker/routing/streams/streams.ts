@@ -9,10 +9,17 @@ import { Carrier } from './carrier.ts';
 import { FleetingInbox } from './fleeting-inbox.ts';
 import { FleetingOrigin } from './fleeting-origin.ts';
 import { Lapses } from './lapses.ts';
-import type { Notice } from './notices.ts';
+import type { Notice, Position } from './notices.ts';
 import { ReliableInbox } from './reliable-inbox.ts';
 import { ReliableOrigin } from './reliable-origin.ts';
 import { Routes } from './routes.ts';
+
+export interface StreamsListener extends Delivery {
+  /** A parcel has been taken. */
+  progressed(): void;
+  /** Every notice for this cluster. */
+  notice(notice: Notice): void;
+}
 
 /** Both ends of this broker's streams, and the carrier between them and the network. */
 export class Streams {
@@ -29,16 +36,19 @@ export class Streams {
     private readonly membership: Membership,
     channel: Channel,
     private readonly books: Bookkeeper,
-    delivery: Delivery,
+    private readonly listener: StreamsListener,
   ) {
     const { tables, directory } = books;
-    const deliver: Delivery['deliver'] = (messages, mayWait) => delivery.deliver(messages, mayWait);
+    const { deliver, holdRanOut } = listener;
     const notify = (notice: Notice): void => this.carrier.notify(notice);
     this.carrier = new Carrier(context, channel, {
-      parcel: (parcel) => (parcel.reliable ? this.inbox : this.#fleetingInbox).receive(parcel),
+      parcel: (parcel) => {
+        (parcel.reliable ? this.inbox : this.#fleetingInbox).receive(parcel);
+        listener.progressed();
+      },
       notice: (notice) => this.#notice(notice),
     });
-    this.#lapses = new Lapses(context, tables.replicas, directory, notify, (...lapse) => delivery.holdRanOut(...lapse));
+    this.#lapses = new Lapses(context, tables.replicas, directory, notify, holdRanOut);
     this.#routes = new Routes(context, tables, directory, this.#lapses);
     this.origin = new ReliableOrigin(context, directory, this.carrier);
     this.inbox = new ReliableInbox(context, deliver, notify);
@@ -49,11 +59,21 @@ export class Streams {
   publish(message: Message): Outcome {
     // A twin never joins, so what it acknowledged would reach nobody else.
     if (message.qos > 0 && this.membership.twin) return 'refused';
-    const route = this.#routes.of(message.topic, message.qos > 0);
+    const route = this.#routes.of(message);
     if (route.length === 0) return 'unwanted';
     if (message.qos > 0) return this.origin.publish(message, route);
     this.#fleetingOrigin.publish(message, route);
     return 'sent';
+  }
+
+  /** How far this broker's streams to a cluster have come. */
+  positions(cluster: string): Position[] {
+    return [...this.origin.position(cluster), ...this.#fleetingOrigin.position(cluster)];
+  }
+
+  hasReached(position: Position): boolean {
+    const inbox = position.reliable ? this.inbox : this.#fleetingInbox;
+    return position.origin === this.context.self.identity || inbox.hasReached(position);
   }
 
   lapsed(replica: Replica): void {
@@ -75,5 +95,6 @@ export class Streams {
     if (notice.type === 'ask' && mine) this.origin.asked(notice);
     if (notice.type === 'lapse') this.#lapses.receive(notice);
     if (notice.type === 'forget') this.books.absentees.forget({ cluster: notice.to, broker: notice.broker });
+    this.listener.notice(notice);
   }
 }

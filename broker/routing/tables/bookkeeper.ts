@@ -25,6 +25,7 @@ export interface BookkeeperListener {
   introducing(member: string): void;
   directoryChanged(): void;
   lapsed(replica: Replica): void;
+  marked(replica: Replica, mark: string): void;
 }
 
 /** Where the cluster is in the tree, which only its representative knows. */
@@ -61,6 +62,7 @@ export class Bookkeeper {
       clusterFilter: (filter) => this.#office?.record.touch(filter),
       headers: () => this.directory.refresh(),
       lapsed: (replica) => listener.lapsed(replica),
+      marked: (replica, mark) => listener.marked(replica, mark),
       removed: (key) => this.#confirmations.forget(key),
       stored: ({ key }) => {
         this.#confirmations.touch(key);

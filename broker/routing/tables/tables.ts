@@ -2,6 +2,7 @@ import { FilterIndex } from '../../../topics/filter-index.ts';
 import type { Context } from '../../context.ts';
 import { holdOf, type Interest, interestOf, qosOf } from '../../interest.ts';
 import type { Qos } from '../../message.ts';
+import { isMark } from './marks.ts';
 import type { Header, Replica } from './record.ts';
 import { type ReplicaObserver, Replicas } from './replicas.ts';
 
@@ -10,6 +11,8 @@ const TABLES = { broker: 'brokers_table', cluster: 'groups_table' } as const;
 export interface TablesListener {
   /** The interest of some broker of this cluster in this filter has changed. */
   clusterFilter(filter: string): void;
+  /** Another's mark has come or gone, or whether it counts. */
+  marked(replica: Replica, mark: string): void;
   headers(): void;
   removed(key: string): void;
   lapsed(replica: Replica): void;
@@ -68,13 +71,14 @@ export class Tables implements ReplicaObserver {
     const interest = replica.filters.get(filter);
     if (header.kind === 'broker') this.listener.clusterFilter(filter);
     if (this.#isOwn(header)) return;
+    if (isMark(filter)) this.listener.marked(replica, filter);
     const table = TABLES[header.kind];
     if (interest === undefined || (qosOf(interest) === 0 && !replica.present)) {
       this.index.delete(filter, replica);
       this.context.store.write(`DELETE FROM ${table} WHERE record = ? AND filter = ?`, key, filter);
       return;
     }
-    this.index.set(filter, replica, filter);
+    if (!isMark(filter)) this.index.set(filter, replica, filter);
     if (this.#restoring) return;
     const row = [
       key,

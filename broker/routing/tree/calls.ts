@@ -1,9 +1,13 @@
+import { z } from 'zod';
 import type { Clock } from '../../../wire/clock.ts';
 import { decodeControl } from '../../../wire/frames.ts';
 import { Link } from '../../../wire/link.ts';
 import { ignore } from '../../../wire/listen.ts';
 import type { Stream } from '../../../wire/network.ts';
+import { pipesHello } from '../cluster/pipes.ts';
 import { type Answer, answer, type Hello, hello } from './messages.ts';
+
+const opening = z.discriminatedUnion('type', [hello, pipesHello]);
 
 // The first two frames of a link between clusters: the caller's hello, and the answer.
 
@@ -21,10 +25,14 @@ export function call(clock: Clock, stream: Stream, greeting: Hello, answered: (a
   return link;
 }
 
-export function awaitHello(clock: Clock, stream: Stream, greeted: (link: Link, hello: Hello) => void): Link {
+export function awaitHello(
+  clock: Clock,
+  stream: Stream,
+  greeted: (link: Link, first: z.infer<typeof opening>) => void,
+): Link {
   const link = new Link(clock, stream, {
     frame: (frame) => {
-      const decoded = decodeControl(hello, frame);
+      const decoded = decodeControl(opening, frame);
       link.listener = { frame: ignore, closed: ignore };
       greeted(link, decoded);
     },

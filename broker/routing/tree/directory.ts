@@ -68,6 +68,10 @@ export class Directory {
     return (this.reachable(cluster) && this.current(cluster)?.header.members) || [];
   }
 
+  isPresent(cluster: string, broker: string): boolean {
+    return this.members(cluster).some(({ identity }) => identity === broker);
+  }
+
   audience(cluster: string): Audience {
     const { self } = this.context;
     const own = cluster === self.cluster;

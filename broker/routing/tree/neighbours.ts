@@ -20,7 +20,7 @@ interface Neighbour {
 
 export interface NeighboursListener {
   /** Both ends agree, and can compare their tables. */
-  bonded(partner: Partner): void;
+  bonded(cluster: string, partner: Partner): void;
   lost(cluster: string, relation: Relation): void;
 }
 
@@ -121,7 +121,7 @@ export class Neighbours {
     neighbour.grace = undefined;
     const partner = this.#partner(cluster);
     this.partners.neighbours.set(cluster, partner);
-    this.listener.bonded(partner);
+    this.listener.bonded(cluster, partner);
   }
 
   lose(cluster: string, silent: boolean): void {

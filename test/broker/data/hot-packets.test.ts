@@ -1,8 +1,10 @@
 import test from 'ava';
 import fc from 'fast-check';
 import packets from 'mqtt-packet';
+import { ClientAliases } from '../../../broker/data/mqtt/aliases.ts';
 import { Violation } from '../../../broker/data/mqtt/codes.ts';
 import {
+  publishBytes,
   readAcknowledgement,
   readPublish,
   readReason,
@@ -14,6 +16,7 @@ import { Message } from '../../../broker/message.ts';
 import { TopicNames } from '../../../topics/topic-names.ts';
 import { ByteReader, ByteWriter, MalformedError } from '../../../wire/bytes.ts';
 
+const names = new TopicNames();
 const OPTIONS = { seed: 1, numRuns: 300 };
 const text = fc.string({ unit: 'grapheme', maxLength: 60 }).map((value) => value.replaceAll('\0', ''));
 const topic = text.map((value) => `t${value.replace(/[+#]/g, '/')}`);
@@ -23,7 +26,8 @@ const packetId = fc.integer({ min: 1, max: 65_535 });
 const properties = fc.record(
   {
     payloadFormatIndicator: fc.boolean(),
-    messageExpiryInterval: fc.nat(),
+    messageExpiryInterval: fc.integer({ min: 1, max: 2 ** 32 - 1 }),
+    topicAlias: fc.integer({ min: 1, max: 1024 }),
     contentType: text,
     responseTopic: topic,
     correlationData: bytes,
@@ -36,13 +40,18 @@ const publishPacket = fc.record({
   topic,
   payload: bytes,
   qos: fc.nat(2),
+  retain: fc.boolean(),
   messageId: packetId,
   properties,
 });
 
-function writePublish(out, message, ...fields) {
-  writePublishHead(out, message, ...fields);
+const sourceOf = (version) => ({ version, topics: names, calendar: { nowMs: 0 }, aliases: new ClientAliases() });
+
+function writePublish(message, head) {
+  const out = new ByteWriter();
+  writePublishHead(out, message, head);
   out.bytes(message.buffer, message.payloadStart, message.end);
+  return out.take();
 }
 
 function split(packet) {
@@ -52,18 +61,27 @@ function split(packet) {
 }
 
 test('a PUBLISH read in place, stored and written again is what mqtt-packet would write', (t) => {
-  const names = new TopicNames();
-  const check = (packet, from, to, qos, id, dup) => {
+  const check = (packet, from, to, qos, id, dup, alias) => {
     const message = new Message();
-    const readId = readPublish(...split(packets.generate(packet, { protocolVersion: from })), from, names, message);
+    const readId = readPublish(...split(packets.generate(packet, { protocolVersion: from })), sourceOf(from), message);
     t.deepEqual([message.topic, message.qos, readId], [packet.topic, packet.qos, packet.qos ? packet.messageId : 0]);
-    const [stored, out] = [new ByteWriter(), new ByteWriter()];
-    message.write(stored, qos);
-    writePublish(out, new Message().read(stored.take(), 0, names), qos, id, dup, to);
-    const expected = { ...packet, qos, messageId: id, dup, properties: from === 5 ? packet.properties : {} };
-    t.true(out.take().equals(packets.generate(expected, { protocolVersion: to })));
+    const stored = new Message().read(message.encode(qos), 0, names);
+    const head = {
+      version: to,
+      qos,
+      packetId: id,
+      duplicate: dup,
+      alias,
+      expiryS: stored.expiresAtMs / 1000 || undefined,
+    };
+    const { topicAlias: _, messageExpiryInterval, ...passed } = from === 5 ? packet.properties : {};
+    const added = { ...(alias && { topicAlias: alias }), ...(messageExpiryInterval && { messageExpiryInterval }) };
+    const expected = { ...packet, qos, messageId: id, dup, properties: { ...added, ...passed } };
+    const written = writePublish(stored, head);
+    t.true(written.equals(packets.generate(expected, { protocolVersion: to })));
+    t.is(publishBytes(stored, head), written.length);
   };
-  fc.assert(fc.property(publishPacket, version, version, fc.nat(2), packetId, fc.boolean(), check), OPTIONS);
+  fc.assert(fc.property(publishPacket, version, version, fc.nat(2), packetId, fc.boolean(), fc.nat(2), check), OPTIONS);
 });
 
 test('acknowledgements agree with mqtt-packet both ways', (t) => {
@@ -92,14 +110,13 @@ test('a damaged PUBLISH is either refused, or passed on in a form that mqtt-pack
     try {
       const found = split(damaged);
       if (!found) return;
-      readPublish(...found, 5, new TopicNames(), message);
+      readPublish(...found, sourceOf(5), message);
     } catch (error) {
       t.true(error instanceof MalformedError || error instanceof Violation);
       return;
     }
-    const out = new ByteWriter();
-    writePublish(out, message, 0, 0, false, 5);
-    t.notThrows(() => packets.parser({ protocolVersion: 5 }).parse(out.take()));
+    const written = writePublish(message, { version: 5, qos: 0, alias: 0 });
+    t.notThrows(() => packets.parser({ protocolVersion: 5 }).parse(written));
   };
   fc.assert(fc.property(publishPacket, fc.nat(200), fc.nat(255), check), OPTIONS);
 });

@@ -1,0 +1,139 @@
+import { NO_BYTES } from '../../wire/bytes.ts';
+import type { Delivery, Outcome, Routing } from '../boundary.ts';
+import type { Context } from '../context.ts';
+import { Message, NO_PICKS, type Qos } from '../message.ts';
+import type { ClientsTable, Target } from './clients-table.ts';
+import type { Groups } from './groups/groups.ts';
+import type { Replays } from './retained/replays.ts';
+import type { Retained } from './retained/retained.ts';
+import type { Session } from './session.ts';
+import type { Sessions } from './sessions.ts';
+import { SharedPages } from './shared-pages.ts';
+
+const NOBODY: readonly Target[] = [];
+
+/** Where a message may end up on this broker. */
+export interface Destinations {
+  table: ClientsTable;
+  sessions: Sessions;
+  groups: Groups;
+  retained: Retained;
+  replays: Replays;
+}
+
+/** The path of every message: from a door to the routing module, and from either into this broker's sessions. */
+export class Distributor implements Delivery {
+  readonly #sharedPages: SharedPages;
+  readonly #message = new Message();
+
+  constructor(
+    private readonly context: Context,
+    private readonly routing: Routing,
+    private readonly here: Destinations,
+  ) {
+    this.#sharedPages = new SharedPages(context.store);
+  }
+
+  /** A refused message reaches nobody, so that the client can safely send it again. */
+  publish(message: Message, publisher: Session | undefined): Outcome {
+    const { calendar, counters } = this.context;
+    const targets = this.here.table.targets(message.topic);
+    this.routing.groups.pick(message);
+    if (message.retain) message.stamp = calendar.stamp();
+    const fits = (message.qos === 0 && !message.retain) || this.#hasRoom(message, targets);
+    const remote = fits ? this.routing.publish(message) : 'refused';
+    if (remote === 'refused') counters.refused++;
+    if (remote === 'refused' || remote === 'deferred') return remote;
+    counters.published++;
+    const { retain } = message;
+    if (retain) this.here.retained.keep(message);
+    const local = this.distribute(message, targets, publisher, false);
+    if (retain) return 'stored';
+    return local === 'stored' || remote === 'unwanted' ? local : remote;
+  }
+
+  deliver(messages: Buffer, skewMs: number, mayWait: boolean): number {
+    const { calendar, store, topics } = this.context;
+    const { table, groups, sessions } = this.here;
+    let taken = 0;
+    for (let offset = 0; offset < messages.length; offset = this.#message.end, taken++) {
+      const message = this.#message.read(messages, offset, topics);
+      const targets = message.groupsOnly ? NOBODY : table.targets(message.topic);
+      if (mayWait && store.congested) break;
+      const tight = mayWait && store.spareBytes < message.bytes;
+      if (tight && (targets.some(needsDisk) || groups.backlogBytesFor(message) !== undefined)) {
+        sessions.makeRoom();
+        break;
+      }
+      if (message.expiresAtMs > 0) message.expiresAtMs = Math.max(1, message.expiresAtMs + skewMs);
+      if (message.stamp > 0) calendar.hear(message.stamp);
+      // Gated, because after a crash all that follows the synced cursor comes again.
+      this.distribute(message, targets, undefined, true);
+    }
+    return taken;
+  }
+
+  holdRanOut(holdS: number, filters: string[] | undefined): void {
+    this.here.sessions.holdRanOut(holdS, filters && new Set(filters));
+  }
+
+  /** To this broker's sessions alone. */
+  distribute(message: Message, targets: readonly Target[], publisher: Session | undefined, gated: boolean): Outcome {
+    const { calendar, counters, limits } = this.context;
+    const { groups, replays, sessions } = this.here;
+    const superseded = message.stamp > 0 && targets.length > 0 && !replays.passing(message);
+    if (message.expiresAtMs > 0 && message.hasExpired(calendar.nowMs)) {
+      counters.outdated++;
+      return 'unwanted';
+    }
+    let outcome = message.picks === NO_PICKS ? 'unwanted' : groups.deliver(message);
+    if (superseded) return outcome;
+    const shared = message.qos > 0 ? this.#sharedPages.of(message, targets.length) : undefined;
+    const { retain } = message;
+    for (const target of targets) {
+      const { session } = target;
+      const grant = session === publisher ? target.own : target.grant;
+      if (!grant || session.ended) continue;
+      const qos = Math.min(message.qos, grant.qos) as Qos;
+      message.retain = retain && grant.keepsRetain;
+      message.identifiers = grant.identifiers;
+      session.deliver(message, qos, gated, shared?.(qos));
+      if (outcome !== 'stored') outcome = qos > 0 && session.durable ? 'stored' : 'sent';
+      if (qos > 0 && session.backlogBytes > limits.maxQueueBytes) {
+        sessions.lose(session, `its queue grew past ${limits.maxQueueBytes} bytes`);
+      }
+    }
+    message.retain = retain;
+    message.identifiers = NO_BYTES;
+    return outcome;
+  }
+
+  /** A queue may take as much of the disk as is still spare, so one alone leaves room for the rest. */
+  #hasRoom(message: Message, targets: readonly Target[]): boolean {
+    const roomBytes = this.context.store.spareBytes - message.bytes;
+    if (message.retain && roomBytes < 0 && (!message.empty || this.context.store.failure)) {
+      return this.#refuse('retained messages');
+    }
+    if (message.qos === 0) return true;
+    const groupBytes = message.picks === NO_PICKS ? undefined : this.here.groups.backlogBytesFor(message);
+    if (groupBytes !== undefined && groupBytes > roomBytes) return this.#refuse('messages for a shared group');
+    for (const target of targets) {
+      const { session } = target;
+      if (session.backlogBytes > roomBytes && needsDisk(target)) return this.#refuse(`messages for ${session.name}`);
+    }
+    return true;
+  }
+
+  #refuse(what: string): false {
+    const { store, warnings } = this.context;
+    warnings.warn(
+      `room ${what}`,
+      `refusing ${what}: the disk of ${store.file} has no more room for them; free some space`,
+    );
+    return false;
+  }
+}
+
+function needsDisk({ session, grant }: Target): boolean {
+  return grant.qos > 0 && !session.ended && session.queuesOnDisk;
+}

@@ -1,0 +1,212 @@
+import { oncePerTurn } from '../../../wire/clock.ts';
+import type { Attendance, Routing } from '../../boundary.ts';
+import type { Context } from '../../context.ts';
+import { type Interest, interestOf, strongest } from '../../interest.ts';
+import { Message, NO_PICKS, type Qos } from '../../message.ts';
+import { MAX_SPAN, type Outlet } from '../outbound.ts';
+import { MIN_HOLD_S, type Session } from '../session.ts';
+import type { Sessions } from '../sessions.ts';
+import { grantOf, type Subscription } from '../subscription.ts';
+import { Member } from './member.ts';
+
+/** Messages that were picked for this broker may still be on their way when its last member has gone. */
+const DRAIN_MS = 60_000;
+
+/**
+ * This broker's part of a shared group. QoS 1 and 2 wait in a queue on disk, whose outlet this is: each goes to the
+ * next member with room or, if none is connected here, on to another broker.
+ */
+export class Group implements Outlet {
+  readonly window = MAX_SPAN;
+  readonly #members = new Map<Session, Member>();
+  /** In the order of their turns. */
+  readonly #connected = new Set<Member>();
+  /** Those that are offline or have unsubscribed, with loans. */
+  readonly #debtors = new Set<Member>();
+  #queue: Session | undefined;
+  #seat: { attendance: Attendance; interest: Interest } | undefined;
+  #interest: Interest = 0;
+  #serial = 0;
+  #idleSinceMs: number;
+  /** Another broker would not take a message. */
+  #refused = false;
+  readonly #pumpSoon: () => void;
+
+  constructor(
+    private readonly context: Context,
+    private readonly routing: Routing,
+    private readonly sessions: Sessions,
+    readonly share: string,
+  ) {
+    this.#idleSinceMs = context.wheel.nowMs;
+    this.#pumpSoon = oncePerTurn(context.clock, () => this.#queue?.outbound?.pump());
+    if (sessions.groups.has(share)) this.#openQueue();
+    this.#takeSeat();
+  }
+
+  get backlogBytes(): number {
+    return this.#queue?.backlogBytes ?? 0;
+  }
+
+  get congested(): boolean {
+    for (const member of this.#connected) if (member.hasRoom) return false;
+    return !this.#passesOn || this.#refused || this.context.store.congested;
+  }
+
+  setMember(session: Session, subscription: Subscription | undefined): void {
+    const known = this.#members.get(session);
+    if (subscription) {
+      const member = Object.assign(known ?? new Member(session, grantOf([])), { grant: grantOf([subscription]) });
+      this.#members.set(session, member);
+      this.#interest = strongest(this.#interest, interestOf(subscription.qos, session.holdS));
+      if (subscription.qos > 0) this.#openQueue();
+    } else this.#members.delete(session);
+    this.#follow(known ?? (this.#members.get(session) as Member));
+  }
+
+  /** A member's client has come or gone. */
+  attendanceChanged(session: Session): void {
+    this.#follow(this.#members.get(session) as Member);
+  }
+
+  /** A message that was picked for this broker. */
+  take(message: Message): void {
+    const { counters, limits } = this.context;
+    this.#idleSinceMs = this.context.wheel.nowMs;
+    if (message.qos === 0) {
+      const member = this.#next(message.topic, false);
+      if (member) member.give(message, 0);
+      else counters.dropped++;
+      return;
+    }
+    const queue = this.#openQueue();
+    queue.deliver(message, message.qos, true, undefined);
+    if (queue.backlogBytes <= limits.maxQueueBytes) return;
+    this.sessions.lose(queue, `its queue grew past ${limits.maxQueueBytes} bytes`);
+  }
+
+  send(message: Message, _qos: Qos, packetId: number): boolean {
+    if (this.#connected.size === 0) return this.#passOn(message);
+    const member = this.#next(message.topic, true) ?? this.#next(message.topic, false);
+    if (!member) {
+      this.context.counters.denied++;
+      return false;
+    }
+    const qos = Math.min(message.qos, member.grant.qos) as Qos;
+    member.give(message, qos);
+    if (++this.#serial % (MAX_SPAN / 4) === 0) this.#settleOldLoans();
+    if (qos === 0) return false;
+    const outbound = this.#queue?.outbound;
+    const settle = qos === 1 ? () => outbound?.completed(packetId) : undefined;
+    member.lend({ message: message.encode(), qos, serial: this.#serial, settle }, this.#pumpSoon);
+    return qos === 1;
+  }
+
+  release(): void {}
+
+  close(): void {
+    this.#queue = undefined;
+  }
+
+  /** False once it is over. */
+  tick(): boolean {
+    const { wheel } = this.context;
+    this.#refused = false;
+    for (const member of this.#debtors) this.#recall(member);
+    this.#queue?.outbound?.pump();
+    const owed = (this.#queue?.outbound?.owed ?? 0) > 0;
+    const wanted = this.#members.size + this.#debtors.size > 0 || (owed && this.#elsewhere !== undefined);
+    if (wanted || !this.routing.ready) this.#idleSinceMs = wheel.nowMs;
+    // The messages of a group that has no member anywhere end with it, and are not for whoever founds it again.
+    if (this.#queue && owed && this.#idleSinceMs !== wheel.nowMs) this.#endQueue();
+    if (wheel.nowMs - this.#idleSinceMs < DRAIN_MS) return true;
+    this.#endQueue();
+    this.routing.groups.setSeat(this.share, undefined);
+    return false;
+  }
+
+  get #elsewhere(): Attendance | undefined {
+    return this.routing.groups.elsewhere(this.share);
+  }
+
+  get #passesOn(): boolean {
+    if (this.#connected.size > 0 || !this.routing.ready) return false;
+    return this.#elsewhere === 'ready' || (this.#elsewhere === 'waiting' && this.#members.size === 0);
+  }
+
+  #follow(member: Member): void {
+    const { session } = member;
+    const connected = session.outlet !== undefined && this.#members.get(session) === member;
+    if (connected) this.#connected.add(member);
+    else this.#connected.delete(member);
+    if (connected) this.#debtors.delete(member);
+    else this.#recall(member);
+    this.#takeSeat();
+    this.#pumpSoon();
+  }
+
+  /** A member that is only offline keeps its messages for as long as nobody else could take them. */
+  #recall(member: Member): void {
+    const { ended, outlet } = member.session;
+    const due = ended || (!outlet && (this.#connected.size > 0 || this.#elsewhere === 'ready'));
+    for (const bytes of due && member.loans.size > 0 ? member.recall() : []) {
+      this.context.counters.handedBack++;
+      this.take(new Message().read(bytes, 0, this.context.topics));
+    }
+    if (member.loans.size > 0 && !ended) this.#debtors.add(member);
+    else this.#debtors.delete(member);
+  }
+
+  #next(topic: string, needsRoom: boolean): Member | undefined {
+    for (const member of this.#connected) {
+      if ((needsRoom && !member.hasRoom) || !member.session.permit.mayReceive(topic)) continue;
+      this.#connected.delete(member);
+      this.#connected.add(member);
+      return member;
+    }
+    return undefined;
+  }
+
+  #passOn(message: Message): false {
+    this.routing.groups.pickElsewhere(message, this.share);
+    const outcome = this.routing.publish(message);
+    this.#refused = outcome === 'refused' || outcome === 'deferred';
+    if (this.#refused) this.take(Object.assign(message, { picks: NO_PICKS }));
+    return false;
+  }
+
+  /** A member that never answers must not hold up the queue. What it has is then remembered in memory alone. */
+  #settleOldLoans(): void {
+    for (const member of [...this.#connected, ...this.#debtors]) {
+      for (const loan of member.loans.values()) {
+        if (this.#serial - loan.serial < MAX_SPAN / 4) break;
+        loan.settle?.();
+        loan.settle = undefined;
+      }
+    }
+  }
+
+  #openQueue(): Session {
+    if (this.#queue) return this.#queue;
+    this.#queue = this.sessions.groups.get(this.share) ?? this.sessions.openGroup(this.share);
+    this.#queue.leftAtS = null;
+    this.#queue.save();
+    this.#queue.attach(this);
+    return this.#queue;
+  }
+
+  #endQueue(): void {
+    if (this.#queue) this.sessions.end(this.#queue, 'it has no member left');
+    this.#queue = undefined;
+  }
+
+  #takeSeat(): void {
+    const attendance = this.#connected.size > 0 ? 'ready' : this.#members.size > 0 ? 'waiting' : 'draining';
+    if (attendance === 'draining') this.#interest = 0;
+    const interest = attendance === 'draining' && this.#queue ? interestOf(1, MIN_HOLD_S) : this.#interest;
+    if (attendance === this.#seat?.attendance && interest === this.#seat.interest) return;
+    this.#seat = { attendance, interest };
+    // Nothing is held for offline members at QoS 0.
+    this.routing.groups.setSeat(this.share, attendance !== 'ready' && interest === 0 ? undefined : this.#seat);
+  }
+}

@@ -1,0 +1,59 @@
+import { isShared } from '../../../topics/filters.ts';
+import type { Outcome, Routing } from '../../boundary.ts';
+import type { Context } from '../../context.ts';
+import { type Message, NO_PICKS } from '../../message.ts';
+import type { Session } from '../session.ts';
+import type { Sessions } from '../sessions.ts';
+import type { Subscription } from '../subscription.ts';
+import { Group } from './group.ts';
+
+/** The shared groups that have members here, or have just had. */
+export class Groups {
+  readonly #groups = new Map<string, Group>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly routing: Routing,
+    private readonly sessions: Sessions,
+  ) {}
+
+  /** A queue may have outlived its members. */
+  restore(): void {
+    for (const share of this.sessions.groups.keys()) this.#group(share);
+  }
+
+  setMember(session: Session, share: string, subscription: Subscription | undefined): void {
+    this.#group(share).setMember(session, subscription);
+  }
+
+  attendanceChanged(session: Session): void {
+    if (this.#groups.size === 0) return;
+    for (const filter of session.subscriptions.keys())
+      if (isShared(filter)) this.#group(filter).attendanceChanged(session);
+  }
+
+  /** The longest queue here that a message was picked for, if there is any. */
+  backlogBytesFor({ picks }: Message): number | undefined {
+    const own = picks.filter(({ broker }) => broker === this.context.self.identity);
+    return own.length > 0 ? Math.max(...own.map(({ share }) => this.#groups.get(share)?.backlogBytes ?? 0)) : undefined;
+  }
+
+  /** Gives a message to the groups that this broker was picked for, and takes its picks off it. */
+  deliver(message: Message): Outcome {
+    const own = message.picks.filter(({ broker }) => broker === this.context.self.identity);
+    message.picks = NO_PICKS;
+    for (const { share } of own) this.#group(share).take(message);
+    if (own.length === 0) return 'unwanted';
+    return message.qos > 0 ? 'stored' : 'sent';
+  }
+
+  tick(): void {
+    for (const [share, group] of this.#groups) if (!group.tick()) this.#groups.delete(share);
+  }
+
+  #group(share: string): Group {
+    const group = this.#groups.get(share) ?? new Group(this.context, this.routing, this.sessions, share);
+    this.#groups.set(share, group);
+    return group;
+  }
+}

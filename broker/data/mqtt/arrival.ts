@@ -1,0 +1,154 @@
+import type { IConnectPacket } from 'mqtt-packet';
+import type { Stream } from '../../../wire/network.ts';
+import type { Denial, Login, Visitor } from '../../access/permit.ts';
+import type { Watch } from '../../heartbeat/timing-wheel.ts';
+import { ClientSocket, type SocketHandler } from './client-socket.ts';
+import { CONNECT, Reason, type Version, Violation } from './codes.ts';
+import { generatePacket, parsePacket } from './cold-packets.ts';
+import type { MqttDoor } from './door.ts';
+import { agreeTerms, refusal, type Terms } from './handshake.ts';
+
+const CONNECT_MS = 10_000;
+/** How long the members have to answer. Silent ones are declared lost within the first. A clean start does not wait. */
+const RESUME_PATIENCE_MS = 3000;
+const CLEAN_PATIENCE_MS = 200;
+/** For so long, a member that holds a session may be only restarting. */
+const HOLDER_AWAY_S = 60;
+
+const DENIALS: Record<Denial, number> = {
+  'bad-credentials': Reason.badCredentials,
+  'not-authorized': Reason.notAuthorized,
+  'too-many-attempts': Reason.connectionRateExceeded,
+  busy: Reason.serverBusy,
+};
+
+/** A client that has been let in. */
+export interface Guest {
+  socket: ClientSocket;
+  terms: Terms;
+  login: Login;
+  /** The network time of its claim to the client id. */
+  stamp: number;
+  /** It is connected to another member, which has checked its login. */
+  piped: boolean;
+}
+
+/**
+ * A connection until its CONNECT is decided. The phases, in order [MQTT-3.1.4-1 to MQTT-3.1.4-3]: read and check the
+ * packet, log in, claim the client id in the cluster, and find the session.
+ */
+export class Arrival implements SocketHandler {
+  readonly #socket: ClientSocket;
+  readonly #deadline: Watch;
+  #version: Version = 4;
+  #state: 'reading' | 'deciding' | 'over' = 'reading';
+  #cancelLogin: (() => void) | undefined;
+  #terms: Terms | undefined;
+  /** Undefined until it has claimed its client id. */
+  stamp: number | undefined;
+
+  constructor(
+    private readonly door: MqttDoor,
+    stream: Stream,
+    private readonly from: Visitor | Login,
+  ) {
+    this.#socket = new ClientSocket(door.context, stream, this);
+    this.#deadline = door.context.wheel.watch(CONNECT_MS, () => this.refuse(undefined));
+  }
+
+  read(): void {
+    const { splitter, stream } = this.#socket;
+    try {
+      if (this.#state !== 'reading' || !splitter.next()) return;
+      const bytes = splitter.buffer.subarray(splitter.start, splitter.end);
+      if ((bytes[0] as number) >> 4 !== CONNECT)
+        throw new Violation(Reason.protocolError, 'its first packet is not CONNECT');
+      const packet = parsePacket(bytes, this.#version) as IConnectPacket;
+      this.#version = packet.protocolVersion ?? 4;
+      const terms = agreeTerms(this.door.context, packet, bytes);
+      this.door.enter(this, terms.clientId);
+      this.#terms = terms;
+      this.#state = 'deciding';
+      this.#deadline.cancel();
+      stream.pause();
+      this.door.data.routing.whenReady(() => this.#logIn(packet, terms, bytes));
+    } catch (error) {
+      this.refuse(this.#socket.explain(error, 'a new connection'));
+    }
+  }
+
+  drained(): void {}
+
+  /** A client that sent more without waiting for CONNACK is served, though it has left. */
+  closed(): void {
+    if (this.#state === 'reading' || !this.#socket.splitter.hasMore) this.refuse(undefined);
+  }
+
+  refuse(reason: number | undefined): void {
+    if (this.#state === 'over') return;
+    this.#finish();
+    this.#cancelLogin?.();
+    const answer = reason === undefined ? undefined : refusal(reason, this.#version);
+    if (answer) this.#socket.writer.now.bytes(generatePacket(answer, this.#version));
+    this.#socket.end();
+  }
+
+  #logIn({ username, password }: IConnectPacket, terms: Terms, bytes: Buffer): void {
+    const { from } = this;
+    const { access } = this.door.data;
+    if (this.#state === 'over') return;
+    if ('proof' in from) {
+      this.#place(
+        { socket: this.#socket, terms, login: from, stamp: this.door.context.calendar.stamp(), piped: true },
+        bytes,
+      );
+      return;
+    }
+    this.#cancelLogin = access.login({ ...from, username, password }, (outcome) => {
+      if (typeof outcome === 'string') this.refuse(DENIALS[outcome]);
+      else if (this.#state !== 'over') this.#claim(terms, outcome, bytes);
+    });
+  }
+
+  #claim(terms: Terms, login: Login, bytes: Buffer): void {
+    const { context, data } = this.door;
+    const { clientId, cleanStart, assignedId } = terms;
+    const stamp = context.calendar.stamp();
+    this.stamp = stamp;
+    const place = (): void => this.#place({ socket: this.#socket, terms, login, stamp, piped: false }, bytes);
+    if (assignedId) place();
+    else if (cleanStart) data.routing.members.canvass({ clientId, stamp, kind: 'clean' }, CLEAN_PATIENCE_MS, place);
+    else data.routing.members.canvass({ clientId, stamp, kind: 'resume' }, RESUME_PATIENCE_MS, place);
+  }
+
+  #place(guest: Guest, connect: Buffer): void {
+    if (this.#state === 'over') return;
+    const { door } = this;
+    const { access, holders, routing, sessions } = door.data;
+    const { clientId, cleanStart, expiryS } = guest.terms;
+    const holder = cleanStart ? undefined : holders.other(clientId);
+    const awayS = holder === undefined ? Number.POSITIVE_INFINITY : routing.members.awayS(holder);
+    const unavailable = (cause: string): void => {
+      const client = `client ${JSON.stringify(clientId)}`;
+      door.context.warnings.warn(client, `${client} must try again: ${cause}`);
+      this.refuse(Reason.serverUnavailable);
+    };
+    if (!guest.piped && !access.stands(guest.login)) this.refuse(Reason.notAuthorized);
+    else if (holder !== undefined && awayS === undefined && !guest.piped) {
+      this.#finish();
+      door.splice(guest, holder, connect);
+    } else if ((awayS ?? 0) < HOLDER_AWAY_S) unavailable('the broker that holds its session is away');
+    else if (door.context.store.failure && (expiryS > 0 || sessions.clients.get(clientId)?.durable)) {
+      unavailable('its session cannot be stored');
+    } else {
+      this.#finish();
+      door.admit(guest);
+    }
+  }
+
+  #finish(): void {
+    this.#state = 'over';
+    this.#deadline.cancel();
+    if (this.#terms) this.door.leave(this, this.#terms.clientId);
+  }
+}

@@ -1,0 +1,64 @@
+import { MalformedError } from '../../../wire/bytes.ts';
+import { SetupError } from '../../../wire/errors.ts';
+import type { Stream } from '../../../wire/network.ts';
+import type { Context } from '../../context.ts';
+import { Reason, Violation } from './codes.ts';
+import { PacketSplitter } from './packet-splitter.ts';
+import { SocketWriter } from './socket-writer.ts';
+
+const MAX_CONNECT_BYTES = 2 ** 20;
+
+export interface SocketHandler {
+  /** More bytes are in the splitter. */
+  read(): void;
+  /** There may be room to write. */
+  drained(): void;
+  closed(): void;
+}
+
+/** A client's stream, which passes from its arrival to whatever serves it. */
+export class ClientSocket {
+  readonly splitter = new PacketSplitter(MAX_CONNECT_BYTES);
+  readonly writer: SocketWriter;
+  /** The client has left. What it sent before still counts. */
+  gone = false;
+  #ended = false;
+
+  constructor(
+    private readonly context: Context,
+    readonly stream: Stream,
+    public handler: SocketHandler,
+  ) {
+    const drained = (): void => this.handler.drained();
+    this.writer = new SocketWriter(context, stream, drained);
+    stream.on('data', (bytes) => {
+      if (this.#ended) return;
+      context.counters.bytesReceived += bytes.length;
+      this.splitter.push(bytes);
+      this.handler.read();
+    });
+    stream.on('drain', drained);
+    stream.on('close', () => {
+      this.gone = true;
+      this.handler.closed();
+    });
+  }
+
+  /** Sends what has been written. Reading goes on, so that the client's close is seen. */
+  end(): void {
+    this.#ended = true;
+    this.writer.end();
+    this.stream.resume();
+  }
+
+  /** Logs why a client's packet ends its connection, and gives the reason code. */
+  explain(error: unknown, client: string): number {
+    const { counters, logger, warnings } = this.context;
+    if (error instanceof SetupError) throw error;
+    if (error instanceof MalformedError) counters.malformedPackets++;
+    if (error instanceof MalformedError || error instanceof Violation) {
+      warnings.warn(client, `closing ${client}: ${error.message}`);
+    } else logger.error(`closing ${client}: ${(error as Error).stack}`);
+    return error instanceof Violation ? error.reason : Reason.malformedPacket;
+  }
+}

@@ -1,0 +1,80 @@
+import { isTopic } from '../../../topics/filters.ts';
+import { oncePerTurn } from '../../../wire/clock.ts';
+import type { Routing } from '../../boundary.ts';
+import type { Context } from '../../context.ts';
+import type { Entry, Vector } from '../../ledger/entry.ts';
+
+const MAX_REMEMBERED_PULLS = 50_000;
+const LOOK_MS = 200;
+
+export interface RefresherListener {
+  pulled(entry: Entry): void;
+  /** The filters of all subscriptions that take retained messages. */
+  standingFilters(): string[];
+}
+
+/** Decides what to pull from whom: new filters from every keeper, and all filters from one that has returned. */
+export class Refresher {
+  #asked = new Map<string, (() => void)[]>();
+  #keepers = new Map<string, string>();
+  /** By cluster and wildcard filter, where the last pull ended. The next then costs only what has changed. */
+  readonly #cuts = new Map<string, Vector>();
+  readonly #pullSoon: () => void;
+
+  constructor(
+    private readonly context: Context,
+    private readonly routing: Routing,
+    private readonly listener: RefresherListener,
+  ) {
+    this.#pullSoon = oncePerTurn(context.clock, () => this.#pullAsked());
+  }
+
+  /** Every reachable broker knows the filter. */
+  refresh(filter: string, done: () => void): void {
+    const waiting = this.#asked.get(filter) ?? [];
+    waiting.push(done);
+    this.#asked.set(filter, waiting);
+    this.#pullSoon();
+  }
+
+  tick(): void {
+    if (!this.routing.ready || !this.context.wheel.strikes(LOOK_MS)) return;
+    const before = this.#keepers;
+    this.#keepers = new Map(this.routing.keepers.current);
+    const returned = [...this.#keepers].filter(([cluster, era]) => before.get(cluster) !== era);
+    if (returned.length === 0) return;
+    this.routing.whenKnown((confirmed) => {
+      const filters = this.listener.standingFilters();
+      for (const [cluster] of returned) {
+        if (!confirmed) this.#keepers.delete(cluster);
+        this.#pull(cluster, filters, () => {});
+      }
+    });
+  }
+
+  #pullAsked(): void {
+    const asked = this.#asked;
+    this.#asked = new Map();
+    const clusters = [...this.routing.keepers.current.keys()];
+    let left = clusters.length + 1;
+    const answered = (): void => {
+      if (--left === 0) for (const done of [...asked.values()].flat()) done();
+    };
+    for (const cluster of clusters) this.#pull(cluster, [...asked.keys()], answered);
+    answered();
+  }
+
+  #pull(cluster: string, filters: string[], done: () => void): void {
+    if (filters.length === 0) return;
+    const wants = filters.map((filter) => ({ filter, since: this.#cuts.get(`${cluster} ${filter}`) }));
+    const take = (entries: Entry[]): void => {
+      for (const entry of entries) this.listener.pulled(entry);
+    };
+    this.routing.keepers.pull(cluster, wants, take, (cut) => {
+      if (this.#cuts.size > MAX_REMEMBERED_PULLS) this.#cuts.clear();
+      if (!cut) this.#keepers.delete(cluster);
+      else for (const filter of filters) if (!isTopic(filter)) this.#cuts.set(`${cluster} ${filter}`, cut);
+      done();
+    });
+  }
+}

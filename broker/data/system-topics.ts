@@ -1,0 +1,75 @@
+import { matches } from '../../topics/filters.ts';
+import { VERSION } from '../../wire/version.ts';
+import type { Context } from '../context.ts';
+import { Message } from '../message.ts';
+import type { ClientsTable } from './clients-table.ts';
+import type { Session } from './session.ts';
+import type { Sessions } from './sessions.ts';
+import { grantOf, type Subscription } from './subscription.ts';
+
+const UPDATE_MS = 10_000;
+
+/** These topics describe one broker, so they are neither published by clients nor routed. */
+export function isSystem(topic: string): boolean {
+  return topic.startsWith('$SYS') && (topic.length === 4 || topic[4] === '/');
+}
+
+/** `$SYS/broker/…`, under the names that Mosquitto gave them. A value is worked out only for a subscriber. */
+export class SystemTopics {
+  readonly #readings: [topic: string, read: () => string | number][];
+  readonly #published = new Map<string, string>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly table: ClientsTable,
+    { clients }: Sessions,
+    private readonly publish: (message: Message) => void,
+  ) {
+    const { clock, counters, self, store } = context;
+    const startedAtMs = clock.nowMs();
+    const connected = (): number => [...clients.values()].filter(({ leftAtS }) => leftAtS === null).length;
+    const retained = `SELECT count(*) AS count FROM ledger AS value WHERE kind = 'retained' AND NOT EXISTS
+                      (SELECT 1 FROM ledger WHERE kind = 'erased' AND key = value.key AND stamp >= value.stamp)`;
+    this.#readings = Object.entries({
+      version: () => `skerry version ${VERSION}`,
+      name: () => self.name,
+      cluster: () => self.cluster,
+      uptime: () => `${Math.floor((clock.nowMs() - startedAtMs) / 1000)} seconds`,
+      'clients/connected': connected,
+      'clients/disconnected': () => clients.size - connected(),
+      'clients/total': () => clients.size,
+      'messages/received': () => counters.published + counters.refused,
+      'messages/sent': () => counters.delivered,
+      'messages/stored': () => [...clients.values()].reduce((sum, { outbound }) => sum + (outbound?.owed ?? 0), 0),
+      'publish/messages/received': () => counters.published + counters.refused,
+      'publish/messages/sent': () => counters.delivered,
+      'publish/messages/dropped': () => counters.dropped,
+      'bytes/received': () => counters.bytesReceived,
+      'bytes/sent': () => counters.bytesSent,
+      'subscriptions/count': () => table.size,
+      'retained messages/count': () => store.row<{ count: number }>(retained)?.count ?? 0,
+    }).map(([name, read]) => [`$SYS/broker/${name}`, read]);
+  }
+
+  /** The values as they are now, as the retained messages of a new subscription. */
+  replay(session: Session, filter: string, subscription: Subscription): void {
+    for (const [topic, read] of this.#readings) {
+      if (!matches(filter, topic)) continue;
+      const value = String(read());
+      if (!this.#published.has(topic)) this.#published.set(topic, value);
+      session.replay(Message.of(topic, Buffer.from(value)), grantOf([subscription]));
+    }
+  }
+
+  tick(): void {
+    if (!this.context.wheel.strikes(UPDATE_MS)) return;
+    for (const [topic, read] of this.#readings) {
+      const value = this.table.targets(topic).length > 0 ? String(read()) : undefined;
+      if (value === undefined) this.#published.delete(topic);
+      else if (value !== this.#published.get(topic)) {
+        this.#published.set(topic, value);
+        this.publish(Object.assign(Message.of(topic, Buffer.from(value)), { retain: true }));
+      }
+    }
+  }
+}

@@ -1,0 +1,38 @@
+import { ByteReader, ByteWriter } from '../../../wire/bytes.ts';
+
+/** A will as a client gives it. */
+export interface Will {
+  message: Buffer;
+  delayS: number;
+  /** The message's expiry, which runs from its publication. 0 is none. */
+  lifeS: number;
+}
+
+/** A will as the ledger has it. */
+export interface Testament extends Will {
+  broker: string;
+  /** The network time of its connection, which tells it from the client's other wills. */
+  since: number;
+  /** Its session's, whose end makes it due too. */
+  expiryS: number;
+}
+
+export function encodeTestament({ broker, since, delayS, expiryS, lifeS, message }: Testament): Buffer {
+  const out = new ByteWriter();
+  out.text(broker);
+  for (const number of [since, delayS, expiryS, lifeS]) out.varint(number);
+  out.bytes(message);
+  return out.take();
+}
+
+export function decodeTestament(value: Buffer): Testament {
+  const reader = new ByteReader(value);
+  return {
+    broker: reader.text(),
+    since: reader.varint(),
+    delayS: reader.varint(),
+    expiryS: reader.varint(),
+    lifeS: reader.varint(),
+    message: value.subarray(reader.offset),
+  };
+}

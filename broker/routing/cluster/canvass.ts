@@ -1,0 +1,136 @@
+import { z } from 'zod';
+import { oncePerTurn } from '../../../wire/clock.ts';
+import type { Claim } from '../../boundary.ts';
+import type { Context } from '../../context.ts';
+import { type Vector, vector } from '../../ledger/entry.ts';
+import { Conditions } from '../conditions.ts';
+import type { Gossip } from '../gossip/gossip.ts';
+import { type Position, position } from '../streams/notices.ts';
+import type { Membership } from './membership.ts';
+
+/** A member that has just joined may not have been listening yet. */
+const REPEAT_MS = 200;
+const ROUND_MS = 5000;
+
+const claim = z.object({ clientId: z.string(), stamp: z.int(), kind: z.enum(['resume', 'clean', 'standing']) });
+
+export const canvassMessage = z.discriminatedUnion('type', [
+  // To all members: heed these claims, and say how far you have come in the ledger and in your streams to these clusters.
+  z.object({ type: z.literal('canvass'), round: z.int(), claims: z.array(claim), clusters: z.array(z.string()) }),
+  z.object({ type: z.literal('present'), to: z.string(), round: z.int(), vector, positions: z.array(position) }),
+]);
+
+export type CanvassMessage = z.infer<typeof canvassMessage>;
+type Question = Extract<CanvassMessage, { type: 'canvass' }>;
+
+/** What the members had written when they answered. */
+export interface Answers {
+  vector: Vector;
+  positions: Position[];
+}
+
+interface Round extends Answers {
+  question: Question;
+  /** By incarnation. Undefined until the question has gone out. */
+  awaited: Set<string> | undefined;
+  begunAtMs: number;
+}
+
+export interface CanvassListener {
+  send(message: CanvassMessage): void;
+  claimed(claim: Claim): void;
+  positions(cluster: string): Position[];
+}
+
+/** One question to all members, for all that was asked in a turn. After it, this broker knows what they knew. */
+export class Canvass {
+  readonly #rounds = new Map<number, Round>();
+  readonly #conditions: Conditions;
+  readonly #askSoon: () => void;
+  #lastRound = 0;
+
+  constructor(
+    private readonly context: Context,
+    private readonly membership: Membership,
+    private readonly gossip: Gossip,
+    private readonly listener: CanvassListener,
+  ) {
+    this.#conditions = new Conditions(context.wheel);
+    this.#askSoon = oncePerTurn(context.clock, () => this.#ask());
+  }
+
+  /** `cluster` is the one whose positions are wanted. */
+  ask(claims: Claim[], cluster: string | undefined, patienceMs: number, action: (answers: Answers) => void): void {
+    if (this.membership.members.length < 2) {
+      action({ vector: {}, positions: [] });
+      return;
+    }
+    const round = this.#gathering();
+    const { question } = round;
+    for (const added of claims) question.claims.push(added);
+    if (cluster !== undefined && !question.clusters.includes(cluster)) question.clusters.push(cluster);
+    const answered = (): boolean => round.awaited?.size === 0;
+    this.#conditions.when(answered, patienceMs, () => this.gossip.whenCaughtUp(patienceMs, () => action(round)));
+  }
+
+  receive(sender: string, message: CanvassMessage): void {
+    if (message.type === 'canvass') {
+      this.#answer(sender, message);
+      return;
+    }
+    const round = this.#rounds.get(message.round);
+    if (message.to !== this.context.self.incarnation || !round?.awaited?.delete(sender)) return;
+    this.gossip.offered(message.vector);
+    Object.assign(round.vector, message.vector);
+    round.positions.push(...message.positions);
+    if (round.awaited.size === 0) this.#conditions.check();
+  }
+
+  rosterChanged(): void {
+    const present = new Set(this.membership.members.map(({ incarnation }) => incarnation));
+    for (const { awaited } of this.#rounds.values()) {
+      for (const member of awaited ?? []) if (!present.has(member)) awaited?.delete(member);
+    }
+    this.#conditions.check();
+  }
+
+  tick(): void {
+    const { wheel } = this.context;
+    for (const [number, { awaited, begunAtMs, question }] of this.#rounds) {
+      const ageMs = wheel.nowMs - begunAtMs;
+      if (awaited?.size === 0 || ageMs > ROUND_MS) this.#rounds.delete(number);
+      else if (ageMs >= REPEAT_MS && wheel.strikes(REPEAT_MS)) this.listener.send(question);
+    }
+  }
+
+  #gathering(): Round {
+    const last = this.#rounds.get(this.#lastRound);
+    if (last && !last.awaited) return last;
+    const question: Question = { type: 'canvass', round: ++this.#lastRound, claims: [], clusters: [] };
+    const round = { question, awaited: undefined, begunAtMs: this.context.wheel.nowMs, vector: {}, positions: [] };
+    this.#rounds.set(question.round, round);
+    this.#askSoon();
+    return round;
+  }
+
+  #ask(): void {
+    const round = this.#rounds.get(this.#lastRound) as Round;
+    const { members, me } = this.membership;
+    round.awaited = new Set(members.filter((member) => member !== me).map(({ incarnation }) => incarnation));
+    this.listener.send(round.question);
+    if (round.awaited.size === 0) this.#conditions.check();
+  }
+
+  #answer(sender: string, { round, claims, clusters }: Question): void {
+    const { calendar, ledger, store } = this.context;
+    for (const heard of claims) {
+      calendar.hear(heard.stamp);
+      this.listener.claimed(heard);
+    }
+    // Entries are passed on only once they are synced.
+    const authors = store.failure ? [] : [ledger.authorOf('cluster'), ledger.authorOf('network')];
+    const own = Object.fromEntries(authors.map((author) => [author, ledger.numberOf(author)]));
+    const positions = clusters.flatMap((cluster) => this.listener.positions(cluster));
+    this.listener.send({ type: 'present', to: sender, round, vector: own, positions });
+  }
+}

@@ -1,0 +1,34 @@
+import type { TimingWheel, Watch } from '../heartbeat/timing-wheel.ts';
+
+interface Waiter {
+  holds(): boolean;
+  action(): void;
+  patience: Watch | undefined;
+}
+
+/** Actions that wait for a condition, or until their patience ends. Its owner says when to look again. */
+export class Conditions {
+  readonly #waiters = new Set<Waiter>();
+
+  constructor(private readonly wheel: TimingWheel) {}
+
+  when(holds: () => boolean, patienceMs: number | undefined, action: () => void): void {
+    if (holds()) {
+      action();
+      return;
+    }
+    const patience = patienceMs === undefined ? undefined : this.wheel.watch(patienceMs, () => this.#release(waiter));
+    const waiter: Waiter = { holds, action, patience };
+    this.#waiters.add(waiter);
+  }
+
+  check(): void {
+    for (const waiter of this.#waiters) if (waiter.holds()) this.#release(waiter);
+  }
+
+  #release(waiter: Waiter): void {
+    this.#waiters.delete(waiter);
+    waiter.patience?.cancel();
+    waiter.action();
+  }
+}

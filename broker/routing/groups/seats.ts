@@ -1,0 +1,137 @@
+import { FilterIndex } from '../../../topics/filter-index.ts';
+import { sharedFilter } from '../../../topics/filters.ts';
+import { MatchCache } from '../../../topics/match-cache.ts';
+import type { Attendance, GroupRouting } from '../../boundary.ts';
+import type { Context } from '../../context.ts';
+import type { Interest } from '../../interest.ts';
+import { type Message, NO_PICKS, type Pick } from '../../message.ts';
+import { markSeat, readSeat } from '../tables/marks.ts';
+import type { Replica } from '../tables/record.ts';
+import type { Directory } from '../tree/directory.ts';
+
+/** A broker that has members of a group. */
+interface Seat {
+  pick: Pick;
+  attendance: Attendance;
+}
+
+interface Group {
+  share: string;
+  /** By the record and mark that they come from. This broker's own is under the empty key. */
+  seats: Map<string, Seat>;
+  turn: number;
+  /** The best seats of all, and of the other brokers, as of a revision. */
+  ranked?: { revision: number; best: Choice; others: Choice };
+}
+
+interface Choice {
+  picks: Pick[];
+  ready: boolean;
+}
+
+/** Which brokers have members of which shared groups, and whose turn it is. */
+export class Seats implements GroupRouting {
+  readonly #groups = new Map<string, Group>();
+  readonly #index = new FilterIndex<string, Group>();
+  readonly #matches = new MatchCache((topic) => this.#match(topic));
+  #changes = 0;
+
+  constructor(
+    private readonly context: Context,
+    private readonly directory: Directory,
+    private readonly setInterest: (mark: string, interest: Interest | undefined) => void,
+  ) {}
+
+  /** The seats of brokers that are out of reach, in groups that have a connected member in reach. */
+  get replaceable(): Pick[] {
+    return [...this.#groups.values()]
+      .filter((group) => this.#rank(group).best.ready)
+      .flatMap(({ seats }) => [...seats.values()].map(({ pick }) => pick).filter((pick) => !this.#isPresent(pick)));
+  }
+
+  /** Another broker's or cluster's mark has come or gone, or no longer counts. */
+  marked(replica: Replica, mark: string): void {
+    const read = readSeat(mark);
+    if (!read) return;
+    const { share, broker, attendance } = read;
+    const counts = replica.counted(replica.filters.get(mark)) !== undefined;
+    const seat = { pick: { share, cluster: replica.header.cluster, broker }, attendance };
+    this.#set(share, `${replica.key} ${mark}`, counts ? seat : undefined);
+  }
+
+  setSeat(share: string, seat: { attendance: Attendance; interest: Interest } | undefined): void {
+    const { cluster, identity: broker } = this.context.self;
+    const before = this.#groups.get(share)?.seats.get('')?.attendance;
+    if (before) this.setInterest(markSeat({ broker, attendance: before, share }), undefined);
+    if (seat) this.setInterest(markSeat({ broker, attendance: seat.attendance, share }), seat.interest);
+    this.#set(share, '', seat && { pick: { share, cluster, broker }, attendance: seat.attendance });
+  }
+
+  pick(message: Message): void {
+    if (this.#groups.size === 0) return;
+    const picks: Pick[] = [];
+    for (const group of this.#matches.get(message.topic, this.#index.revision)) {
+      const { best } = this.#rank(group);
+      if (best.ready || (message.qos > 0 && best.picks.length > 0)) picks.push(next(group, best));
+    }
+    message.picks = picks.length > 0 ? picks : NO_PICKS;
+  }
+
+  elsewhere(share: string): Attendance | undefined {
+    const group = this.#groups.get(share);
+    const others = group && this.#rank(group).others;
+    if (!others?.picks.length) return undefined;
+    return others.ready ? 'ready' : 'waiting';
+  }
+
+  pickElsewhere(message: Message, share: string): void {
+    const group = this.#groups.get(share) as Group;
+    message.picks = [next(group, this.#rank(group).others)];
+    message.groupsOnly = true;
+  }
+
+  #set(share: string, key: string, seat: Seat | undefined): void {
+    const group = this.#groups.get(share) ?? { share, seats: new Map(), turn: 0 };
+    const filter = sharedFilter(share) ?? '';
+    if (seat) group.seats.set(key, seat);
+    else group.seats.delete(key);
+    this.#changes++;
+    if (group.seats.size === 0) {
+      if (this.#groups.delete(share)) this.#index.delete(filter, share);
+    } else if (!this.#groups.has(share)) {
+      this.#groups.set(share, group);
+      this.#index.set(filter, share, group);
+    }
+  }
+
+  #match(topic: string): Group[] {
+    const groups: Group[] = [];
+    this.#index.match(topic, (group) => groups.push(group));
+    return groups;
+  }
+
+  #rank(group: Group): { best: Choice; others: Choice } {
+    const revision = this.#changes + this.directory.revision;
+    if (group.ranked?.revision === revision) return group.ranked;
+    const seats = [...group.seats.values()].filter(({ attendance }) => attendance !== 'draining');
+    const others = seats.filter((seat) => seat !== group.seats.get(''));
+    group.ranked = { revision, best: this.#choose(seats), others: this.#choose(others) };
+    return group.ranked;
+  }
+
+  /** Connected members come first, then offline ones, and of each those in this cluster. Absent brokers come last. */
+  #choose(seats: Seat[]): Choice {
+    const distance = ({ pick, attendance }: Seat): number =>
+      this.#isPresent(pick) ? (attendance === 'ready' ? 0 : 2) + Number(pick.cluster !== this.context.self.cluster) : 4;
+    const nearest = seats.reduce((least, seat) => Math.min(least, distance(seat)), 4);
+    return { picks: seats.filter((seat) => distance(seat) === nearest).map(({ pick }) => pick), ready: nearest < 2 };
+  }
+
+  #isPresent({ cluster, broker }: Pick): boolean {
+    return broker === this.context.self.identity || this.directory.isPresent(cluster, broker);
+  }
+}
+
+function next(group: Group, { picks }: Choice): Pick {
+  return picks[group.turn++ % picks.length] as Pick;
+}

@@ -1,0 +1,78 @@
+import type { Context } from '../../context.ts';
+import { entryBytes } from '../../ledger/entries.ts';
+import { packEntry } from '../../ledger/entry.ts';
+import { SLICE_KEYS, scanTopics } from '../../ledger/scan.ts';
+import type { Canvass } from '../cluster/canvass.ts';
+import type { Position, Pull, Pulled } from '../streams/notices.ts';
+
+const PAGE_BYTES = 256 * 2 ** 10;
+const CANVASS_MS = 3000;
+
+/**
+ * Answers for the retained messages of this cluster. An answer is a cut: it holds what each member had published when
+ * it was canvassed, and says how far their streams had come then. Whatever is later reaches the asker live.
+ */
+export class Keeper {
+  readonly #answering = new Set<string>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly canvass: Canvass,
+    private readonly positions: (cluster: string) => Position[],
+  ) {}
+
+  answer(pull: Pull, send: (pulled: Pulled) => void): void {
+    const { from, to, origin, ticket, after } = pull;
+    if (this.#answering.has(ticket)) return;
+    this.#answering.add(ticket);
+    this.canvass.ask([], from, CANVASS_MS, (answers) => {
+      const cut = this.context.ledger.vector(['cluster']);
+      for (const [author, number] of Object.entries(cut))
+        cut[author] = Math.min(number, answers.vector[author] ?? number);
+      const positions = [...answers.positions.filter(({ cluster }) => cluster === from), ...this.positions(from)];
+      const pulled: Pulled = {
+        type: 'pulled',
+        from: to,
+        to: from,
+        origin,
+        ticket,
+        entries: [],
+        done: 0,
+        after,
+        cut,
+        positions,
+      };
+      this.#fill(pull, pulled, PAGE_BYTES, () => {
+        this.#answering.delete(ticket);
+        send(pulled);
+      });
+    });
+  }
+
+  /** A slice or so in each turn, since a filter may pass over a million topics to find one. */
+  #fill(pull: Pull, pulled: Pulled, roomBytes: number, filled: () => void): void {
+    const { calendar, clock, ledger } = this.context;
+    let room = roomBytes;
+    for (let work = 0, want = pull.wants[pulled.done]; want && room > 0; want = pull.wants[pulled.done]) {
+      if (work >= SLICE_KEYS) {
+        clock.defer(() => this.#fill(pull, pulled, room, filled));
+        return;
+      }
+      const { topics, next } = scanTopics(ledger, 'retained', want.filter, pulled.after);
+      work += next === undefined ? topics.length + 1 : SLICE_KEYS;
+      for (const topic of topics) {
+        const entry = ledger.get('retained', topic);
+        if (!entry || entry.number <= (want.since?.[entry.author] ?? 0)) continue;
+        if (entry.number > (pulled.cut[entry.author] ?? 0)) continue;
+        pulled.entries.push(packEntry(entry, calendar.nowMs));
+        pulled.after = topic;
+        room -= entryBytes(entry);
+        if (room <= 0) break;
+      }
+      if (room <= 0) break;
+      pulled.after = next ?? '';
+      if (next === undefined) pulled.done++;
+    }
+    filled();
+  }
+}

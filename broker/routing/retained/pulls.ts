@@ -1,0 +1,138 @@
+import type { Keepers, Want } from '../../boundary.ts';
+import type { Context } from '../../context.ts';
+import { type Entry, unpackEntry, type Vector } from '../../ledger/entry.ts';
+import type { Membership } from '../cluster/membership.ts';
+import { Conditions } from '../conditions.ts';
+import type { Position, Pull, Pulled } from '../streams/notices.ts';
+import type { Streams } from '../streams/streams.ts';
+import type { Bookkeeper } from '../tables/bookkeeper.ts';
+import { KEEPER } from '../tables/marks.ts';
+import type { Keeper } from './keeper.ts';
+
+const WANTS_BYTES = 64 * 2 ** 10;
+const FIRST_RETRY_MS = 1000;
+const LAST_RETRY_MS = 16_000;
+/** A QoS 0 message that has not come this long after a later answer is lost. */
+const FLEETING_MS = 1000;
+
+interface Task {
+  cluster: string;
+  wants: Want[];
+  /** How many of them are done, and the last topic of the next. */
+  done: number;
+  after: string;
+  cut: Vector | undefined;
+  take(entries: Entry[]): void;
+  finish(cut?: Vector): void;
+}
+
+interface Question {
+  task: Task;
+  pull: Pull;
+  retryMs: number;
+  askedAtMs: number;
+}
+
+/** Fetches retained messages from the clusters that keep them, page by page. */
+export class Pulls implements Keepers {
+  #keeps = false;
+  readonly #questions = new Map<string, Question>();
+  readonly #conditions: Conditions;
+
+  constructor(
+    private readonly context: Context,
+    private readonly membership: Membership,
+    private readonly books: Bookkeeper,
+    private readonly streams: Streams,
+    private readonly keeper: Keeper,
+  ) {
+    this.#conditions = new Conditions(context.wheel);
+  }
+
+  get current(): Map<string, string> {
+    const { directory, tables } = this.books;
+    const { cluster: own } = this.context.self;
+    const { roster } = this.membership;
+    const keepers = new Map<string, string>();
+    for (const { key, header, filters, present } of tables.replicas.all) {
+      if (present && filters.has(KEEPER) && directory.onTree(header.cluster)) keepers.set(header.cluster, key);
+    }
+    if (this.#keeps || keepers.has(own)) keepers.set(own, `${roster?.tenure} ${roster?.view}`);
+    return keepers;
+  }
+
+  get allPresent(): boolean {
+    return this.books.absentees.all.length === 0;
+  }
+
+  announce(): void {
+    if (!this.#keeps) this.books.setInterest(KEEPER, 0);
+    this.#keeps = true;
+  }
+
+  pull(cluster: string, wants: Want[], take: (entries: Entry[]) => void, finish: (cut?: Vector) => void): void {
+    this.#ask({ cluster, wants, done: 0, after: '', cut: undefined, take, finish });
+  }
+
+  answered({ ticket, entries, done, after, cut, positions }: Pulled): void {
+    const task = this.#questions.get(ticket)?.task;
+    if (!task) return;
+    this.#questions.delete(ticket);
+    const { calendar, clock, store, wheel } = this.context;
+    const unpacked = entries.map((entry) => unpackEntry(entry, '', calendar.nowMs));
+    const answeredAtMs = wheel.nowMs;
+    const arrived = (position: Position): boolean =>
+      this.streams.hasReached(position) || (!position.reliable && wheel.nowMs - answeredAtMs > FLEETING_MS);
+    const settled = (): boolean => unpacked.length === 0 || positions.every(arrived);
+    this.#conditions.when(
+      () => !this.#inReach(task.cluster) || (settled() && !store.congested),
+      undefined,
+      () => {
+        if (!settled()) return task.finish();
+        task.take(unpacked);
+        Object.assign(task, { done: task.done + done, after, cut: task.cut ?? cut });
+        if (task.done >= task.wants.length) task.finish(task.cut);
+        else clock.defer(() => this.#ask(task));
+      },
+    );
+  }
+
+  /** More live messages have come. */
+  progressed(): void {
+    this.#conditions.check();
+  }
+
+  tick(): void {
+    const { nowMs } = this.context.wheel;
+    this.#conditions.check();
+    for (const [ticket, question] of this.#questions) {
+      const { task, pull, askedAtMs, retryMs } = question;
+      if (!this.#inReach(task.cluster)) {
+        this.#questions.delete(ticket);
+        task.finish();
+      } else if (pull.to !== pull.from && nowMs - askedAtMs >= retryMs) {
+        Object.assign(question, { askedAtMs: nowMs, retryMs: Math.min(2 * retryMs, LAST_RETRY_MS) });
+        this.streams.carrier.notify(pull);
+      }
+    }
+  }
+
+  #inReach(cluster: string): boolean {
+    return cluster === this.context.self.cluster || this.books.directory.reachable(cluster);
+  }
+
+  #ask(task: Task): void {
+    const { newId, self, wheel } = this.context;
+    const wants: Want[] = [];
+    for (let bytes = 0, index = task.done; bytes < WANTS_BYTES && index < task.wants.length; index++) {
+      const want = task.wants[index] as Want;
+      wants.push(want);
+      bytes += JSON.stringify(want).length;
+    }
+    const route = { from: self.cluster, to: task.cluster, origin: self.identity };
+    const pull: Pull = { type: 'pull', ...route, ticket: newId(), wants, after: task.after };
+    this.#questions.set(pull.ticket, { task, pull, retryMs: FIRST_RETRY_MS, askedAtMs: wheel.nowMs });
+    if (task.cluster === self.cluster) this.keeper.answer(pull, (pulled) => this.answered(pulled));
+    else this.streams.carrier.notify(pull);
+  }
+}
