@@ -2,8 +2,9 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import test from 'ava';
 import { scriptedBroker } from '../client-jms-shim/scripted-broker.ts';
+import { makeCertificates } from '../support/certificates.ts';
 import { mqttClient } from '../support/mqtt.ts';
-import { createNetwork, run, skerry, untilFormed } from '../support/processes.ts';
+import { createNetwork, run, skerry, temporaryDirectory, untilFormed } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
 import { assertRefused } from './refusal.ts';
 
@@ -74,6 +75,49 @@ test.serial('pub --lines keeps every byte but the ends of lines', async (t) => {
   await until(() => client.received.length >= 5, 'the lines');
   const lines = client.received.map(({ payload }) => payload.toString('latin1'));
   t.deepEqual(lines, ['caf\xe9', 'A\rB', '', long, 'last\r']);
+});
+
+test.serial('pub --retain keeps a message for later subscribers, and an empty one deletes it', async (t) => {
+  const broker = await startBroker(t);
+  const publish = async (...args) => t.is((await run(t, ['pub', '-p', broker.mqttPort, '-r', ...args])).code, 0);
+  await publish('mode/pump', 'manual');
+  await publish('mode/fan', 'automatic');
+  await publish('-n', 'mode/pump');
+  const subscriber = await subscribe(t, broker, ['-v', '-C', 2, 'mode/#']);
+  await subscriber.waitFor(/automatic/);
+  await publish('mode/end', 'now');
+  t.is((await subscriber.ended()).stdout, 'mode/fan automatic\nmode/end now\n');
+});
+
+test.serial('pub and sub use TLS, client certificates and WebSocket, and say what is not trusted', async (t) => {
+  const { ca, cert, key, client } = makeCertificates(temporaryDirectory(t));
+  const broker = await startBroker(t, {
+    mqttsPort: 0,
+    wsPort: 0,
+    wssPort: 0,
+    tlsCert: cert,
+    tlsKey: key,
+    tlsClientCa: ca,
+  });
+  const wss = `wss://localhost:${broker.wssPort}/mqtt`;
+  const crane = client('crane');
+  const tls = ['--cafile', ca, '--cert', crane.cert, '--key', crane.key];
+  await run(t, ['user', 'add', 'crane', '--no-password', '-p', broker.httpPort]);
+  await run(t, ['user', 'add', 'ann', '--password', 'hush', '-p', broker.httpPort]);
+  const subscriber = skerry(t, ['sub', '-h', wss, ...tls, '-C', 2, 't']);
+  await subscriber.waitFor(/^subscribed to t at wss:/m);
+
+  const publish = (...args) => run(t, ['pub', 't', ...args]);
+  const [untrusted, mismatched, ...sent] = await Promise.all([
+    publish('no', '-h', wss),
+    publish('no', '-h', wss, ...tls, '--key', key),
+    publish('on', '-p', broker.mqttsPort, ...tls),
+    publish('on', '-h', `ws://127.0.0.1:${broker.wsPort}`, '-u', 'ann', '-P', 'hush', '-q', 0),
+  ]);
+  assertRefused(t, untrusted, /certificate is not trusted .*--cafile/);
+  assertRefused(t, mismatched, /--cert and --key cannot be used \(key values mismatch\)/);
+  for (const result of sent) t.like(result, { code: 0, stderr: '' });
+  t.like(await subscriber.ended(), { code: 0, stdout: 'on\non\n' });
 });
 
 test.serial('a refused subscription, message or login is named, with the reason and the cure', async (t) => {

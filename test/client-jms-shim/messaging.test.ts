@@ -198,3 +198,20 @@ test('after a restart of the broker, consumers are subscribed again and waiting 
   t.deepEqual(statuses, ['disconnected', 'reconnected']);
   t.regex(errors[0].message, /lost the connection to the broker at 127\.0\.0\.1/);
 });
+
+test('consumers get what is retained only as it is published, and not on subscribing or reconnecting', async (t) => {
+  const broker = await runBroker(t);
+  const plain = await plainClient(t, broker, 5);
+  await plain.publishAsync('mode', 'before', { qos: 1, retain: true });
+  const { session, statuses } = await openSession(t, broker);
+  const first = await session.createConsumer('mode');
+  await plain.publishAsync('mode', 'live', { qos: 1, retain: true });
+  t.is((await first.receive()).text, 'live');
+
+  const second = await session.createConsumer('mode');
+  await broker.stop();
+  await runBroker(t, { mqttPort: broker.mqtt.port, data: broker.data });
+  await until(() => statuses.includes('reconnected'), 'the reconnection');
+  await session.createProducer('mode').send('after');
+  for (const consumer of [first, second]) t.is((await consumer.receive()).text, 'after');
+});
