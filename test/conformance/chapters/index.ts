@@ -1,0 +1,20 @@
+// The chapters with cases that wait for a timer come first, so that the others run meanwhile.
+import './keep-alive.ts';
+import './wills.ts';
+import './expiry.ts';
+import './connecting.ts';
+import './malformed-connect.ts';
+import './malformed-packets.ts';
+import './sessions.ts';
+import './qos.ts';
+import './ordering.ts';
+import './subscribing.ts';
+import './subscription-options.ts';
+import './topics.ts';
+import './system-topics.ts';
+import './retained.ts';
+import './properties.ts';
+import './topic-aliases.ts';
+import './flow-control.ts';
+import './shared-subscriptions.ts';
+import './version-3-1.ts';
