@@ -51,12 +51,14 @@ export class Link {
 
   readonly #unconfirmed = new Map<Buffer, () => void>();
 
-  readonly #pings = new Fifo<{ atMs: number; bytes: number; arrivals: (() => void)[] }>();
+  readonly #pings = new Fifo<{ atMs: number; awakeMs: number; bytes: number; arrivals: (() => void)[] }>();
   #unackedBytes = 0;
   #unpingedBytes = 0;
   #windowBytes = MIN_WINDOW_BYTES;
   #bestRoundTripMs = Number.POSITIVE_INFINITY;
 
+  /** Counted in checks, which a stalled event loop misses. */
+  #awakeMs = 0;
   #silentMs = 0;
   #closingMs = 0;
   #probes: ((alive: boolean) => void)[] = [];
@@ -131,6 +133,7 @@ export class Link {
   }
 
   #check(): void {
+    this.#awakeMs += CHECK_MS;
     this.#silentMs += CHECK_MS;
     if (!this.open) this.#closingMs += CHECK_MS;
     const patienceMs = (this.#probes.length > 0 ? HEARTBEAT_MS + PROBE_MS : SILENCE_MS) + 4 * this.roundTripMs;
@@ -140,7 +143,7 @@ export class Link {
 
   #ping(arrivals: (() => void)[] = []): void {
     writeChunkHeader(this.#out, SIGNAL, 0, PING);
-    this.#pings.push({ atMs: this.clock.nowMs(), bytes: this.#unpingedBytes, arrivals });
+    this.#pings.push({ atMs: this.clock.nowMs(), awakeMs: this.#awakeMs, bytes: this.#unpingedBytes, arrivals });
     this.#unpingedBytes = 0;
     this.#flushSoon();
   }
@@ -148,7 +151,7 @@ export class Link {
   #pong(): void {
     const ping = this.#pings.shift();
     if (!ping) throw new MalformedError('it answered a ping that was not sent');
-    const sampleMs = this.clock.nowMs() - ping.atMs;
+    const sampleMs = Math.min(this.clock.nowMs() - ping.atMs, this.#awakeMs - ping.awakeMs + CHECK_MS);
     const first = this.#bestRoundTripMs === Number.POSITIVE_INFINITY;
     this.roundTripMs = first ? sampleMs : 0.8 * this.roundTripMs + 0.2 * sampleMs;
     // The best round trip creeps up, so that a path that became longer is not taken for a full one for ever.

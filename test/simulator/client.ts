@@ -5,7 +5,7 @@ const RECONNECT_MS = 150;
 
 /**
  * An MQTT client that follows the specification: it reconnects, resends what was not acknowledged, and takes a QoS 2
- * message once. It emits `connected`, `message`, `sent`, `acknowledged` and `closed`.
+ * message once. It emits `connected`, `refused`, `message`, `sent`, `acknowledged` and `closed`.
  */
 export class Client extends EventEmitter {
   connected = false;
@@ -13,6 +13,10 @@ export class Client extends EventEmitter {
   received = [];
   /** While set, it stays away. */
   absent = false;
+  /** While set, it acknowledges nothing. */
+  mute = false;
+  /** The reason in the broker's last DISCONNECT. */
+  farewell = undefined;
   #stream = undefined;
   #lastId = 0;
   #unacknowledged = new Map();
@@ -23,10 +27,10 @@ export class Client extends EventEmitter {
     world,
     host,
     id,
-    { persistent = false, version = 5, receiveMaximum = 100, expiryS = 3600, keepAliveS = 0 } = {},
+    { persistent = false, version = 5, receiveMaximum = 100, expiryS = 3600, keepAliveS = 0, will } = {},
   ) {
     super();
-    Object.assign(this, { world, host, id, persistent, version, receiveMaximum, expiryS, keepAliveS });
+    Object.assign(this, { world, host, id, persistent, version, receiveMaximum, expiryS, keepAliveS, will });
     this.#connect();
   }
 
@@ -38,8 +42,17 @@ export class Client extends EventEmitter {
     return this.#unacknowledged.size;
   }
 
-  publish(topic, payload, qos = 0) {
-    const packet = { cmd: 'publish', topic, payload, qos, messageId: qos > 0 ? this.#newId() : undefined };
+  publish(topic, payload, qos = 0, { retain = false, expiryS } = {}) {
+    const properties = expiryS && { messageExpiryInterval: expiryS };
+    const packet = {
+      cmd: 'publish',
+      topic,
+      payload,
+      qos,
+      retain,
+      properties,
+      messageId: qos > 0 ? this.#newId() : undefined,
+    };
     if (qos > 0) this.#unacknowledged.set(packet.messageId, packet);
     if (this.connected) this.#publish(packet);
   }
@@ -55,6 +68,21 @@ export class Client extends EventEmitter {
   /** Breaks the connection. The client comes back unless it is `absent`. */
   drop() {
     this.#stream?.destroy();
+  }
+
+  /** Says DISCONNECT, and stays away. */
+  leave() {
+    this.absent = true;
+    this.#send({ cmd: 'disconnect' });
+  }
+
+  /** Breaks the connection, and comes back at another broker. */
+  moveTo(host) {
+    Object.assign(this, { host, absent: false }).drop();
+  }
+
+  stopReading() {
+    this.#stream.pause();
   }
 
   #newId() {
@@ -96,6 +124,7 @@ export class Client extends EventEmitter {
       clientId: this.id,
       clean: !this.persistent,
       keepalive: this.keepAliveS,
+      will: this.will,
       properties: { receiveMaximum: this.receiveMaximum, sessionExpiryInterval: this.persistent ? this.expiryS : 0 },
     });
   }
@@ -103,8 +132,10 @@ export class Client extends EventEmitter {
   #receive(packet) {
     const { cmd, messageId, reasonCode = 0 } = packet;
     const sent = this.#unacknowledged.get(messageId);
-    if (cmd === 'connack' && (reasonCode || packet.returnCode)) this.drop();
-    else if (cmd === 'connack') this.#connected(packet.sessionPresent);
+    if (cmd === 'connack' && (reasonCode || packet.returnCode)) {
+      this.emit('refused', reasonCode || packet.returnCode);
+      this.drop();
+    } else if (cmd === 'connack') this.#connected(packet.sessionPresent);
     else if (cmd === 'publish') this.#message(packet);
     else if (cmd === 'pubrel') {
       this.#unreleased.delete(messageId);
@@ -112,8 +143,9 @@ export class Client extends EventEmitter {
     } else if (cmd === 'suback' || cmd === 'unsuback') {
       const { done } = this.#requests.get(messageId);
       this.#requests.delete(messageId);
-      done();
-    } else if (cmd !== 'disconnect') {
+      done(packet);
+    } else if (cmd === 'disconnect') this.farewell = reasonCode;
+    else {
       this.#unacknowledged.delete(messageId);
       if (cmd === 'pubrec' && reasonCode < 0x80) {
         this.#unacknowledged.set(messageId, { cmd: 'pubrel', messageId });
@@ -125,6 +157,7 @@ export class Client extends EventEmitter {
 
   #connected(sessionPresent) {
     this.connected = true;
+    this.sessionPresent = sessionPresent;
     if (!sessionPresent) this.#unreleased.clear();
     for (const packet of this.#unacknowledged.values()) this.#publish(packet);
     for (const { packet } of this.#requests.values()) this.#send(packet);
@@ -135,7 +168,7 @@ export class Client extends EventEmitter {
     const { qos, messageId } = packet;
     const again = qos === 2 && this.#unreleased.has(messageId);
     if (qos === 2) this.#unreleased.add(messageId);
-    if (qos > 0) this.#send({ cmd: qos === 1 ? 'puback' : 'pubrec', messageId });
+    if (qos > 0 && !this.mute) this.#send({ cmd: qos === 1 ? 'puback' : 'pubrec', messageId });
     if (again) return;
     this.received.push(packet);
     this.emit('message', packet);

@@ -25,6 +25,8 @@ const LIMITS = {
 /** A machine that runs one program. Its database holds just what has been synced, and outlives the program. */
 class Host {
   powered = true;
+  /** Of its clock, from its next start. */
+  wallOffsetMs = 0;
   process = undefined;
   listener = undefined;
   lines = [];
@@ -86,6 +88,7 @@ class Host {
   boot() {
     this.powered = true;
     this.process = new Process(this.world.timeline);
+    this.process.wallOffsetMs = this.wallOffsetMs;
     return this.process;
   }
 

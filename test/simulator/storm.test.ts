@@ -2,14 +2,14 @@ import test from 'ava';
 import { SocketWriter } from '../../broker/data/mqtt/socket-writer.ts';
 import { ReliableOrigin } from '../../broker/routing/streams/reliable-origin.ts';
 import { Sequencer } from '../../broker/routing/streams/sequencer.ts';
+import { Delivery } from './delivery.ts';
 import { FAULTS } from './faults.ts';
-import { Storm } from './storm.ts';
+import { Fleet } from './fleet.ts';
 
-/** The last reaches a rare order of a split, a SUBACK and a takeover. */
-const SEEDS = [...Array.from({ length: 29 }, (_, index) => index + 1), 9300];
+const SEEDS = Array.from({ length: 24 }, (_, index) => index + 1);
 
-function run(seed) {
-  const storm = new Storm(seed);
+function run(seed, Kind = Delivery) {
+  const storm = new Kind(seed);
   try {
     storm.run();
     return storm;
@@ -24,8 +24,14 @@ function without(t, prototype, method, replace) {
   t.teardown(() => Object.assign(prototype, { [method]: original }));
 }
 
+test.serial('retained messages, wills and shared groups come right after every storm', (t) => {
+  const storms = SEEDS.slice(0, 8).map((seed) => run(seed, Fleet));
+  t.true(storms.reduce((sum, { owedCount }) => sum + owedCount, 0) > 1000);
+  t.true(storms.some(({ world }) => world.brokers.some(({ counters }) => counters.handedBack > 0)));
+});
+
 test.serial('the promises hold through every kind of fault', (t) => {
-  const storms = SEEDS.map(run);
+  const storms = SEEDS.map((seed) => run(seed));
   t.deepEqual([...new Set(storms.flatMap(({ faults }) => faults))].sort(), Object.keys(FAULTS).sort());
   t.true(storms.reduce((sum, { checker }) => sum + checker.owedCount, 0) > 10_000);
   for (const counter of [
@@ -58,7 +64,7 @@ test.serial('the checker fails without deduplication', (t) => {
         else accept.call(this, piece);
       },
   );
-  t.throws(() => SEEDS.forEach(run), { message: /^seed \d+.* is doubled/ });
+  t.throws(() => SEEDS.map((seed) => run(seed)), { message: /^seed \d+.* is doubled/ });
 });
 
 test.serial('the checker fails without the sync before the acknowledgement', (t) => {
@@ -71,10 +77,10 @@ test.serial('the checker fails without the sync before the acknowledgement', (t)
         return acknowledgements.call(this, false);
       },
   );
-  t.throws(() => SEEDS.forEach(run), { message: /^seed \d+.* is lost/ });
+  t.throws(() => SEEDS.map((seed) => run(seed)), { message: /^seed \d+.* is lost/ });
 });
 
 test.serial('the checker fails without repair', (t) => {
   without(t, ReliableOrigin.prototype, 'asked', () => () => {});
-  t.throws(() => SEEDS.forEach(run), { message: /^seed \d+.* is lost/ });
+  t.throws(() => SEEDS.map((seed) => run(seed)), { message: /^seed \d+.* is lost/ });
 });

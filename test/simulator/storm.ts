@@ -1,25 +1,19 @@
-import { Checker } from './checker.ts';
 import { Client } from './client.ts';
-import { disagreement, leftover, tableFault } from './convergence.ts';
 import { FAULTS } from './faults.ts';
 import { World } from './world.ts';
 
-const TOPICS = ['a', 'a/1', 'a/2', 'b/1', 'b/2', 'b/2/x', 'c', 'd'];
-const FILTERS = [...TOPICS, '#', 'a/#', 'b/+', '+/1', '+'];
-const MAX_UNACKNOWLEDGED = 30;
-
 /**
- * One seeded run: a random network under traffic and changing subscriptions, twice battered by faults and healed.
- * It throws, naming the seed, if a promise is broken or the network does not come to rest.
+ * One seeded run: a random network under load, twice battered by faults and healed. It throws, naming the seed, if
+ * a promise is broken or the network does not come to rest. Each kind of storm has its own `populate(host)`, whose
+ * clients each have an `act()`, and its own `fault()`.
  */
 export class Storm {
   faults = [];
-  #clients = [];
+  clients = [];
   #busy = false;
 
   constructor(seed) {
     this.world = new World(seed);
-    this.checker = new Checker(this.world);
   }
 
   run() {
@@ -30,8 +24,31 @@ export class Storm {
       this.#batter();
       this.world.run(this.world.random.between(0, 3000));
       this.#busy = false;
-      this.#settle();
+      this.settle();
     }
+  }
+
+  enlist(host, id, options) {
+    const { random, process } = this.world;
+    const client = new Client(this.world, host, id, options);
+    this.clients.push(client);
+    const act = () => {
+      this.#act(client);
+      process.after(random.between(0, 800), act);
+    };
+    act();
+    return client;
+  }
+
+  settle() {
+    const unsettled = () =>
+      this.clients.find(({ connected }) => !connected)?.id.concat(' is not served') ?? this.fault();
+    this.world.until(
+      () => !unsettled(),
+      () => `rest: ${unsettled()}`,
+      30_000,
+      500,
+    );
   }
 
   #build() {
@@ -44,50 +61,15 @@ export class Storm {
         const host = world.host(`${cluster}${number}`, cluster, limits);
         host.syncMs = random.pick([0.2, 2, 20]);
         world.timeline.after(random.between(0, 1000), () => host.start());
-        for (const letter of 'xy'.slice(0, random.integer(0, 2))) this.#addClient(host, `${host.name}${letter}`);
+        this.populate(host);
       }
     }
     world.run(1000);
     world.converge();
   }
 
-  #addClient(host, id) {
-    const { random, process } = this.world;
-    const options = {
-      persistent: random.chance(0.6),
-      version: random.pick([4, 5]),
-      receiveMaximum: random.pick([2, 100]),
-    };
-    const client = this.checker.watch(new Client(this.world, host, id, options));
-    this.#clients.push(client);
-    const act = () => {
-      this.#act(client);
-      process.after(random.between(0, 800), act);
-    };
-    act();
-  }
-
   #act(client) {
-    const { checker, world } = this;
-    const { random } = world;
-    if (!this.#busy || !client.connected || !client.host.process) return;
-    const filters = checker.filtersOf(client);
-    if (random.chance(filters.length === 0 ? 0.7 : 0.12) && !checker.isBusy(client)) {
-      const filter = random.pick(FILTERS);
-      world.trace(`${client.id} ${filters.includes(filter) ? 'unsubscribes from' : 'subscribes to'} ${filter}`);
-      if (filters.includes(filter)) checker.unsubscribe(client, filter);
-      else checker.subscribe(client, filter, random.integer(0, 2));
-    } else if (random.chance(0.02)) client.drop();
-    else {
-      for (let count = random.integer(1, 3); count > 0 && client.unacknowledged < MAX_UNACKNOWLEDGED; count--) {
-        checker.publish(
-          client,
-          random.pick(TOPICS),
-          random.integer(0, 2),
-          random.chance(0.02) ? random.pick([3000, 20_000, 20_000, 140_000]) : 0,
-        );
-      }
-    }
+    if (this.#busy && client.connected && client.host.process) client.act();
   }
 
   /** Faults of different kinds overlap, and each ends in its own time. */
@@ -101,7 +83,7 @@ export class Storm {
       world.trace(`fault: ${name}`);
       this.faults.push(name);
       active.add(name);
-      const heal = FAULTS[name](world, { clients: this.#clients, stir: () => this.#clients.forEach(this.#act, this) });
+      const heal = FAULTS[name](world, { clients: this.clients, stir: () => this.clients.forEach(this.#act, this) });
       world.timeline.after(random.between(0, random.pick([500, 4000, 12_000])), () => {
         world.trace(`healed: ${name}`);
         active.delete(name);
@@ -110,23 +92,5 @@ export class Storm {
       world.run(random.between(0, 2500));
     }
     world.until(() => active.size === 0, 'the faults to end', 20_000, 100);
-  }
-
-  #settle() {
-    const { world, checker } = this;
-    const { brokers } = world;
-    const unsettled = () =>
-      this.#clients.find((client) => !client.connected || checker.isBusy(client))?.id.concat(' is not served') ??
-      disagreement(brokers) ??
-      checker.missing() ??
-      tableFault(brokers) ??
-      leftover(brokers);
-    world.until(
-      () => !unsettled(),
-      () => `rest: ${unsettled()}`,
-      30_000,
-      500,
-    );
-    checker.allIsKnown();
   }
 }

@@ -60,8 +60,13 @@ export class World {
     return hosts;
   }
 
+  /** A client that has only begun to connect. */
+  arrive(host, options = {}) {
+    return new Client(this, host, options.id ?? `client-${++this.#clients}`, options);
+  }
+
   client(host, options = {}) {
-    const client = new Client(this, host, options.id ?? `client-${++this.#clients}`, options);
+    const client = this.arrive(host, options);
     this.until(() => client.connected, 'a client to connect');
     return client;
   }
@@ -88,6 +93,32 @@ export class World {
 
   run(durationMs) {
     this.timeline.run(durationMs);
+  }
+
+  /** Lets much time pass for every running broker, without the heartbeats in between. */
+  skip(durationMs) {
+    for (const { process } of this.running) process.skippedMs += durationMs;
+    this.run(2000);
+  }
+
+  /** Publishes from a new client, and waits until the broker has taken it. */
+  publish(host, topic, payload, qos = 1, options = {}) {
+    const client = this.client(host);
+    client.publish(topic, payload, qos, options);
+    this.until(() => client.unacknowledged === 0, 'PUBACK', 10_000, 0.1);
+    client.leave();
+    this.run(1);
+  }
+
+  /** What a new subscriber is given, as `topic=payload`. */
+  retainedAt(host, filter = '#') {
+    const client = this.subscriber(host, filter, 0);
+    this.run(500);
+    client.leave();
+    return client.received
+      .filter(({ retain }) => retain)
+      .map(({ topic, payload }) => `${topic}=${payload}`)
+      .sort();
   }
 
   /** Gives how long it took. */

@@ -122,10 +122,12 @@ export class Canvass {
   }
 
   #answer(sender: string, { round, claims, clusters }: Question): void {
-    const { calendar, ledger, store } = this.context;
+    const { calendar, ledger, self, store } = this.context;
+    // Of two claims in the same microsecond, one must be the later.
+    const edge = sender > self.incarnation ? 0.5 : 0;
     for (const heard of claims) {
       calendar.hear(heard.stamp);
-      this.listener.claimed(heard);
+      this.listener.claimed({ ...heard, stamp: heard.stamp + edge });
     }
     // Entries are passed on only once they are synced.
     const authors = store.failure ? [] : [ledger.authorOf('cluster'), ledger.authorOf('network')];

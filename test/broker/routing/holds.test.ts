@@ -4,12 +4,6 @@ import { simulate } from '../../simulator/world.ts';
 
 const HOUR_MS = 3600 * 1000;
 
-/** Lets much time pass for every broker, without the heartbeats in between. */
-function skip(world, durationMs) {
-  for (const { process } of world.running) process.skippedMs += durationMs;
-  world.run(2000);
-}
-
 function sessionsOf(client) {
   const present = [];
   client.on('connected', (sessionPresent) => present.push(sessionPresent));
@@ -23,7 +17,7 @@ test("a clean session's messages are held for 24 hours", (t) => {
   const heal = world.isolate(b1);
   world.client(a1).publish('x', 'held', 1);
   world.run(10_000);
-  skip(world, 23.9 * HOUR_MS);
+  world.skip(23.9 * HOUR_MS);
   heal();
   world.run(4000);
   t.deepEqual(subscriber.payloads, ['held']);
@@ -42,7 +36,7 @@ test('when a hold runs out, that is counted and logged, and the sessions that it
   publisher.publish('short', 'given up', 1);
   publisher.publish('long', 'held', 1);
   world.run(10_000);
-  skip(world, 25 * HOUR_MS);
+  world.skip(25 * HOUR_MS);
   publisher.publish('short', 'not held', 1);
   world.until(() => publisher.unacknowledged === 0, 'PUBACK');
   t.is(a1.rows('SELECT max(last) AS last FROM debts')[0].last, 2);
@@ -69,12 +63,12 @@ test("a persistent MQTT 3.1.1 session's messages are held for 30 days, also acro
   a2.powerOff();
   world.client(a1).publish('x', 'held', 1);
   world.run(5000);
-  skip(world, 29 * 24 * HOUR_MS);
+  world.skip(29 * 24 * HOUR_MS);
   a1.kill();
   a1.start();
   world.run(5000);
   t.truthy(a1.status().backlog.a);
-  skip(world, 25 * HOUR_MS);
+  world.skip(25 * HOUR_MS);
   t.deepEqual(a1.status().backlog, {});
   t.is(a1.counters.expired, 1);
   a2.start();
@@ -162,7 +156,7 @@ test('a site that returns after a month ends only the sessions that missed its o
   );
   const heal = world.isolate(z1);
   world.run(10_000);
-  skip(world, 31 * 24 * HOUR_MS);
+  world.skip(31 * 24 * HOUR_MS);
   // The first that the ship has ever published, when the hold has long run out, and before a restart.
   world.client(z1).publish('ship/position', 'given up', 1);
   world.run(100);
@@ -187,7 +181,7 @@ test('a broker whose hold ran out in a reachable cluster is told for the other s
   const heal = world.isolate(b2);
   world.client(a1).publish('x', 'given up', 1);
   world.run(10_000);
-  skip(world, 25 * HOUR_MS);
+  world.skip(25 * HOUR_MS);
   t.is(a1.counters.expired, 1);
   heal();
   world.run(5000);
@@ -201,10 +195,10 @@ test('that also holds if the WAN was down when the hold ran out', (t) => {
   const healLan = world.isolate(b2);
   world.client(a1).publish('x', 'given up', 1);
   world.run(10_000);
-  skip(world, 23 * HOUR_MS);
+  world.skip(23 * HOUR_MS);
   const healWan = world.isolate(a1);
   world.run(10_000);
-  skip(world, 2 * HOUR_MS);
+  world.skip(2 * HOUR_MS);
   healWan();
   world.run(5000);
   healLan();
@@ -220,7 +214,7 @@ test('a broker that returns having given up nothing ends no session, at its own 
   world.run(2000);
   const heal = world.isolate(a1);
   world.run(10_000);
-  skip(world, 25 * HOUR_MS);
+  world.skip(25 * HOUR_MS);
   const connections = subscribers.map(sessionsOf);
   heal();
   world.converge();

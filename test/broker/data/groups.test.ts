@@ -1,0 +1,130 @@
+import test from 'ava';
+import { leftover } from '../../simulator/convergence.ts';
+import { simulate } from '../../simulator/world.ts';
+
+const SHARE = '$share/workers/jobs/#';
+const numbers = (count) => Array.from({ length: count }, (_, index) => index);
+const got = (...members) => members.flatMap(({ payloads }) => payloads.map(Number)).sort((a, b) => a - b);
+
+function publish(world, host, count, qos = 1) {
+  const publisher = world.client(host);
+  for (const number of numbers(count)) publisher.publish(`jobs/${number}`, String(number), qos);
+  world.until(() => publisher.unacknowledged === 0, 'PUBACK');
+  world.run(1000);
+}
+
+for (const qos of [0, 1, 2]) {
+  test(`at QoS ${qos} each message goes to one member in the network, in the publisher's cluster if there is one`, (t) => {
+    const world = simulate(t);
+    const { a1, a2, b1, c1 } = world.build({ a: 2, b: 1, c: 1 });
+    const [near, nearer, far] = [a1, a2, b1].map((host) => world.subscriber(host, SHARE, qos));
+    const others = ['jobs/#', '$share/others/jobs/+'].map((filter) => world.subscriber(a1, filter, qos));
+    publish(world, a2, 60, qos);
+    t.deepEqual([got(near, nearer), got(near).length, b1.counters.copiesReceived], [numbers(60), 30, 0]);
+    for (const other of others) t.deepEqual(got(other), numbers(60));
+
+    for (const member of [near, nearer]) member.received = [];
+    publish(world, c1, 60, qos);
+    t.deepEqual([got(near, nearer, far), got(far).length], [numbers(60), 20]);
+  });
+}
+
+for (const persistent of [false, true]) {
+  test(`what a ${persistent ? 'persistent' : 'clean'} member leaves unacknowledged goes to one at another site`, (t) => {
+    const world = simulate(t);
+    const { a1, b1 } = world.build({ a: 1, b: 1 });
+    const idle = Object.assign(world.subscriber(a1, SHARE, 1, { persistent, receiveMaximum: 5 }), { mute: true });
+    const spare = world.subscriber(b1, SHARE, 1);
+    publish(world, a1, 50);
+    Object.assign(idle, { absent: true }).drop();
+    world.run(1000);
+    t.deepEqual([got(idle), got(spare)], [numbers(5), numbers(50)]);
+    Object.assign(idle, { absent: false, mute: false, received: [] });
+    world.run(3000);
+    t.deepEqual([idle.received, a1.counters.sessionsLost, leftover(world.brokers)], [[], 0, undefined]);
+  });
+}
+
+test('a QoS 2 message that a member was sent goes to no other', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const idle = Object.assign(world.subscriber(a1, SHARE, 2, { receiveMaximum: 5 }), { mute: true });
+  const spare = world.subscriber(b1, SHARE, 2);
+  publish(world, a1, 50, 2);
+  Object.assign(idle, { absent: true }).drop();
+  world.run(1000);
+  t.deepEqual(got(idle, spare), numbers(50));
+});
+
+test('a member that never answers holds up only what it has', (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  const idle = Object.assign(world.subscriber(a1, SHARE, 1, { receiveMaximum: 2 }), { mute: true });
+  const lively = world.subscriber(a1, SHARE, 1);
+  publish(world, a1, 20_000);
+  t.deepEqual([idle.received.length, lively.received.length], [2, 19_998]);
+  Object.assign(idle, { absent: true }).drop();
+  world.run(500);
+  t.deepEqual(got(lively), numbers(20_000));
+});
+
+test('messages wait while all members are offline, and go to the first that connects anywhere', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  world.subscriber(a1, SHARE, 1, { persistent: true }).leave();
+  publish(world, b1, 20);
+  a1.powerOff();
+  a1.start();
+  world.converge();
+  const newcomer = world.subscriber(b1, SHARE, 1);
+  world.run(1000);
+  t.deepEqual(newcomer.payloads.map(Number), numbers(20));
+});
+
+test('the messages of a group end with its last member', (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  const only = Object.assign(world.subscriber(a1, SHARE, 1), { mute: true });
+  publish(world, a1, 3);
+  Object.assign(only, { absent: true }).drop();
+  world.run(500);
+  const founder = world.subscriber(a1, SHARE, 1);
+  founder.leave();
+  world.run(62_000);
+  t.deepEqual([founder.received, a1.counters.sessionsLost, a1.rows('SELECT * FROM sessions')], [[], 1, []]);
+});
+
+test("what a killed broker's member had not acknowledged goes to another when the broker is back", (t) => {
+  const world = simulate(t);
+  const { a1, a2, b1 } = world.build({ a: 2, b: 1 });
+  const idle = Object.assign(world.subscriber(a2, SHARE, 1), { mute: true, absent: true });
+  const spare = world.subscriber(b1, SHARE, 1);
+  publish(world, a1, 20);
+  a2.kill();
+  a2.start();
+  world.run(5000);
+  t.deepEqual([got(idle), got(spare)], [numbers(20), numbers(20)]);
+});
+
+test('30 s after a broker is lost its QoS 1 messages go to another member, and QoS 2 waits for it', (t) => {
+  const world = simulate(t);
+  const { a1, b1, c1 } = world.build({ a: 1, b: 1, c: 1 });
+  const [lost, spare] = [b1, c1].map((host) => world.subscriber(host, SHARE, 2, { persistent: true }));
+  const publisher = world.client(a1);
+  b1.powerOff();
+  for (const number of numbers(40)) publisher.publish('jobs', String(number), number < 20 ? 1 : 2);
+  world.run(25_000);
+  t.is(spare.received.length, 20);
+  world.run(20_000);
+  t.deepEqual([got(spare).slice(0, 20), spare.received.length], [numbers(20), 30]);
+  a1.kill();
+  a1.start();
+  world.run(45_000);
+  t.is(spare.received.length, 30);
+  b1.start();
+  world.run(5000);
+  t.deepEqual(
+    got(lost, spare).filter((number) => number >= 20),
+    numbers(40).slice(20),
+  );
+});
