@@ -21,7 +21,9 @@ for (const [name, form] of Object.entries(FORMS)) {
     const client = await connect('client');
     const topic = `$SYS/broker/${name}`;
     await client.subscribe('', 0, { topic });
-    const message = await client.receive();
+    const first = await client.receive();
+    // A periodic update may come before the retained value.
+    const message = first.retain ? first : await client.receive();
     t.like(message, { topic, retain: true });
     t.regex(message.text, form);
   });
