@@ -1,7 +1,6 @@
 import type { Access } from '../access/access.ts';
 import type { Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
-import type { Entry, Kind } from '../ledger/entry.ts';
 import { ClientsTable } from './clients-table.ts';
 import { Distributor } from './distributor.ts';
 import { Groups } from './groups/groups.ts';
@@ -69,16 +68,11 @@ export class Data {
     this.wills.tick();
     this.system.tick();
     if (!wheel.strikes(SWEEP_MS)) return;
-    const drop = ({ kind, key }: Entry): void => ledger.drop(kind, key);
-    const endings: [Kind, (entry: Entry) => void][] = [
-      ['retained', (entry) => this.retained.valueExpired(entry)],
-      ['erased', (entry) => this.retained.deletionExpired(entry)],
-      ['will', (entry) => this.wills.lapsed(entry)],
-      ['known', drop],
-      ['session', drop],
-      ['mourned', drop],
-    ];
-    for (const [kind, end] of endings) for (const entry of ledger.expired(kind, SWEPT_ENTRIES)) end(entry);
+    this.retained.sweep(SWEPT_ENTRIES);
+    for (const entry of ledger.expired('will', SWEPT_ENTRIES)) this.wills.lapsed(entry);
+    for (const kind of ['known', 'session', 'mourned'] as const) {
+      for (const { key } of ledger.expired(kind, SWEPT_ENTRIES)) ledger.drop(kind, key);
+    }
   }
 
   #ended(session: Session): void {

@@ -3,7 +3,8 @@ import type { Entry, Kind } from './entry.ts';
 
 const SELECT = 'SELECT kind, key, stamp, value, expires_ms AS expiresAtMs, author, number FROM ledger';
 /** What an entry costs beyond its key and value. */
-const ENTRY_BYTES = 128;
+const ENTRY_BYTES = 256;
+const CACHE_BYTES = 16 * 2 ** 20;
 
 interface Change {
   kind: Kind;
@@ -21,11 +22,21 @@ export class Entries {
   readonly #unsynced = new Map<string, Change>();
   readonly #unwritten = new Map<string, Change>();
 
+  /** Of the rest, those lately read or written. Null is a key with no entry. */
+  readonly #cache = new Map<string, Entry | null>();
+  #cacheBytes = 0;
+
   constructor(private readonly store: Store) {}
 
   get(kind: Kind, key: string): Entry | undefined {
-    const change = this.#unsynced.get(`${kind} ${key}`);
-    return change ? change.entry : this.store.row<Entry>(`${SELECT} WHERE kind = ? AND key = ?`, kind, key);
+    const id = `${kind} ${key}`;
+    const change = this.#unsynced.get(id);
+    if (change) return change.entry;
+    const cached = this.#cache.get(id);
+    if (cached !== undefined) return cached ?? undefined;
+    const entry = this.store.row<Entry>(`${SELECT} WHERE kind = ? AND key = ?`, kind, key);
+    this.#remember(id, entry);
+    return entry;
   }
 
   set(kind: Kind, key: string, entry: Entry | undefined): void {
@@ -65,6 +76,14 @@ export class Entries {
       .map(({ key }) => this.get(kind, key) as Entry);
   }
 
+  #remember(id: string, entry: Entry | undefined): void {
+    this.#cacheBytes += entry ? entryBytes(entry) : ENTRY_BYTES + id.length;
+    this.#cache.set(id, entry ?? null);
+    if (this.#cacheBytes < CACHE_BYTES) return;
+    this.#cache.clear();
+    this.#cacheBytes = 0;
+  }
+
   readonly #write = (): void => {
     const { store } = this;
     const changes = [...this.#unwritten];
@@ -79,7 +98,11 @@ export class Entries {
       }
     }
     store.whenSynced(() => {
-      for (const [id, change] of changes) if (this.#unsynced.get(id) === change) this.#unsynced.delete(id);
+      for (const [id, change] of changes) {
+        if (this.#unsynced.get(id) !== change) continue;
+        this.#unsynced.delete(id);
+        this.#remember(id, change.entry);
+      }
     });
   };
 }

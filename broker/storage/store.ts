@@ -75,8 +75,11 @@ export class Store {
   }
 
   row<Row>(sql: string, ...parameters: Value[]): Row | undefined {
-    const [first] = this.rows<Row>(sql, ...parameters);
-    return first;
+    try {
+      return this.#statement(sql).get(...parameters) as Row | undefined;
+    } catch (error) {
+      throw explainDatabaseError(error, this.file);
+    }
   }
 
   write(...write: Write): void {

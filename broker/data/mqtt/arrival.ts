@@ -52,29 +52,22 @@ export class Arrival implements SocketHandler {
     stream: Stream,
     private readonly from: Visitor | Login,
   ) {
-    this.#socket = new ClientSocket(door.context, stream, this);
+    this.#socket = new ClientSocket(door.context, door.turnstile, stream, this);
     this.#deadline = door.context.wheel.watch(CONNECT_MS, () => this.refuse(undefined));
   }
 
   read(): void {
     const { splitter, stream } = this.#socket;
-    try {
+    this.#guard(() => {
       if (this.#state !== 'reading' || !splitter.next()) return;
       const bytes = splitter.buffer.subarray(splitter.start, splitter.end);
       if ((bytes[0] as number) >> 4 !== CONNECT)
         throw new Violation(Reason.protocolError, 'its first packet is not CONNECT');
-      const packet = parsePacket(bytes, this.#version) as IConnectPacket;
-      this.#version = packet.protocolVersion ?? 4;
-      const terms = agreeTerms(this.door.context, packet, bytes);
-      this.door.enter(this, terms.clientId);
-      this.#terms = terms;
       this.#state = 'deciding';
       this.#deadline.cancel();
       stream.pause();
-      this.door.data.routing.whenReady(() => this.#logIn(packet, terms, bytes));
-    } catch (error) {
-      this.refuse(this.#socket.explain(error, 'a new connection'));
-    }
+      this.door.turnstile.pass(() => this.#guard(() => this.#check(bytes)));
+    });
   }
 
   drained(): void {}
@@ -91,6 +84,24 @@ export class Arrival implements SocketHandler {
     const answer = reason === undefined ? undefined : refusal(reason, this.#version);
     if (answer) this.#socket.writer.now.bytes(generatePacket(answer, this.#version));
     this.#socket.end();
+  }
+
+  #guard(step: () => void): void {
+    try {
+      step();
+    } catch (error) {
+      this.refuse(this.#socket.explain(error, 'a new connection'));
+    }
+  }
+
+  #check(bytes: Buffer): void {
+    if (this.#state === 'over') return;
+    const packet = parsePacket(bytes, this.#version) as IConnectPacket;
+    this.#version = packet.protocolVersion ?? 4;
+    const terms = agreeTerms(this.door.context, packet, bytes);
+    this.door.enter(this, terms.clientId);
+    this.#terms = terms;
+    this.door.data.routing.whenReady(() => this.#logIn(packet, terms, bytes));
   }
 
   #logIn({ username, password }: IConnectPacket, terms: Terms, bytes: Buffer): void {
@@ -115,7 +126,8 @@ export class Arrival implements SocketHandler {
     const { clientId, cleanStart, assignedId } = terms;
     const stamp = context.calendar.stamp();
     this.stamp = stamp;
-    const place = (): void => this.#place({ socket: this.#socket, terms, login, stamp, piped: false }, bytes);
+    const guest = { socket: this.#socket, terms, login, stamp, piped: false };
+    const place = (): void => this.door.turnstile.pass(() => this.#place(guest, bytes));
     if (assignedId) place();
     else if (cleanStart) data.routing.members.canvass({ clientId, stamp, kind: 'clean' }, CLEAN_PATIENCE_MS, place);
     else data.routing.members.canvass({ clientId, stamp, kind: 'resume' }, RESUME_PATIENCE_MS, place);

@@ -5,6 +5,7 @@ import type { Context } from '../../context.ts';
 import { Reason, Violation } from './codes.ts';
 import { PacketSplitter } from './packet-splitter.ts';
 import { SocketWriter } from './socket-writer.ts';
+import type { Turnstile } from './turnstile.ts';
 
 const MAX_CONNECT_BYTES = 2 ** 20;
 
@@ -26,6 +27,7 @@ export class ClientSocket {
 
   constructor(
     private readonly context: Context,
+    turnstile: Turnstile,
     readonly stream: Stream,
     public handler: SocketHandler,
   ) {
@@ -40,13 +42,14 @@ export class ClientSocket {
     stream.on('drain', drained);
     stream.on('close', () => {
       this.gone = true;
-      this.handler.closed();
+      turnstile.pass(() => this.handler.closed());
     });
   }
 
   /** Sends what has been written. Reading goes on, so that the client's close is seen. */
   end(): void {
     this.#ended = true;
+    if (this.gone) return;
     this.writer.end();
     this.stream.resume();
   }

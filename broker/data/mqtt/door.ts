@@ -7,11 +7,13 @@ import { Arrival, type Guest } from './arrival.ts';
 import { Reason, Violation } from './codes.ts';
 import { Connection } from './connection.ts';
 import { Splice } from './splice.ts';
+import { Turnstile } from './turnstile.ts';
 
 /** The MQTT door. It knows who is here, and keeps each client id to one connection in the cluster. */
 export class MqttDoor implements Reception {
   /** By client id. */
   readonly connected = new Map<string, Connection>();
+  readonly turnstile: Turnstile;
   readonly #arriving = new Map<string, Set<Arrival>>();
   readonly #splices = new Set<Splice>();
   #arrivals = 0;
@@ -21,6 +23,7 @@ export class MqttDoor implements Reception {
     readonly context: Context,
     readonly data: Data,
   ) {
+    this.turnstile = new Turnstile(context.clock);
     data.access.watchers.add(() => this.#closeRevoked());
   }
 

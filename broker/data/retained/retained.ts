@@ -5,6 +5,8 @@ import { type Entry, isNewer, type Version } from '../../ledger/entry.ts';
 import { Message } from '../../message.ts';
 
 const DELETION_KEPT_MS = 30 * 24 * 3600_000;
+/** For one that has been away to hear of the deletions. */
+const CATCH_UP_MS = 3600_000;
 
 type Value = Version & Pick<Entry, 'key' | 'expiresAtMs'>;
 
@@ -13,11 +15,15 @@ type Value = Version & Pick<Entry, 'key' | 'expiresAtMs'>;
  * Beside them is the newest of each topic that this broker knows of, from any cluster, which is what subscribers get.
  */
 export class Retained {
+  /** When somebody was last seen to be away. */
+  #awayAtMs: number;
+
   constructor(
     private readonly context: Context,
     private readonly routing: Routing,
   ) {
-    const { ledger } = context;
+    const { calendar, ledger } = context;
+    this.#awayAtMs = calendar.nowMs;
     if (ledger.keys('retained', '', 1).length > 0) routing.keepers.announce();
     ledger.watch('erased', ({ key }) => this.#dropIfErased(key));
     ledger.watch('retained', ({ key }) => {
@@ -68,22 +74,22 @@ export class Retained {
     return message.hasExpired(calendar.nowMs) || this.#isErased(known) ? undefined : message;
   }
 
-  /** An older value of the topic may be kept in another cluster, and must not show again. So expiry is a deletion. */
-  valueExpired(entry: Entry): void {
-    if (this.#view(entry).empty) this.context.ledger.drop('retained', entry.key);
-    else if (this.routing.members.representing) {
+  /** Ends so many of the values and deletions whose time is up. */
+  sweep(count: number): void {
+    const { calendar, ledger } = this.context;
+    const { keepers, members } = this.routing;
+    // An older value of the topic may be kept in another cluster, and must not show again. So expiry is a deletion.
+    for (const entry of members.representing ? ledger.expired('retained', count) : []) {
       if (!this.#isErased(entry)) this.#erase(entry.key, entry.stamp);
       this.#dropIfErased(entry.key);
     }
-  }
-
-  /** Whoever is still away may have the value, and has yet to hear of its deletion. */
-  deletionExpired({ key }: Entry): void {
-    const { ledger } = this.context;
-    if (!this.routing.keepers.allPresent) return;
-    const known = ledger.get('known', key);
-    if (known && this.#isErased(known)) ledger.drop('known', key);
-    ledger.drop('erased', key);
+    if (!keepers.allPresent) this.#awayAtMs = calendar.nowMs;
+    for (const { key } of calendar.nowMs - this.#awayAtMs > CATCH_UP_MS ? ledger.expired('erased', count) : []) {
+      for (const entry of [ledger.get('retained', key), ledger.get('known', key)]) {
+        if (entry && this.#isErased(entry)) ledger.drop(entry.kind, key);
+      }
+      ledger.drop('erased', key);
+    }
   }
 
   #erase(key: string, stamp: number): void {
@@ -105,12 +111,12 @@ export class Retained {
   #valueOf(message: Message): Value {
     const bare = Object.assign(new Message(), message, { retain: true, will: false });
     bare.clearNotes();
-    const expiresAtMs = message.empty ? this.context.calendar.nowMs + DELETION_KEPT_MS : message.expiresAtMs;
+    const expiresAtMs = message.empty ? 0 : message.expiresAtMs;
     return { key: message.topic, stamp: message.stamp, value: bare.encode(), expiresAtMs };
   }
 
   #view({ value, stamp, expiresAtMs }: Entry): Message {
     const message = new Message().read(value, 0, this.context.topics);
-    return Object.assign(message, { stamp, expiresAtMs: message.empty ? 0 : expiresAtMs });
+    return Object.assign(message, { stamp, expiresAtMs });
   }
 }
