@@ -43,7 +43,7 @@ export class Data {
     this.distributor = new Distributor(context, routing, this);
     this.holders = new Holders(context, (clientId, stamp) => this.supersede(clientId, stamp));
     this.wills = new Wills(context, routing, {
-      publish: (message) => this.distributor.publish(message, undefined),
+      publish: (message, clientId) => this.distributor.publish(message, this.sessions.clients.get(clientId)),
       mourned: (clientId, stamp) => this.#mourned(clientId, stamp),
     });
     this.system = new SystemTopics(context, this.table, this.sessions, (message) =>

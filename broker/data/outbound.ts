@@ -42,6 +42,8 @@ export class Outbound {
   #acknowledged = 0;
   #done = new Set<number>();
   #released = new Set<number>();
+  /** Those that were sent at QoS 2 on this connection, and are not done. */
+  #exactlyOnce: Set<number> | undefined;
   #sent = 0;
   #inFlight = 0;
   /** Messages for QoS 0 subscriptions queue only to keep their place in the order, and end with the connection. */
@@ -123,12 +125,15 @@ export class Outbound {
     this.#outlet = outlet;
     this.#staleThrough = this.#queue.last;
     this.#queue.startReading();
+    // Whatever the window [MQTT-3.3.4-10].
+    for (const number of this.#released) this.#release(number);
     this.pump();
   }
 
   detach(): void {
     this.#outlet = undefined;
     this.#inFlight = 0;
+    this.#exactlyOnce = undefined;
     this.#queue.stopReading(this.#acknowledged);
   }
 
@@ -154,31 +159,47 @@ export class Outbound {
       } else if (message.qos === 0) {
         if (number > this.#staleThrough) outlet.send(message, 0, 0, false);
         this.#finish(number);
-      } else if (this.#released.has(number)) {
+      } else if (this.#released.has(number) || outlet.send(message, message.qos, packetIdOf(number), duplicate)) {
         this.#inFlight++;
-        this.#release(number);
-      } else if (outlet.send(message, message.qos, packetIdOf(number), duplicate)) this.#inFlight++;
-      else this.#finish(number);
+        if (message.qos === 2) this.#exactlyOnce = (this.#exactlyOnce ?? new Set<number>()).add(number);
+      } else this.#finish(number);
     }
   }
 
   /** The client has a QoS 2 message. False if none with that id is under way. */
   received(packetId: number): boolean {
     const number = this.#numberOf(packetId);
-    if (number === undefined) return false;
+    if (number === undefined || this.#qosOf(number) === 1) return false;
     this.#released.add(number);
     this.progressed();
     this.#release(number);
     return true;
   }
 
-  /** The client is done with a message. Call `pump` after a run of these. */
-  completed(packetId: number): void {
+  /** An answer that does not fit the message's QoS and step is passed over. Call `pump` after a run of these. */
+  answered(packetId: number, answer: 'taken' | 'declined' | 'completed'): void {
     const number = this.#numberOf(packetId);
-    if (number === undefined) return;
+    if (number === undefined || (answer === 'completed') !== this.#released.has(number)) return;
+    if (this.#qosOf(number) !== (answer === 'taken' ? 2 : 1)) this.#complete(number);
+  }
+
+  /** The outlet is done with a message, by no protocol. */
+  settled(packetId: number): void {
+    const number = this.#numberOf(packetId);
+    if (number !== undefined) this.#complete(number);
+  }
+
+  #complete(number: number): void {
     if (number <= this.#queue.position) this.#inFlight--;
     this.#released.delete(number);
+    this.#exactlyOnce?.delete(number);
     this.#finish(number);
+  }
+
+  /** Undefined if a client that has returned answers ahead of the resend. */
+  #qosOf(number: number): Qos | undefined {
+    if (number > this.#queue.position) return undefined;
+    return this.#exactlyOnce?.has(number) ? 2 : 1;
   }
 
   /** A delivery that has begun is completed [MQTT-3.3.2-5]. If in doubt, only QoS 2 needs that. */

@@ -97,7 +97,7 @@ export class Group implements Outlet {
     if (++this.#serial % (MAX_SPAN / 4) === 0) this.#settleOldLoans();
     if (qos === 0) return false;
     const outbound = this.#queue?.outbound;
-    const settle = qos === 1 ? () => outbound?.completed(packetId) : undefined;
+    const settle = qos === 1 ? () => outbound?.settled(packetId) : undefined;
     member.lend({ message: message.encode(), qos, serial: this.#serial, settle }, this.#pumpSoon);
     return qos === 1;
   }

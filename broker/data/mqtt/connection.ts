@@ -10,9 +10,10 @@ import type { Session } from '../session.ts';
 import type { Guest } from './arrival.ts';
 import type { ClientSocket, SocketHandler } from './client-socket.ts';
 import { PUBACK, PUBCOMP, PUBLISH, PUBREL, Reason, type Version, Violation } from './codes.ts';
-import { checkProperties, generatePacket, parsePacket } from './cold-packets.ts';
+import { generatePacket, parsePacket } from './cold-packets.ts';
 import { acceptance, refusal, type Terms } from './handshake.ts';
 import { DUP, writeAcknowledgement } from './hot-packets.ts';
+import { checkRequest } from './packet-shape.ts';
 import { mayPublish, Publishing } from './publishing.ts';
 import { MAX_BACKLOG_BYTES, Sender } from './sender.ts';
 import { subscribe, unsubscribe } from './subscribe.ts';
@@ -38,6 +39,7 @@ export class Connection implements Outlet, SocketHandler {
   readonly window: number;
   readonly #resumed: boolean;
   readonly #version: Version;
+  readonly #bridge: boolean;
   readonly #socket: ClientSocket;
   readonly #sender: Sender;
   readonly #publishing: Publishing;
@@ -60,6 +62,7 @@ export class Connection implements Outlet, SocketHandler {
     this.piped = piped;
     this.window = terms.window;
     this.#version = terms.version;
+    this.#bridge = terms.bridge;
     this.#socket = socket;
     this.#sender = new Sender(context, socket.writer, terms);
     this.#publishing = new Publishing(context, data.distributor, this.session, socket.writer, terms.version);
@@ -81,9 +84,9 @@ export class Connection implements Outlet, SocketHandler {
     this.#wait((resume) => {
       const accept = (): void => {
         if (session.ended) this.close('lost');
+        this.#send(acceptance(context, terms, this.#resumed));
         if (this.#closed) return;
         this.#accepted = true;
-        this.#send(acceptance(context, terms, this.#resumed));
         session.attach(this);
         data.groups.attendanceChanged(session);
         resume();
@@ -189,18 +192,22 @@ export class Connection implements Outlet, SocketHandler {
 
   #request(bytes: Buffer): void {
     const packet = parsePacket(bytes, this.#version);
-    if (packet.cmd === 'subscribe') this.#subscribe(packet, bytes);
+    checkRequest(bytes, this.#version);
+    if (packet.cmd === 'subscribe') this.#subscribe(packet);
     else if (packet.cmd === 'unsubscribe') {
-      const answer = unsubscribe(this.data.table, this.session, packet, bytes);
+      const answer = unsubscribe(this.data.table, this.session, packet);
       this.#whenStored(() => this.#send(answer));
     } else if (packet.cmd === 'pingreq') this.#send({ cmd: 'pingresp' });
-    else if (packet.cmd === 'disconnect') this.#disconnect(packet, bytes);
+    else if (packet.cmd === 'disconnect') this.#disconnect(packet);
     else throw new Violation(Reason.protocolError, `it sent ${packet.cmd.toUpperCase()} out of turn`);
   }
 
-  #subscribe(packet: ISubscribePacket, bytes: Buffer): void {
+  #subscribe(packet: ISubscribePacket): void {
     const { context, data } = this;
-    const { answer, sequels } = subscribe(context, data, this.session, packet, bytes, this.#version);
+    const { answer, sequels } = subscribe(context, data, this.session, packet, {
+      version: this.#version,
+      bridge: this.#bridge,
+    });
     data.routing.whenKnown((confirmed) => {
       if (!confirmed) context.counters.unconfirmedSubscriptions++;
       this.#whenStored(() => {
@@ -212,9 +219,8 @@ export class Connection implements Outlet, SocketHandler {
   }
 
   /** Only a normal disconnection withdraws the will [MQTT-3.14.4-3]. */
-  #disconnect({ properties, reasonCode = Reason.success }: IDisconnectPacket, bytes: Buffer): void {
+  #disconnect({ properties, reasonCode = Reason.success }: IDisconnectPacket): void {
     const { session, data } = this;
-    checkProperties(properties, ['sessionExpiryInterval', 'reasonString'], bytes);
     const expiryS = properties?.sessionExpiryInterval ?? session.expiryS;
     if (expiryS > 0 && session.expiryS === 0) {
       throw new Violation(Reason.protocolError, 'a session that ends with its connection cannot be prolonged');
@@ -230,7 +236,11 @@ export class Connection implements Outlet, SocketHandler {
   }
 
   #send(packet: Packet | undefined): void {
-    if (packet && !this.#closed) this.#socket.writer.now.bytes(generatePacket(packet, this.#version));
+    if (!packet || this.#closed) return;
+    const bytes = generatePacket(packet, this.#version);
+    // [MQTT-3.1.2-24]
+    if (bytes.length <= this.#sender.maxPacketBytes) this.#socket.writer.now.bytes(bytes);
+    else this.#close(packet.cmd === 'connack' ? undefined : Reason.packetTooLarge);
   }
 
   #close(reason?: number): void {

@@ -1,13 +1,13 @@
 import type { IConnackPacket, IConnectPacket } from 'mqtt-packet';
 import { isTooDeep, isTopic } from '../../../topics/filters.ts';
-import { ByteReader, MalformedError, NO_BYTES } from '../../../wire/bytes.ts';
+import { MalformedError } from '../../../wire/bytes.ts';
 import type { Context } from '../../context.ts';
 import { Message, type Qos } from '../../message.ts';
 import type { Will } from '../wills/testament.ts';
 import { MAX_ALIASES } from './aliases.ts';
 import { Reason, type Version, Violation } from './codes.ts';
-import { checkProperties, checkText } from './cold-packets.ts';
-import { MESSAGE_EXPIRY, sortProperties, WILL_DELAY } from './publish-properties.ts';
+import { checkConnect } from './packet-shape.ts';
+import { lifeMsOf, type Sorted, WILL_DELAY } from './properties.ts';
 
 /** MQTT 3.1.1 has no expiry of its own for a persistent session. */
 const PERSISTENT_EXPIRY_S = 30 * 24 * 3600;
@@ -16,19 +16,11 @@ const WINDOW = 4096;
 /** The most from a client. */
 export const RECEIVE_MAXIMUM = 8192;
 
-const PROPERTIES = [
-  'sessionExpiryInterval',
-  'receiveMaximum',
-  'maximumPacketSize',
-  'topicAliasMaximum',
-  'requestResponseInformation',
-  'requestProblemInformation',
-  'authenticationMethod',
-];
-
 /** What a client and the broker agree on in CONNECT and CONNACK. */
 export interface Terms {
   version: Version;
+  /** Mosquitto's bridges say so in the protocol level, and rely on No Local and Retain As Published. */
+  bridge: boolean;
   clientId: string;
   assignedId: boolean;
   cleanStart: boolean;
@@ -45,13 +37,11 @@ export interface Terms {
 export function agreeTerms({ limits, newId }: Context, packet: IConnectPacket, bytes: Buffer): Terms {
   const { clientId, clean: cleanStart = true, properties = {}, protocolVersion: version = 4, keepalive = 0 } = packet;
   const { sessionExpiryInterval, receiveMaximum = WINDOW, maximumPacketSize = Number.POSITIVE_INFINITY } = properties;
-  checkText(clientId, bytes);
-  checkText(packet.username ?? '', bytes);
+  const willProperties = checkConnect(bytes, version);
   if (properties.authenticationMethod !== undefined) {
     throw new Violation(Reason.badAuthenticationMethod, 'extended authentication is not supported');
   }
-  checkProperties(properties, PROPERTIES, bytes);
-  if (receiveMaximum === 0 || maximumPacketSize === 0) throw new Violation(Reason.protocolError, 'a maximum is 0');
+  if (properties.authenticationData) throw new Violation(Reason.protocolError, 'it has data for no authentication');
   if ((packet.protocolId === 'MQIsdp') !== (version === 3)) {
     throw new Violation(Reason.unsupportedProtocolVersion, 'its protocol name and version do not agree');
   }
@@ -59,13 +49,14 @@ export function agreeTerms({ limits, newId }: Context, packet: IConnectPacket, b
   if (version !== 5 && packet.password !== undefined && packet.username === undefined) {
     throw new MalformedError('it has a password and no user name');
   }
-  if (clientId === '' && !cleanStart && version !== 5) {
-    throw new Violation(Reason.clientIdentifierNotValid, 'a persistent session needs a client id');
+  if (clientId === '' && (version === 3 || (version === 4 && !cleanStart))) {
+    throw new Violation(Reason.clientIdentifierNotValid, 'it needs a client id');
   }
   const { maxKeepAliveS } = limits;
   const imposedKeepAlive = version === 5 && maxKeepAliveS > 0 && (keepalive === 0 || keepalive > maxKeepAliveS);
   return {
     version,
+    bridge: 'bridgeMode' in packet,
     clientId: clientId || newId(),
     assignedId: clientId === '',
     cleanStart,
@@ -75,33 +66,19 @@ export function agreeTerms({ limits, newId }: Context, packet: IConnectPacket, b
     window: Math.min(receiveMaximum, WINDOW),
     maxPacketBytes: maximumPacketSize,
     maxAliases: properties.topicAliasMaximum ?? 0,
-    will: packet.will && willOf(packet.will, version === 5 ? willProperties(bytes) : NO_BYTES, bytes),
+    will: packet.will && willOf(packet.will, willProperties),
   };
 }
 
-function willOf(will: NonNullable<IConnectPacket['will']>, properties: Buffer, bytes: Buffer): Terms['will'] {
+function willOf(will: NonNullable<IConnectPacket['will']>, sorted: Sorted | undefined): Terms['will'] {
   const { topic, payload, qos = 0, retain = false } = will;
-  checkText(topic, bytes);
   if (qos > 2) throw new MalformedError('the will has QoS 3');
   if (!isTopic(topic) || isTooDeep(topic))
     throw new Violation(Reason.topicNameInvalid, "its will's topic is not valid");
-  const sorted = sortProperties(new ByteReader(properties), WILL_DELAY);
-  const message = Message.of(topic, Buffer.from(payload), sorted?.passed ?? properties);
+  const message = Message.of(topic, Buffer.from(payload), sorted?.passed);
   message.retain = retain;
-  const [delayS = 0, lifeS = 0] = [WILL_DELAY, MESSAGE_EXPIRY].map((property) => sorted?.values.get(property));
-  return { topic, message: message.encode(qos as Qos), delayS, lifeS };
-}
-
-/** As they came, since mqtt-packet loses the order of user properties [MQTT-3.1.3-10]. */
-function willProperties(connect: Buffer): Buffer {
-  const reader = new ByteReader(connect, 1);
-  reader.varint();
-  // The protocol's name, then its version, the flags and the keep-alive.
-  reader.skip(reader.uint16() + 4);
-  // The packet's own properties, and the client id.
-  reader.skip(reader.varint());
-  reader.skip(reader.uint16());
-  return reader.bytes(reader.varint());
+  const delayS = sorted?.values.get(WILL_DELAY) ?? 0;
+  return { topic, message: message.encode(qos as Qos), delayS, lifeMs: lifeMsOf(sorted) };
 }
 
 export function acceptance({ limits }: Context, terms: Terms, resumed: boolean): IConnackPacket {

@@ -2,13 +2,17 @@ import { ByteReader, type ByteWriter, MalformedError, varintBytes } from '../../
 import type { Context } from '../../context.ts';
 import { Message, type Qos } from '../../message.ts';
 import type { ClientAliases } from './aliases.ts';
-import { PUBLISH, PUBREL, Reason, type Version, Violation } from './codes.ts';
-import { MESSAGE_EXPIRY, sortProperties, TOPIC_ALIAS } from './publish-properties.ts';
+import { PUBLISH, PUBREC, PUBREL, Reason, type Version, Violation } from './codes.ts';
+import { lifeMsOf, MESSAGE_EXPIRY, readProperties, sortProperties, TOPIC_ALIAS } from './properties.ts';
 
 // PUBLISH and its acknowledgements are read in place and written directly: packet objects cost ten times as much.
 
 export const DUP = 8;
 const RETAIN = 1;
+
+// Beside success, the reasons that PUBACK and PUBREC may give, and those of PUBREL and PUBCOMP.
+const RECEIPT_REASONS = [0x10, 0x80, 0x83, 0x87, 0x90, 0x91, 0x97, 0x99];
+const RELEASE_REASONS = [0x92];
 
 /** What reading a client's PUBLISH depends on. */
 export interface Source extends Pick<Context, 'topics' | 'calendar'> {
@@ -53,14 +57,14 @@ export function readPublish(header: number, reader: ByteReader, source: Source, 
 /** An alias or an expiry is not passed on as it came, so a message with either is put together anew. */
 function takeProperties(buffer: Buffer, nameless: boolean, { aliases, calendar }: Source, message: Message): void {
   const { propertiesStart, payloadStart, end } = message;
-  const sorted = sortProperties(new ByteReader(buffer, propertiesStart, payloadStart), TOPIC_ALIAS);
+  const sorted = sortProperties(new ByteReader(buffer, propertiesStart, payloadStart), 'publish');
   const alias = sorted?.values.get(TOPIC_ALIAS);
   if (nameless && alias === undefined) throw new Violation(Reason.protocolError, 'a PUBLISH has no topic and no alias');
   if (!sorted) return;
   const topic = alias === undefined ? message.topic : aliases.resolve(alias, nameless ? '' : message.topic);
   Object.assign(message, Message.of(topic, buffer.subarray(payloadStart, end), sorted.passed));
-  const expiryS = sorted.values.get(MESSAGE_EXPIRY);
-  if (expiryS) message.expiresAtMs = calendar.nowMs + expiryS * 1000;
+  const lifeMs = lifeMsOf(sorted);
+  if (lifeMs > 0) message.expiresAtMs = calendar.nowMs + lifeMs;
 }
 
 export function publishBytes(message: Message, head: Head): number {
@@ -110,9 +114,12 @@ export function readAcknowledgement(header: number, reader: ByteReader): number 
   return readPacketId(reader);
 }
 
-export function readReason(reader: ByteReader, version: Version): number {
+export function readReason(type: number, reader: ByteReader, version: Version): number {
   const reason = version === 5 && !reader.done ? reader.byte() : Reason.success;
-  if (version === 5 && !reader.done) reader.skip(reader.varint());
+  if (reason !== Reason.success && !(type <= PUBREC ? RECEIPT_REASONS : RELEASE_REASONS).includes(reason)) {
+    throw new MalformedError(`an acknowledgement cannot have the reason ${reason}`);
+  }
+  if (version === 5 && !reader.done) readProperties(reader, 'acknowledgement');
   if (!reader.done) throw new MalformedError('an acknowledgement is too long');
   return reason;
 }

@@ -74,15 +74,15 @@ export class Publishing {
   acknowledgement(header: number, reader: ByteReader): void {
     const { session, version, writer } = this;
     const packetId = readAcknowledgement(header, reader);
-    const reason = readReason(reader, version);
     const type = header >> 4;
+    const reason = readReason(type, reader, version);
     if (type === PUBREL) {
       const answer = session.markReleased(packetId) ? Reason.success : Reason.packetIdentifierNotFound;
       if (answer === Reason.success && this.#unreleased > 0) this.#unreleased--;
       // After PUBCOMP the client uses the id again, and a broker that had forgotten the release would drop that message.
       writeAcknowledgement(writer.acknowledgements(session.durable), PUBCOMP, packetId, answer, version);
     } else if (type !== PUBREC || reason >= Reason.failure) {
-      session.outbound?.completed(packetId);
+      session.outbound?.answered(packetId, type === PUBACK ? 'taken' : type === PUBREC ? 'declined' : 'completed');
     } else if (!session.outbound?.received(packetId)) {
       writeAcknowledgement(writer.now, PUBREL, packetId, Reason.packetIdentifierNotFound, version);
     }

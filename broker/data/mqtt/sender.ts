@@ -12,7 +12,7 @@ export const MAX_BACKLOG_BYTES = 32 * 2 ** 20;
 export class Sender {
   readonly #head: Head;
   readonly #aliases: BrokerAliases | undefined;
-  readonly #maxPacketBytes: number;
+  readonly maxPacketBytes: number;
 
   constructor(
     private readonly context: Context,
@@ -21,7 +21,7 @@ export class Sender {
   ) {
     this.#head = { version, qos: 0, packetId: 0, duplicate: false, alias: 0, nameless: false, expiryS: undefined };
     this.#aliases = maxAliases > 0 ? new BrokerAliases(maxAliases) : undefined;
-    this.#maxPacketBytes = maxPacketBytes;
+    this.maxPacketBytes = maxPacketBytes;
   }
 
   /** False if the message was dropped. */
@@ -55,12 +55,10 @@ export class Sender {
 
   /** [MQTT-3.1.2-25] */
   #isTooLarge(message: Message): boolean {
-    return (
-      this.#maxPacketBytes !== Number.POSITIVE_INFINITY && publishBytes(message, this.#head) > this.#maxPacketBytes
-    );
+    return this.maxPacketBytes !== Number.POSITIVE_INFINITY && publishBytes(message, this.#head) > this.maxPacketBytes;
   }
 }
 
 function secondsLeft(leftMs: number): number {
-  return Math.min(Math.max(1, Math.ceil(leftMs / 1000)), 2 ** 32 - 1);
+  return Math.min(Math.max(0, Math.round(leftMs / 1000)), 2 ** 32 - 1);
 }

@@ -6,8 +6,8 @@ import type { Data } from '../data.ts';
 import type { Session } from '../session.ts';
 import type { Subscription } from '../subscription.ts';
 import { isSystem } from '../system-topics.ts';
-import { Reason, type Version, Violation } from './codes.ts';
-import { checkProperties, checkText } from './cold-packets.ts';
+import { Reason, Violation } from './codes.ts';
+import type { Terms } from './handshake.ts';
 
 const IF_NEW = 1;
 const NEVER = 2;
@@ -23,14 +23,9 @@ export function subscribe(
   { table, replays, system }: Data,
   session: Session,
   { messageId, subscriptions, properties }: ISubscribePacket,
-  bytes: Buffer,
-  version: Version,
+  { version, bridge }: Pick<Terms, 'version' | 'bridge'>,
 ): Subscribed {
-  const filters = subscriptions.map(({ topic }) => topic);
-  checkRequest(messageId, filters, bytes);
-  checkProperties(properties, ['subscriptionIdentifier'], bytes);
-  const identifier = properties?.subscriptionIdentifier;
-  if (identifier === 0) throw new Violation(Reason.protocolError, 'a subscription identifier is 0');
+  checkNotEmpty(messageId, subscriptions);
   // [MQTT-3.8.3-4]
   if (subscriptions.some(({ topic, nl }) => nl && isShared(topic))) {
     throw new Violation(Reason.protocolError, 'a shared subscription asks for No Local');
@@ -40,8 +35,8 @@ export function subscribe(
   const codes = subscriptions.map(({ topic: filter, qos, nl = false, rap = false, rh = 0 }) => {
     const renewed = session.subscriptions.has(filter);
     const wantsRetained = rh !== NEVER && !isShared(filter);
-    const options = { noLocal: nl, keepsRetain: rap, replays: wantsRetained && !isSystem(filter) };
-    const subscription: Subscription = { qos, identifier: identifier ?? 0, ...options };
+    const options = { noLocal: nl || bridge, keepsRetain: rap || bridge, replays: wantsRetained && !isSystem(filter) };
+    const subscription: Subscription = { qos, identifier: properties?.subscriptionIdentifier ?? 0, ...options };
     const refusal = refusalOf(context, session, filter);
     if (refusal) return refusal;
     if (!table.subscribe(session, filter, subscription)) return Reason.quotaExceeded;
@@ -59,11 +54,9 @@ export function subscribe(
 export function unsubscribe(
   table: ClientsTable,
   session: Session,
-  { messageId, unsubscriptions, properties }: IUnsubscribePacket,
-  bytes: Buffer,
+  { messageId, unsubscriptions }: IUnsubscribePacket,
 ): IUnsubackPacket {
-  checkRequest(messageId, unsubscriptions, bytes);
-  checkProperties(properties, [], bytes);
+  checkNotEmpty(messageId, unsubscriptions);
   const granted = unsubscriptions.map((filter) => {
     if (table.unsubscribe(session, filter)) return Reason.success;
     return topicsOf(filter) ? Reason.noSubscriptionExisted : Reason.topicFilterInvalid;
@@ -80,6 +73,7 @@ function topicsOf(filter: string): string | undefined {
 function refusalOf({ counters, warnings }: Context, session: Session, filter: string): number | undefined {
   const topics = topicsOf(filter);
   if (!topics) return Reason.topicFilterInvalid;
+  if (isShared(filter) && isSystem(topics)) return Reason.sharedSubscriptionsNotSupported;
   if (session.permit.maySubscribe(topics)) return undefined;
   counters.denied++;
   warnings.warn(`denied ${session.name}`, `${session.name} may not subscribe to ${JSON.stringify(filter)}`);
@@ -87,7 +81,6 @@ function refusalOf({ counters, warnings }: Context, session: Session, filter: st
 }
 
 /** [MQTT-2.2.1-3, MQTT-3.8.3-2, MQTT-3.10.3-2] */
-function checkRequest(packetId: number | undefined, filters: string[], bytes: Buffer): void {
+function checkNotEmpty(packetId: number | undefined, filters: unknown[]): void {
   if (!packetId || filters.length === 0) throw new Violation(Reason.protocolError, 'a request has no id or no filter');
-  for (const filter of filters) checkText(filter, bytes);
 }

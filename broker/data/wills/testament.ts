@@ -5,7 +5,7 @@ export interface Will {
   message: Buffer;
   delayS: number;
   /** The message's expiry, which runs from its publication. 0 is none. */
-  lifeS: number;
+  lifeMs: number;
 }
 
 /** A will as the ledger has it. */
@@ -17,10 +17,10 @@ export interface Testament extends Will {
   expiryS: number;
 }
 
-export function encodeTestament({ broker, since, delayS, expiryS, lifeS, message }: Testament): Buffer {
+export function encodeTestament({ broker, since, delayS, expiryS, lifeMs, message }: Testament): Buffer {
   const out = new ByteWriter();
   out.text(broker);
-  for (const number of [since, delayS, expiryS, lifeS]) out.varint(number);
+  for (const number of [since, delayS, expiryS, lifeMs]) out.varint(number);
   out.bytes(message);
   return out.take();
 }
@@ -32,7 +32,7 @@ export function decodeTestament(value: Buffer): Testament {
     since: reader.varint(),
     delayS: reader.varint(),
     expiryS: reader.varint(),
-    lifeS: reader.varint(),
+    lifeMs: reader.varint(),
     message: value.subarray(reader.offset),
   };
 }

@@ -17,7 +17,7 @@ const CANVASS_MS = 3000;
 const PER_TICK = 1000;
 
 export interface WillsListener {
-  publish(message: Message): Outcome;
+  publish(message: Message, clientId: string): Outcome;
   /** A will of this client went out at this network time, though the client may be connected here. */
   mourned(clientId: string, stamp: number): void;
 }
@@ -59,7 +59,7 @@ export class Wills {
     const { ledger, self, warnings } = this.context;
     const involved = will !== undefined || ledger.get('will', clientId) !== undefined;
     const previous = involved ? this.#live(clientId) : undefined;
-    if (previous && !(resumed && previous.delayS > 0) && !this.#send(previous)) {
+    if (previous && !(resumed && previous.delayS > 0) && !this.#send(clientId, previous)) {
       warnings.warn('will', `there is no room for the will of client ${JSON.stringify(clientId)}, which is back`);
     }
     if (will) this.#write(clientId, encodeTestament({ ...will, broker: self.identity, since, expiryS }));
@@ -148,25 +148,25 @@ export class Wills {
     this.#stopTimer(clientId);
     const will = this.#own(clientId);
     if (!will) return;
-    if (this.#send(will)) this.#amend(clientId, NO_BYTES);
+    if (this.#send(clientId, will)) this.#amend(clientId, NO_BYTES);
     else this.#publishAfter(clientId, RETRY_MS);
   }
 
   #mourn(clientId: string): void {
     const { calendar, ledger } = this.context;
     const will = this.#live(clientId);
-    if (will && !this.#send(will)) return;
+    if (will && !this.#send(clientId, will)) return;
     const expiresAtMs = calendar.nowMs + MOURNED_MS;
     if (will) ledger.put({ kind: 'mourned', key: clientId, value: Buffer.from(String(will.since)), expiresAtMs });
     this.#index(clientId);
   }
 
-  #send(will: Testament): boolean {
+  #send(clientId: string, will: Testament): boolean {
     const { calendar, topics } = this.context;
     const message = new Message().read(will.message, 0, topics);
     message.will = true;
-    if (will.lifeS > 0) message.expiresAtMs = calendar.nowMs + will.lifeS * 1000;
-    const outcome = this.listener.publish(message);
+    if (will.lifeMs > 0) message.expiresAtMs = calendar.nowMs + will.lifeMs;
+    const outcome = this.listener.publish(message, clientId);
     return outcome !== 'refused' && outcome !== 'deferred';
   }
 

@@ -18,7 +18,7 @@ test("a message expires in its origin's log, and does not load the link", (t) =>
   const before = world.internet.wanBytes;
   heal();
   const tookS = world.until(() => subscriber.received.length === 2, 'the backlog') / 1000;
-  t.deepEqual(left(subscriber), [`lasting ${Math.ceil(80 - tookS)}`, 'eternal undefined']);
+  t.deepEqual(left(subscriber), [`lasting ${Math.round(80 - tookS)}`, 'eternal undefined']);
   t.true(world.internet.wanBytes - before < 100_000);
   t.is(b1.counters.outdated, 1);
 });

@@ -88,7 +88,10 @@ test('acknowledgements agree with mqtt-packet both ways', (t) => {
   const check = ([cmd, type, failure], messageId, protocolVersion, failed) => {
     const reasonCode = failed && protocolVersion === 5 ? failure : 0;
     const [header, reader] = split(packets.generate({ cmd, messageId, reasonCode }, { protocolVersion }));
-    t.deepEqual([readAcknowledgement(header, reader), readReason(reader, protocolVersion)], [messageId, reasonCode]);
+    t.deepEqual(
+      [readAcknowledgement(header, reader), readReason(type, reader, protocolVersion)],
+      [messageId, reasonCode],
+    );
     const out = new ByteWriter();
     writeAcknowledgement(out, type, messageId, reasonCode, protocolVersion);
     const parsed = [];

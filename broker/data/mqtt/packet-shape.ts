@@ -1,0 +1,60 @@
+import { ByteReader, MalformedError } from '../../../wire/bytes.ts';
+import { CONNECT, type Version } from './codes.ts';
+import { readProperties, type Sorted, skipText } from './properties.ts';
+
+// mqtt-packet passes over trailing bytes, text that is not UTF-8, and properties that are repeated or out of place.
+// The specification wants those refused, so a packet's fields are walked once more.
+
+const SUBSCRIBE = 8;
+const UNSUBSCRIBE = 10;
+const PINGREQ = 12;
+const DISCONNECT = 14;
+
+const HAS_WILL = 0x04;
+const HAS_PASSWORD = 0x40;
+const HAS_USERNAME = 0x80;
+
+/** Gives the will's properties as they came, since mqtt-packet loses their order [MQTT-3.1.3-10]. */
+export function checkConnect(packet: Buffer, version: Version): Sorted | undefined {
+  const reader = bodyOf(packet);
+  skipText(reader);
+  const flags = reader.bytes(4)[1] as number;
+  if (version === 5) readProperties(reader, 'connect');
+  skipText(reader);
+  const will = flags & HAS_WILL && version === 5 ? readProperties(reader, 'will') : undefined;
+  if (flags & HAS_WILL) {
+    skipText(reader);
+    reader.skip(reader.uint16());
+  }
+  if (flags & HAS_USERNAME) skipText(reader);
+  if (flags & HAS_PASSWORD) reader.skip(reader.uint16());
+  checkEnd(reader, CONNECT);
+  return will;
+}
+
+export function checkRequest(packet: Buffer, version: Version): void {
+  const type = (packet[0] as number) >> 4;
+  const reader = bodyOf(packet);
+  if (type === SUBSCRIBE || type === UNSUBSCRIBE) {
+    reader.skip(2);
+    if (version === 5) readProperties(reader, type === SUBSCRIBE ? 'subscribe' : 'unsubscribe');
+    while (!reader.done) {
+      skipText(reader);
+      if (type === SUBSCRIBE) reader.skip(1);
+    }
+  } else if (type === DISCONNECT && version === 5 && !reader.done) {
+    reader.skip(1);
+    if (!reader.done) readProperties(reader, 'disconnect');
+  }
+  if (type === PINGREQ || type === DISCONNECT) checkEnd(reader, type);
+}
+
+function bodyOf(packet: Buffer): ByteReader {
+  const reader = new ByteReader(packet, 1);
+  reader.varint();
+  return reader;
+}
+
+function checkEnd(reader: ByteReader, type: number): void {
+  if (!reader.done) throw new MalformedError(`a packet of type ${type} goes on after its last field`);
+}

@@ -1,0 +1,127 @@
+import { isUtf8 } from 'node:buffer';
+import { isTopic } from '../../../topics/filters.ts';
+import { ByteReader, ByteWriter, MalformedError } from '../../../wire/bytes.ts';
+import { SUBSCRIPTION_IDENTIFIER } from '../subscription.ts';
+import { Reason, Violation } from './codes.ts';
+
+export const MESSAGE_EXPIRY = 0x02;
+export const WILL_DELAY = 0x18;
+export const TOPIC_ALIAS = 0x23;
+const USER_PROPERTY = 0x26;
+
+const INSTANT_MS = 499;
+
+/** Where a client may put properties. */
+export type Place = 'connect' | 'will' | 'publish' | 'acknowledgement' | 'subscribe' | 'unsubscribe' | 'disconnect';
+
+/** Passes over a value, and gives it if it is a number. */
+type Read = (reader: ByteReader) => number | undefined;
+
+const uint16 = (reader: ByteReader): number => reader.uint16();
+const uint32 = (reader: ByteReader): number => reader.buffer.readUInt32BE(reader.skip(4));
+const binary: Read = (reader) => void reader.skip(reader.uint16());
+const text: Read = (reader) => void skipText(reader);
+
+function within(least: number, most: number, read: (reader: ByteReader) => number): Read {
+  return (reader) => {
+    const value = read(reader);
+    if (value < least || value > most) throw new Violation(Reason.protocolError, `a property cannot be ${value}`);
+    return value;
+  };
+}
+
+const flag = within(0, 1, (reader) => reader.byte());
+
+const topic: Read = (reader) => {
+  if (isTopic(reader.buffer.toString('utf8', skipText(reader), reader.offset))) return undefined;
+  throw new Violation(Reason.protocolError, 'the response topic is empty or has a wildcard');
+};
+
+const MESSAGE: Place[] = ['publish', 'will'];
+
+const PROPERTIES = new Map<number, [name: string, read: Read, places: Place[]]>([
+  [0x01, ['payload format', flag, MESSAGE]],
+  [MESSAGE_EXPIRY, ['message expiry', uint32, MESSAGE]],
+  [0x03, ['content type', text, MESSAGE]],
+  [0x08, ['response topic', topic, MESSAGE]],
+  [0x09, ['correlation data', binary, MESSAGE]],
+  [SUBSCRIPTION_IDENTIFIER, ['subscription identifier', within(1, 2 ** 28 - 1, (r) => r.varint()), ['subscribe']]],
+  [0x11, ['session expiry', uint32, ['connect', 'disconnect']]],
+  [0x15, ['authentication method', text, ['connect']]],
+  [0x16, ['authentication data', binary, ['connect']]],
+  [0x17, ['request for problem information', flag, ['connect']]],
+  [WILL_DELAY, ['will delay', uint32, ['will']]],
+  [0x19, ['request for response information', flag, ['connect']]],
+  [0x1f, ['reason string', text, ['acknowledgement', 'disconnect']]],
+  [0x21, ['receive maximum', within(1, 65_535, uint16), ['connect']]],
+  [0x22, ['topic alias maximum', uint16, ['connect']]],
+  [TOPIC_ALIAS, ['topic alias', uint16, ['publish']]],
+  [0x27, ['maximum packet size', within(1, 2 ** 32, uint32), ['connect']]],
+]);
+
+/** The properties of a message that are meant for the broker, and the others without them. */
+export interface Sorted {
+  values: Map<number, number>;
+  passed: Buffer;
+}
+
+/**
+ * Checks the properties that `reader` spans. Those of a message reach subscribers byte for byte, so a bad one would
+ * close their connections, not the publisher's. Undefined if all of them can be passed on.
+ */
+export function sortProperties(reader: ByteReader, place: Place): Sorted | undefined {
+  const { buffer } = reader;
+  const seen: number[] = [];
+  let taken: { values: Sorted['values']; out: ByteWriter } | undefined;
+  let passedFrom = reader.offset;
+  while (!reader.done) {
+    const start = reader.offset;
+    const property = reader.byte();
+    if (property === USER_PROPERTY) {
+      skipText(reader);
+      skipText(reader);
+      continue;
+    }
+    const [name, read, places] = PROPERTIES.get(property) ?? [`property ${property}`];
+    if (!read || !places?.includes(place)) {
+      const reason =
+        property === SUBSCRIPTION_IDENTIFIER && place === 'publish' ? Reason.protocolError : Reason.malformedPacket;
+      throw new Violation(reason, `its ${place} cannot have a ${name}`);
+    }
+    if (seen.includes(property)) throw new Violation(Reason.protocolError, `the ${name} is there twice`);
+    seen.push(property);
+    const value = read(reader) as number;
+    if (property !== MESSAGE_EXPIRY && property !== TOPIC_ALIAS && property !== WILL_DELAY) continue;
+    taken ??= { values: new Map(), out: new ByteWriter() };
+    taken.values.set(property, value);
+    taken.out.bytes(buffer, passedFrom, start);
+    passedFrom = reader.offset;
+  }
+  taken?.out.bytes(buffer, passedFrom, reader.end);
+  return taken && { values: taken.values, passed: taken.out.take() };
+}
+
+/** Checks and passes over a list of properties with its length, and gives it without that. */
+export function readProperties(reader: ByteReader, place: Place): Sorted {
+  const properties = reader.bytes(reader.varint());
+  return sortProperties(new ByteReader(properties), place) ?? { values: new Map(), passed: properties };
+}
+
+/** How long a message lives, or 0 for ever. An interval of 0 leaves just the time to hand it to those who are there. */
+export function lifeMsOf(sorted: Sorted | undefined): number {
+  const expiryS = sorted?.values.get(MESSAGE_EXPIRY);
+  return expiryS === undefined ? 0 : Math.max(expiryS * 1000, INSTANT_MS);
+}
+
+/** Passes over a string [MQTT-1.5.4-1, MQTT-1.5.4-2], and gives the offset of its first byte. */
+export function skipText(reader: ByteReader): number {
+  const { buffer } = reader;
+  const start = reader.skip(reader.uint16());
+  let bits = 0;
+  for (let at = start; at < reader.offset; at++) {
+    if (buffer[at] === 0) throw new MalformedError('a string holds a null character');
+    bits |= buffer[at] as number;
+  }
+  if (bits > 127 && !isUtf8(buffer.subarray(start, reader.offset))) throw new MalformedError('a string is not UTF-8');
+  return start;
+}
