@@ -117,9 +117,9 @@ async function systemTopics(t, { b2 }) {
     '-t',
     '$SYS/broker/clients/connected',
   );
-  const [clients, version] = (await watcher.take(2)).sort();
-  t.regex(clients, /^\$SYS\/broker\/clients\/connected \d+$/);
-  t.regex(version, /^\$SYS\/broker\/version skerry/i);
+  const values = (await watcher.take(2)).join('\n');
+  t.regex(values, /^\$SYS\/broker\/clients\/connected \d+$/m);
+  t.regex(values, /^\$SYS\/broker\/version skerry version /m);
 }
 
 test("Mosquitto's clients use every feature across two clusters", async (t) => {

@@ -20,6 +20,6 @@ test('pub and the library send no login to a broker that they find on the LAN, u
     application({}),
   ]);
   t.is(anonymous.code, 0);
-  t.notRegex(told.stderr, /NoBrokerError/);
+  t.is(told.code, 0);
   for (const { stderr } of guarded) t.regex(stderr, /mDNS on 127\.0\.0\.1: .*a login is sent beyond this host only to/);
 });
