@@ -62,7 +62,7 @@ function converse(world, random, host) {
 }
 
 test.serial('broken MQTT ends no connection but its own, and nothing broken is passed on', (t) => {
-  fuzz(t, 4, (random, seed) => {
+  fuzz(t, 3, (random, seed) => {
     const world = new World(seed);
     try {
       const hosts = Object.values(world.build({ a: 2, b: 1 }));

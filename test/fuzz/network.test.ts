@@ -1,6 +1,7 @@
 // Whole brokers and a manager in the simulator, while what they say to each other is damaged behind the encryption.
 // A holder of the key can mislead the others, so agreement is not asked for: only that each broker goes on serving.
 import test from 'ava';
+import { applyChange } from '../../broker/access/changes.ts';
 import { FrameQueue } from '../../wire/frames.ts';
 import { World } from '../simulator/world.ts';
 import { checkLog, checkServes } from './bystander.ts';
@@ -43,6 +44,8 @@ const TAPS = {
   },
 };
 
+const RULE = { action: 'add-rule', subject: 'user crane', rule: { right: 'read', filter: 'f/%u/#' } };
+
 /** A damaged address leads to a host that is off. */
 class Hosts extends Map {
   get(name) {
@@ -58,6 +61,7 @@ function keepBusy(world, random, hosts) {
   else if (roll < 0.02) host.kill();
   else if (roll < 0.04) host.stop();
   else if (roll < 0.06) world.process.after(random.pick([500, 6000]), world.isolate(host));
+  else if (roll < 0.1) applyChange(host.broker.access.roster, RULE);
   else {
     const stream = host.connect(world.process);
     const packets = [connectPacket(random, 5), ...Array.from({ length: 5 }, () => laterPacket(random))];

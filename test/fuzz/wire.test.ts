@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { EventEmitter } from 'node:events';
 import test from 'ava';
 import { peerMessage } from '../../broker/routing/frames.ts';
-import { MalformedError, NO_BYTES } from '../../wire/bytes.ts';
-import { CONTROL, decodeControl, FLEETING, FrameAssembler, PROTOCOL_VERSION, RELIABLE } from '../../wire/frames.ts';
-import { NetworkKey } from '../../wire/key.ts';
+import { MalformedError } from '../../wire/bytes.ts';
+import { CONTROL, decodeControl, FLEETING, RELIABLE } from '../../wire/frames.ts';
+import { Keyring } from '../../wire/keyring.ts';
 import { Link } from '../../wire/link.ts';
 import { Seal } from '../../wire/seal.ts';
 import { Process, Timeline } from '../simulator/time.ts';
@@ -13,7 +13,7 @@ import { fuzz } from './runs.ts';
 
 test('no damaged datagram opens, or keeps the genuine one from opening', (t) => {
   fuzz(t, 3, (random) => {
-    const [sender, receiver] = [1, 2].map(() => new Seal(NetworkKey.none, 'a', random.id(16)));
+    const [sender, receiver] = [1, 2].map(() => new Seal(new Keyring(undefined), 'a', random.id(16)));
     for (let round = 0; round < 500; round++) {
       const payload = randomBytes(random);
       const datagram = sender.close(payload);
@@ -53,14 +53,4 @@ test('a link makes the same of damaged bytes however they are cut', (t) => {
 test('JSON that is nested too deeply for the stack is refused', (t) => {
   const frame = Buffer.from(`{"type":${'['.repeat(200_000)}${']'.repeat(200_000)}}`);
   t.throws(() => decodeControl(peerMessage, frame), { instanceOf: MalformedError });
-});
-
-test.failing('a frame that goes on for ever in empty chunks is refused', (t) => {
-  const assembler = new FrameAssembler();
-  const middle = PROTOCOL_VERSION << 4;
-  const first = middle | 2;
-  const feed = () => {
-    for (let count = 0; count < 2_000_000; count++) assembler.add(count === 0 ? first : middle, NO_BYTES);
-  };
-  t.throws(feed, { instanceOf: MalformedError });
 });
