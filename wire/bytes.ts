@@ -33,7 +33,7 @@ export class ByteWriter {
   /** Seven bits a byte, lowest first, as in MQTT, but up to 2^53. */
   varint(value: number): void {
     const buffer = this.#reserve(8);
-    let rest = value;
+    let rest = Math.min(value, Number.MAX_SAFE_INTEGER);
     for (; rest >= 128; rest = Math.floor(rest / 128)) buffer[this.length++] = (rest % 128) | 128;
     buffer[this.length++] = rest;
   }

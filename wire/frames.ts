@@ -117,6 +117,7 @@ export class FrameAssembler {
     const kind = chunkKind(tag);
     const partial = tag & FIRST ? { parts: [] as Buffer[], bytes: 0 } : this.#partial[kind];
     if (!partial) return undefined;
+    if (chunk.length === 0) throw new MalformedError('a chunk is empty');
     partial.parts.push(chunk);
     partial.bytes += chunk.length;
     if (partial.bytes > MAX_FRAME_BYTES) throw new MalformedError('a frame is too long');

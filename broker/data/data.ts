@@ -10,7 +10,7 @@ import { Retained } from './retained/retained.ts';
 import type { Session } from './session.ts';
 import { Sessions } from './sessions.ts';
 import { SystemTopics } from './system-topics.ts';
-import { Wills } from './wills/wills.ts';
+import { Wills } from './wills.ts';
 
 const SWEEP_MS = 1000;
 const SWEPT_ENTRIES = 1000;

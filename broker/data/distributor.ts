@@ -1,4 +1,4 @@
-import { NO_BYTES } from '../../wire/bytes.ts';
+import { MalformedError, NO_BYTES } from '../../wire/bytes.ts';
 import type { Delivery, Outcome, Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import { Message, NO_PICKS, type Qos } from '../message.ts';
@@ -53,11 +53,12 @@ export class Distributor implements Delivery {
   }
 
   deliver(messages: Buffer, skewMs: number, mayWait: boolean): number {
-    const { calendar, store, topics } = this.context;
+    const { calendar, store } = this.context;
     const { table, groups, sessions } = this.here;
     let taken = 0;
     for (let offset = 0; offset < messages.length; offset = this.#message.end, taken++) {
-      const message = this.#message.read(messages, offset, topics);
+      const message = this.#read(messages, offset);
+      if (!message) continue;
       const targets = message.groupsOnly ? NOBODY : table.targets(message.topic);
       if (mayWait && store.congested) break;
       const tight = mayWait && store.spareBytes < message.bytes;
@@ -71,6 +72,17 @@ export class Distributor implements Delivery {
       this.distribute(message, targets, undefined, true);
     }
     return taken;
+  }
+
+  /** A batch may have waited, so there is no link to close any more. Its lengths were checked when it came. */
+  #read(messages: Buffer, offset: number): Message | undefined {
+    try {
+      return this.#message.read(messages, offset, this.context.topics);
+    } catch (error) {
+      if (!(error instanceof MalformedError)) throw error;
+      this.context.warnings.warn('malformed', `skipping a message from another broker: ${error.message}`);
+      return undefined;
+    }
   }
 
   holdRanOut(holdS: number, filters: string[] | undefined): void {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { sentEntry, vector } from '../../ledger/entry.ts';
+import { vector } from '../../ledger/entry.ts';
+import { readableEntry } from '../../ledger/readable-entry.ts';
 
 // What brokers say about QoS 1 and 2 streams and about retained messages.
 // Each notice goes from one cluster to another (or the same).
@@ -61,8 +62,8 @@ const pulled = z.object({
   type: z.literal('pulled'),
   ...route,
   ticket: z.string(),
-  entries: z.array(sentEntry),
-  done: z.int(),
+  entries: z.array(readableEntry),
+  done: z.int().min(0),
   after: z.string(),
   cut: vector,
   positions: z.array(position),

@@ -44,7 +44,7 @@ export const change = z.object({
   checksum: z.int(),
   header: z.discriminatedUnion('kind', [brokerHeader, clusterHeader]).optional(),
   /** Null removes the filter. */
-  filters: z.array(z.tuple([z.string(), z.number().nullable()])),
+  filters: z.array(z.tuple([z.string(), z.int().min(0).nullable()])),
   /** For how long the sender has not been able to reach the author. */
   awayS: z.number().optional(),
   /** An operator has given the author up. That holds until the author writes another version. */

@@ -1,11 +1,11 @@
-import { NO_BYTES } from '../../../wire/bytes.ts';
-import type { Outcome, Routing } from '../../boundary.ts';
-import type { Context } from '../../context.ts';
-import type { Watch } from '../../heartbeat/timing-wheel.ts';
-import type { Entry } from '../../ledger/entry.ts';
-import { Message } from '../../message.ts';
-import type { Session } from '../session.ts';
-import { decodeTestament, encodeTestament, type Testament, type Will } from './testament.ts';
+import { NO_BYTES } from '../../wire/bytes.ts';
+import type { Outcome, Routing } from '../boundary.ts';
+import type { Context } from '../context.ts';
+import type { Watch } from '../heartbeat/timing-wheel.ts';
+import type { Entry } from '../ledger/entry.ts';
+import { decodeTestament, encodeTestament, type Testament, type Will } from '../ledger/testament.ts';
+import { Message } from '../message.ts';
+import type { Session } from './session.ts';
 
 /** A broker that is only restarting publishes its clients' wills itself. */
 const LOST_S = 10;

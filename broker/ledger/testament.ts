@@ -1,4 +1,4 @@
-import { ByteReader, ByteWriter } from '../../../wire/bytes.ts';
+import { ByteReader, ByteWriter } from '../../wire/bytes.ts';
 
 /** A will as a client gives it. */
 export interface Will {
