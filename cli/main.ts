@@ -1,7 +1,7 @@
 #!/usr/bin/env node
-import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { SetupError } from '../wire/errors.ts';
+import { VERSION } from '../wire/version.ts';
 
 interface Entry {
   summary: string;
@@ -21,11 +21,9 @@ const COMMANDS: Record<string, Entry> = {
   demo: { summary: 'run a network of three sites on this machine', load: () => import('./commands/demo.ts') },
 };
 
-const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
-
 const program = new Command('skerry')
   .description('One MQTT topic space across many sites.')
-  .version(version, '--version', 'print the version')
+  .version(VERSION, '--version', 'print the version')
   .helpOption('-h, --help', 'show this help')
   .helpCommand('help [command]', "show a command's options")
   .enablePositionalOptions()

@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, statSync } from 'node:fs';
+import { mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite, { type Database } from 'better-sqlite3';
 import { SetupError } from './errors.ts';
+import { createPrivate, keepPrivate } from './private-files.ts';
 
 /** A larger file would delay the start by seconds. Damage in it is reported when it is met. */
 const CHECKED_BYTES = 256 * 2 ** 20;
@@ -15,6 +16,8 @@ export function migrate(database: Database, migrations: readonly string[]): void
     database.pragma(`user_version = ${migrations.length}`);
   })();
 }
+
+export class DirectoryInUse extends SetupError {}
 
 export interface DataDirectory {
   database: Database;
@@ -31,7 +34,10 @@ export function openDataDirectory(directory: string, program: string, migrations
     lock.close();
   };
   try {
-    if (existsSync(file)) inspect(file, migrations);
+    // SQLite gives the files that it makes beside a database the mode and owner of that.
+    createPrivate(file);
+    for (const suffix of ['-wal', '-shm']) keepPrivate(file + suffix);
+    inspect(file, migrations);
     database = new Sqlite(file);
     // This only takes effect on a new file, and writes to an old one.
     if (database.pragma('page_count', { simple: true }) === 0) database.pragma('auto_vacuum = INCREMENTAL');
@@ -80,16 +86,21 @@ function takeLock(directory: string, program: string): Database {
   let lock: Database | undefined;
   try {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
-    lock = new Sqlite(join(directory, `${program}.lock`), { timeout: 0 });
+    const file = join(directory, `${program}.lock`);
+    createPrivate(file);
+    lock = new Sqlite(file, { timeout: 0 });
     lock.pragma('journal_mode = MEMORY');
     return lock.exec('BEGIN EXCLUSIVE');
   } catch (error) {
     lock?.close();
     const { code } = error as NodeJS.ErrnoException;
+    if (code === 'SQLITE_BUSY') {
+      throw new DirectoryInUse(
+        `the data directory ${directory} is in use by another ${program}: stop it or pass --data`,
+      );
+    }
     throw new SetupError(
-      code === 'SQLITE_BUSY'
-        ? `the data directory ${directory} is in use by another ${program}: stop it or pass --data`
-        : `cannot write to the data directory ${directory} (${code}): pass --data with a directory of this user's`,
+      `cannot write to the data directory ${directory} (${code}): pass --data with a directory of this user's`,
     );
   }
 }

@@ -49,13 +49,12 @@ export class Access {
   /** Answers at once where nothing has to be hashed. The result says that the client has gone. */
   login(credentials: Credentials, done: (outcome: Login | Denial) => void): (() => void) | undefined {
     const { address, username, password, certified } = credentials;
+    const byPassword = this.hasUsers && username && password && !(certified && this.roster.user(certified));
     const answer = (outcome: Login | Denial): void => {
-      if (typeof outcome === 'string') this.#report(credentials, outcome);
+      if (typeof outcome === 'string') this.#report(address, username, byPassword ? undefined : certified, outcome);
       done(outcome);
     };
-    if (!this.hasUsers || certified !== undefined || !username || !password) {
-      return void answer(this.#withoutPassword(credentials));
-    }
+    if (!byPassword) return void answer(this.#withoutPassword(credentials));
     return this.#passwords.check(address, username, password, (outcome) => {
       if (typeof outcome === 'string') return answer(outcome);
       // The user may have changed while the hash was made.
@@ -87,7 +86,7 @@ export class Access {
     return this.roster.user(certified) ? { user: certified, proof: CERTIFICATE } : 'not-authorized';
   }
 
-  #report({ address, username, certified }: Credentials, denial: Denial): void {
+  #report(address: string, username: string | undefined, certified: string | undefined, denial: Denial): void {
     const name = certified ?? username;
     const as = name ? ` as ${JSON.stringify(name.slice(0, SHOWN_CHARACTERS))}` : '';
     const cause =

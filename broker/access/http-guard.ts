@@ -8,10 +8,9 @@ import type { Credentials, Denial, Login, Permit } from './permit.ts';
 
 /** Who has made an HTTP request. */
 export interface Caller {
-  /** Undefined for the operator, who is no user. */
-  login: Login | undefined;
-  /** The operator, or an administrator. */
-  admin: boolean;
+  anonymous: boolean;
+  /** The operator, or an administrator by the users as they are now. */
+  isAdmin(): boolean;
   onThisHost: boolean;
   permit: Permit;
 }
@@ -29,7 +28,8 @@ export class HttpGuard {
     const onThisHost = isLoopback(address) || address === localAddress;
     const [scheme = '', secret = ''] = (request.headers.authorization ?? '').split(/ +/);
     if (scheme.toLowerCase() === 'bearer') {
-      if (this.operator.matches(secret)) return { login: undefined, admin: true, onThisHost, permit: EVERYTHING };
+      if (this.operator.matches(secret))
+        return { anonymous: false, isAdmin: () => true, onThisHost, permit: EVERYTHING };
       throw this.#refusal(401, onThisHost, "that is not the token of this broker's present run");
     }
     const visitor = { address, local: this.local };
@@ -47,13 +47,14 @@ export class HttpGuard {
       case 'busy':
         throw new Refusal(503, 'too many passwords are waiting to be checked: try again', { 'retry-after': '5' });
     }
-    const admin = outcome.user !== null && access.roster.user(outcome.user)?.admin === true;
-    return { login: outcome, admin, onThisHost, permit: access.permit(outcome.user, '') };
+    const { user } = outcome;
+    const isAdmin = (): boolean => user !== null && access.stands(outcome) && access.roster.user(user)?.admin === true;
+    return { anonymous: user === null, isAdmin, onThisHost, permit: access.permit(user, '') };
   }
 
   /** For a caller who is let in, but lacks a right. An anonymous one is asked to log in. */
-  forbid({ login, onThisHost }: Caller, message: string): Refusal {
-    return this.#refusal(login?.user === null ? 401 : 403, onThisHost, message);
+  forbid({ anonymous, onThisHost }: Caller, message: string): Refusal {
+    return this.#refusal(anonymous ? 401 : 403, onThisHost, message);
   }
 
   /** A program on this host is told where the token is, so the operator's commands need only the port. */

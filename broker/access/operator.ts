@@ -1,10 +1,9 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
-import { chmodSync, lchownSync, lstatSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { z } from 'zod';
 import { type Endpoint, LOOPBACK } from '../../wire/address.ts';
-
-const PRIVATE = 0o600;
+import { OWNER_ONLY, tryFiles } from '../../wire/private-files.ts';
 
 const pass = z.object({ host: z.string(), port: z.int(), token: z.string().regex(/^[\w-]+$/) });
 
@@ -47,36 +46,13 @@ export class OperatorToken {
   write(): void {
     if (!this.#unwritten) return;
     this.withdraw();
-    attempt(() => {
-      writeFileSync(this.file, JSON.stringify(this.#unwritten), { mode: PRIVATE, flag: 'wx' });
+    tryFiles(() => {
+      writeFileSync(this.file, JSON.stringify(this.#unwritten), { mode: OWNER_ONLY, flag: 'wx' });
       this.#unwritten = undefined;
     });
   }
 
   withdraw(): void {
-    attempt(() => rmSync(this.file));
-  }
-}
-
-/** Keeps the hashes from other accounts. What root has made in a service's directory goes to that service. */
-export function restrictDatabase(directory: string): void {
-  const { uid, gid } = statSync(directory);
-  for (const name of ['broker.db', 'broker.db-wal', 'broker.db-shm', 'broker.lock']) {
-    const file = join(directory, name);
-    // Some file systems have neither modes nor owners.
-    attempt(() => {
-      const found = lstatSync(file);
-      if (!found.isFile()) return;
-      chmodSync(file, PRIVATE);
-      if (found.uid === 0 && uid !== 0) lchownSync(file, uid, gid);
-    });
-  }
-}
-
-function attempt(action: () => void): void {
-  try {
-    action();
-  } catch (error) {
-    if (!(error as NodeJS.ErrnoException).syscall) throw error;
+    tryFiles(() => rmSync(this.file));
   }
 }

@@ -3,7 +3,7 @@ import { type Call, type Page, Refusal, readJson, serveApi } from '../../wire/ht
 import type { Listening } from '../../wire/listen.ts';
 import { applyChange } from '../access/changes.ts';
 import { type Caller, HttpGuard } from '../access/http-guard.ts';
-import { OperatorToken, restrictDatabase } from '../access/operator.ts';
+import { OperatorToken } from '../access/operator.ts';
 import { change, type Listing } from '../access/records.ts';
 import type { Broker } from '../broker.ts';
 import type { BrokerSettings } from '../settings.ts';
@@ -19,22 +19,22 @@ export async function serveBrokerApi(
   broker: () => Broker | undefined,
   status: () => BrokerStatus | undefined,
 ): Promise<Listening> {
-  restrictDatabase(settings.data);
   const operator = new OperatorToken(settings.data);
   const guard = new HttpGuard(operator, isLoopback(settings.httpAddress));
   const running = broker as () => Broker;
 
   function requireAdmin(caller: Caller): void {
-    if (!caller.admin) throw guard.forbid(caller, 'this needs an administrator');
+    if (!caller.isAdmin()) throw guard.forbid(caller, 'this needs an administrator');
   }
 
   function readStatus(caller: Caller): BrokerStatus {
-    if (caller.admin || caller.permit.mayReceive(STATUS_TOPIC)) return status() as BrokerStatus;
+    if (caller.isAdmin() || caller.permit.mayReceive(STATUS_TOPIC)) return status() as BrokerStatus;
     throw guard.forbid(caller, `this needs a user who may read ${STATUS_TOPIC}`);
   }
 
-  function forget({ caller, query }: Call<Caller>): object {
-    if (running().access.hasUsers || !caller.onThisHost) requireAdmin(caller);
+  function forget({ caller, query, request }: Call<Caller>): object {
+    // At this host's other addresses, a page in its browser could pass for the operator by DNS rebinding.
+    if (running().access.hasUsers || !isLoopback(request.socket.localAddress ?? '')) requireAdmin(caller);
     return { forgotten: running().router.forget(query.get('name') ?? '') };
   }
 
@@ -49,7 +49,8 @@ export async function serveBrokerApi(
     const { data, error } = change.safeParse(await readJson(request, MAX_CHANGE_BYTES));
     if (error) throw new Refusal(400, `${error.issues[0]?.path.join('.')} is wrong: ${error.issues[0]?.message}`);
     const { access, context } = running();
-    if (caller.login && !access.stands(caller.login)) throw guard.forbid(caller, 'this login has ended');
+    // The right may have been taken away while the body came.
+    requireAdmin(caller);
     if (context.store.failure) throw new Refusal(503, context.store.failure);
     applyChange(access.roster, data);
     await new Promise<void>((resolve) => context.store.whenSynced(resolve));

@@ -4,7 +4,7 @@ import type { BrokerStatus } from '../../broker/admin/status.ts';
 import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { type Api, BROKER_HTTP_PORT, callApi, explainSilence, fetchStatus } from '../api.ts';
-import { wholeNumber } from '../arguments.ts';
+import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
 import { authorizationOf, loginOption } from '../users/secrets.ts';
 
 const POLL_MS = 100;
@@ -19,14 +19,14 @@ Examples:
   skerry forget harbour/crane-2`;
 
 export function define(command: Command): void {
-  command
+  addAddressFlags(command, `the HTTP port of any broker (default: ${BROKER_HTTP_PORT})`)
     .description('Give up a cluster or a broker that will not return.')
     .argument('<NAME>', 'CLUSTER, CLUSTER/BROKER or BROKER')
-    .option('-p, --port <PORT>', "the HTTP port of this host's broker", wholeNumber(1, 65_535), BROKER_HTTP_PORT)
     .addOption(loginOption())
     .addHelpText('after', EXAMPLES)
-    .action(async (name: string, { port, login }: { port: number; login?: string }) => {
-      const broker = { host: LOOPBACK, port, authorization: await authorizationOf(login) };
+    .action(async (name: string, flags: AddressFlags & { login?: string }) => {
+      const endpoint = givenAddress(flags, BROKER_HTTP_PORT) ?? { host: LOOPBACK, port: BROKER_HTTP_PORT };
+      const broker = { ...endpoint, authorization: await authorizationOf(flags.login) };
       // Asking for the status first keeps the command from whatever is not a broker.
       await brokerStatus(broker);
       const forgotten = await ask(broker, name);

@@ -4,8 +4,7 @@ import { SetupError } from '../../wire/errors.ts';
 import { NetworkKey } from '../../wire/key.ts';
 import { MAX_KEYS, readKeyFile, rewriteKeyFile } from '../../wire/key-file.ts';
 import { describeKeys } from '../../wire/keyring.ts';
-
-const OWNER_ONLY = 0o600;
+import { OWNER_ONLY } from '../../wire/private-files.ts';
 
 const EXAMPLE = `
 Example:

@@ -1,6 +1,6 @@
 import { Argument, type Command } from 'commander';
 import { isUserName, type Listing, NAME_FORM, RIGHTS, type Rule, type Subject } from '../../broker/access/records.ts';
-import { isFilter } from '../../topics/filters.ts';
+import { isFilter, isShared } from '../../topics/filters.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { formatTable } from '../table.ts';
 import { describeRights, rulesOf } from '../users/describe.ts';
@@ -38,6 +38,9 @@ async function change(verb: 'add' | 'remove', rule: Rule, flags: RuleFlags): Pro
   const subject = subjectIn(flags);
   if (!isFilter(rule.filter)) {
     throw new SetupError(`"${rule.filter}" is no topic filter: + and # fill a level, and # only the last`);
+  }
+  if (verb === 'add' && isShared(rule.filter)) {
+    throw new SetupError('rules are about topics, also in a shared subscription: leave out "$share/GROUP/"');
   }
   const desk = await openDesk(flags);
   const listing = await desk.change({ action: `${verb}-rule`, subject, rule });

@@ -4,6 +4,7 @@ import type { Command } from 'commander';
 import { passFile, readPass } from '../../broker/access/operator.ts';
 import type { Change, Listing } from '../../broker/access/records.ts';
 import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
+import { DirectoryInUse } from '../../wire/database.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { type Api, BROKER_HTTP_PORT, callApi, explainSilence } from '../api.ts';
 import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
@@ -48,15 +49,20 @@ export async function openDesk(flags: DeskFlags): Promise<Desk> {
     ...(named || settings.httpPort === 0 ? [] : [{ host: LOOPBACK, port: settings.httpPort, authorization }]),
     ...(pass ? [{ host: pass.host, port: pass.port, authorization: `Bearer ${pass.token}` }] : []),
   ];
+  let silence = 'it may be starting or stopping';
   for (const api of candidates) {
     try {
       return await atBroker(api);
     } catch (error) {
       // A broker that was killed leaves its token behind, and another may have its port by now.
       if (error instanceof SetupError && !api.authorization?.startsWith('Bearer')) throw error;
+      if (pass) silence = `${formatEndpoint(api)}: ${(error as Error).message}`;
     }
   }
-  return inDirectory(settings.data);
+  return inDirectory(settings.data).catch((error) => {
+    if (!(error instanceof DirectoryInUse)) throw error;
+    throw new SetupError(`${settings.data} is in use, but its broker does not answer (${silence}): try again`);
+  });
 }
 
 async function atBroker(api: Api): Promise<Desk> {

@@ -9,10 +9,7 @@ const MAX_PASSWORD_BYTES = 65_535;
 let lines: AsyncGenerator<Buffer> | undefined;
 
 export function loginOption(): Option {
-  return new Option(
-    '--login <NAME[:PASSWORD]>',
-    'log in as this user; not needed by whoever can read the data directory',
-  );
+  return new Option('--login <NAME[:PASSWORD]>', "log in as this user; not needed by the broker's own account");
 }
 
 /** The Authorization header for `--login`. */

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import { applyChange } from '../../broker/access/changes.ts';
-import { restrictDatabase } from '../../broker/access/operator.ts';
 import type { Change, Listing } from '../../broker/access/records.ts';
 import { Roster } from '../../broker/access/roster.ts';
 import { Ledger } from '../../broker/ledger/ledger.ts';
@@ -17,7 +16,6 @@ export async function askStoppedBroker(directory: string, change: Change | undef
   const { database, close } = openDataDirectory(directory, 'broker', MIGRATIONS);
   let store: Store | undefined;
   try {
-    restrictDatabase(directory);
     return await new Promise((resolve, reject) => {
       const disk: Disk = {
         reader: database,

@@ -4,6 +4,9 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import test from 'ava';
 import { passFile } from '../../broker/access/operator.ts';
+import { MIGRATIONS } from '../../broker/storage/schema.ts';
+import { formatTable } from '../../cli/table.ts';
+import { openDataDirectory } from '../../wire/database.ts';
 import { PBKDF2 } from '../broker/access/fixtures.ts';
 import { createNetwork, run, skerry, temporaryDirectory } from '../support/processes.ts';
 import { runBroker } from '../support/running.ts';
@@ -29,7 +32,7 @@ test('users are changed before the first start, while the broker runs, and after
   ]);
   for (const result of results) t.like(result, { code: 0, stderr: '' });
   assertRefused(t, await run(t, ['user', 'remove', 'root', '--login', 'alice:secret', ...port]), /an administrator/);
-  assertRefused(t, await run(t, ['forget', 'b', ...port]), /b is not away/);
+  assertRefused(t, await run(t, ['forget', 'b', '--host', '127.0.0.1', ...port]), /b is not away/);
 
   await broker.kill();
   t.like(await run(t, ['user', 'remove', 'root', ...data]), { code: 0, stdout: 'removed root\n' });
@@ -62,6 +65,13 @@ test('what cannot be done is refused in one line', async (t) => {
   await refused(['user', 'add', 'alice'], /password is empty/);
   await refused(['user', 'remove', 'alice'], /no user "alice"/);
   await refused(['rule', 'add', 'read', 'a'], /--user NAME, --everybody/);
+  await refused(['rule', 'add', 'read', '$share/g/a', '--everybody'], /leave out "\$share/);
+  t.teardown(openDataDirectory(data[1], 'broker', MIGRATIONS).close);
+  await refused(['user', 'list'], /is in use, but its broker does not answer/);
+});
+
+test('a list may be longer than a call has arguments', (t) => {
+  t.true(formatTable(Array(200_000).fill(['a', 'b'])).endsWith('\na  b'));
 });
 
 test("whatever names a broker's token file from another port does not get the token", async (t) => {

@@ -1,4 +1,6 @@
-import { existsSync, statSync } from 'node:fs';
+import { once } from 'node:events';
+import { chmodSync, existsSync, statSync } from 'node:fs';
+import { request } from 'node:http';
 import { join } from 'node:path';
 import test from 'ava';
 import { Access } from '../../../broker/access/access.ts';
@@ -68,15 +70,34 @@ test('a port beyond loopback serves anonymous callers only if that is allowed, a
   const request = { headers: {}, socket: { remoteAddress: '192.0.2.1', localAddress: '192.0.2.2' } };
   const { code, details } = await t.throwsAsync(guard.identify(new Access(bareContext(), false), request));
   t.deepEqual({ code, details }, { code: 401, details: {} });
-  t.like(await guard.identify(new Access(bareContext(), true), request), { admin: false, onThisHost: false });
+  const caller = await guard.identify(new Access(bareContext(), true), request);
+  t.deepEqual([caller.isAdmin(), caller.onThisHost], [false, false]);
+});
+
+test('an administrator who loses the right during a request changes nothing', async (t) => {
+  const { broker, operator, code, add } = await guarded(t);
+  await add('root', operator, true);
+  await code('/api/access', basic('root:secret'));
+  const headers = { authorization: basic('root:secret'), 'content-type': 'application/json', expect: '100-continue' };
+  const slow = request({ ...broker.http, method: 'POST', path: '/api/access', headers, agent: false });
+  await once(slow, 'continue');
+  await add('root', operator, false);
+  slow.end(JSON.stringify({ action: 'add-user', name: 'root', admin: true }));
+  t.is((await once(slow, 'response'))[0].resume().statusCode, 403);
 });
 
 (process.platform === 'win32' ? test.skip : test)('the token and the hashes are for their owner alone', async (t) => {
   const { broker, operator, add } = await guarded(t);
   await add('alice', operator);
-  for (const name of ['operator.json', 'broker.db', 'broker.db-wal']) {
+  for (const name of ['operator.json', 'broker.db', 'broker.db-wal', 'broker.db-shm', 'broker.lock']) {
     t.is(statSync(join(broker.data, name)).mode & 0o777, 0o600, name);
   }
   await broker.stop();
   t.false(existsSync(passFile(broker.data)));
+
+  // As after a restore from a backup.
+  const file = join(broker.data, 'broker.db');
+  chmodSync(file, 0o644);
+  await runBroker(t, { data: broker.data });
+  for (const name of [file, `${file}-wal`]) t.is(statSync(name).mode & 0o777, 0o600, name);
 });

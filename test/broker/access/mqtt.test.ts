@@ -2,14 +2,16 @@ import test from 'ava';
 import { passFile, readPass } from '../../../broker/access/operator.ts';
 import { callApi } from '../../../cli/api.ts';
 import { askStoppedBroker } from '../../../cli/users/stopped-broker.ts';
+import { makeCertificates } from '../../support/certificates.ts';
 import { RawClient } from '../../support/mqtt.ts';
 import { runBroker, sandbox } from '../../support/running.ts';
 import { until } from '../../support/wait.ts';
+import { clientOn, pem } from '../listeners/clients.ts';
 import { PBKDF2, SHA512 } from './fixtures.ts';
 
 function change({ data }, body) {
   const { token, ...endpoint } = readPass(passFile(data));
-  return callApi({ ...endpoint, authorization: `Bearer ${token}` }, 'POST', '/api/access', body);
+  return callApi({ ...endpoint, authorization: `Bearer ${token}` }, body ? 'POST' : 'GET', '/api/access', body);
 }
 
 const addUser = (broker, name, hash = PBKDF2) => change(broker, { action: 'add-user', name, hash });
@@ -71,4 +73,31 @@ test('a user that was added to a stopped broker reaches the others when it start
   await runBroker(t, { data });
   await until(async () => (await logIn(t, other)).connack.reasonCode === 0x87, 'the user to arrive');
   t.is((await logIn(t, other, 'alice')).connack.reasonCode, 0);
+});
+
+test('a certificate logs in over TLS until another broker removes its user, and then only a password does', async (t) => {
+  const { ca, cert, key, client } = makeCertificates(sandbox(t).directory);
+  const tls = { mqttsPort: 0, wssPort: 0, tlsCert: cert, tlsKey: key, tlsClientCa: ca };
+  const [broker, other] = await Promise.all([runBroker(t, tls), runBroker(t)]);
+  await addUser(other, 'crane', null);
+  await addRule(other, 'everybody', 'write', 'of/%u');
+  await addUser(other, 'alice');
+  await until(async () => (await change(broker)).users.length === 2, 'the users to arrive');
+
+  const crane = { ...pem({ ca, ...client('crane') }), protocolVersion: 5 };
+  const alice = { ...crane, username: 'alice', password: 'secret' };
+  const doors = ['mqtts', 'wss'];
+  const clients = await Promise.all(doors.map((door) => clientOn(t, broker, door, alice)));
+  for (const each of clients) {
+    await each.publishAsync('of/crane', '', { qos: 1 });
+    await t.throwsAsync(each.publishAsync('of/alice', '', { qos: 1 }), { code: 0x87 });
+  }
+
+  await change(other, { action: 'remove-user', name: 'crane' });
+  await until(() => clients.every(({ connected }) => !connected), 'the holders to be disconnected');
+  for (const door of doors) {
+    await t.throwsAsync(clientOn(t, broker, door, crane), { code: 0x87 });
+    await t.throwsAsync(clientOn(t, broker, door, { ...alice, password: 'wrong' }), { code: 0x86 });
+    await (await clientOn(t, broker, door, alice)).publishAsync('of/alice', '', { qos: 1 });
+  }
 });
