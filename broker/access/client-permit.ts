@@ -3,8 +3,13 @@ import { subjectOf } from './records.ts';
 import type { Roster } from './roster.ts';
 import { hasWildcard, NO_RULES, type RuleSet, ruleSetFor } from './rule-set.ts';
 
-export const EVERYTHING: Permit = { mayPublish: () => true, mayReceive: () => true, maySubscribe: () => true };
-const NOTHING: Permit = { mayPublish: () => false, mayReceive: () => false, maySubscribe: () => false };
+export const EVERYTHING = answering(true);
+const NOTHING = answering(false);
+
+function answering(answer: boolean): Permit {
+  const always = (): boolean => answer;
+  return { mayPublish: always, mayReceive: always, maySubscribe: always, mayShare: always };
+}
 
 /** Follows the roster. While that stays as it is, a question costs one comparison more than its answer. */
 export class ClientPermit implements Permit {
@@ -27,6 +32,10 @@ export class ClientPermit implements Permit {
 
   maySubscribe(filter: string): boolean {
     return this.#current().maySubscribe(filter);
+  }
+
+  mayShare(filter: string): boolean {
+    return this.#current().mayShare(filter);
   }
 
   #current(): Permit {
@@ -70,5 +79,9 @@ class Confined implements Permit {
 
   maySubscribe(filter: string): boolean {
     return this.own.readsPartOf(filter, NO_RULES) || this.common.readsPartOf(filter, this.own);
+  }
+
+  mayShare(filter: string): boolean {
+    return this.own.readsAllOf(filter, NO_RULES) || this.common.readsAllOf(filter, this.own);
   }
 }

@@ -29,4 +29,6 @@ export interface Permit {
   mayReceive(topic: string): boolean;
   /** Whether it may receive any topic that the filter matches. */
   maySubscribe(filter: string): boolean;
+  /** Whether it may receive them all. Otherwise it would swallow some of a shared group's messages. */
+  mayShare(filter: string): boolean;
 }

@@ -24,6 +24,15 @@ export class RuleSet {
       return !this.deny.filters.some(covers) && !overruling.deny.filters.some(covers);
     });
   }
+
+  /** Whether one rule lets all of the filter's topics be read, and none denies any. */
+  readsAllOf(filter: string, overruling: RuleSet): boolean {
+    const denials = [...this.deny.filters, ...overruling.deny.filters];
+    return (
+      this.read.filters.some((readable) => intersect(readable, filter) === filter) &&
+      denials.every((denied) => intersect(denied, filter) === undefined)
+    );
+  }
 }
 
 export const NO_RULES = new RuleSet([]);

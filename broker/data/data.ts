@@ -42,13 +42,14 @@ export class Data {
     this.replays = new Replays(context, routing, this.retained, this.table, this.sessions);
     this.distributor = new Distributor(context, routing, this);
     this.holders = new Holders(context, (clientId, stamp) => this.supersede(clientId, stamp));
-    this.wills = new Wills(context, routing, {
+    this.wills = new Wills(context, routing, access, {
       publish: (message, clientId) => this.distributor.publish(message, this.sessions.clients.get(clientId)),
       mourned: (clientId, stamp) => this.#mourned(clientId, stamp),
     });
     this.system = new SystemTopics(context, this.table, this.sessions, (message) =>
       this.distributor.distribute(message, this.table.targets(message.topic), undefined, false),
     );
+    access.watchers.add(() => this.groups.rightsChanged());
     this.sessions.restore();
     this.groups.restore();
   }

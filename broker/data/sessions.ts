@@ -64,8 +64,11 @@ export class Sessions {
   /** The caller has closed any other connection with this client id. */
   open({ clientId, cleanStart, expiryS, user, stamp }: Opening): { session: Session; resumed: boolean } {
     const previous = this.clients.get(clientId);
+    // Another user may not be allowed all of the queue, and must not leave a gap in it.
+    const foreign = previous !== undefined && previous.user !== null && previous.user !== user;
     if (previous && cleanStart) this.end(previous, 'its client asked for a clean start');
-    const kept = cleanStart ? undefined : previous;
+    else if (foreign) this.end(previous, 'another user has taken its client id');
+    const kept = previous?.ended ? undefined : previous;
     const permit = this.access.permit(user, clientId);
     const session = kept ?? new Session(this.context, ++this.#lastId, 'client', clientId, permit, expiryS);
     if (kept && kept.user !== user) this.table.permitChanged();

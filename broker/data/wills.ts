@@ -1,4 +1,5 @@
 import { NO_BYTES } from '../../wire/bytes.ts';
+import type { Access } from '../access/access.ts';
 import type { Outcome, Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import type { Watch } from '../heartbeat/timing-wheel.ts';
@@ -32,6 +33,7 @@ export class Wills {
   constructor(
     private readonly context: Context,
     private readonly routing: Routing,
+    private readonly access: Access,
     private readonly listener: WillsListener,
   ) {
     const { ledger, self } = context;
@@ -55,14 +57,14 @@ export class Wills {
    * A client has connected. The will of its last connection, at whichever broker, goes out now from this one, and so
    * before all that the new connection publishes [MQTT-3.1.3-9]. True if the client should wait for the disk.
    */
-  connected({ clientId, stamp: since, expiryS }: Session, resumed: boolean, will: Will | undefined): boolean {
+  connected({ clientId, user, stamp: since, expiryS }: Session, resumed: boolean, will: Will | undefined): boolean {
     const { ledger, self, warnings } = this.context;
     const involved = will !== undefined || ledger.get('will', clientId) !== undefined;
     const previous = involved ? this.#live(clientId) : undefined;
     if (previous && !(resumed && previous.delayS > 0) && !this.#send(clientId, previous)) {
       warnings.warn('will', `there is no room for the will of client ${JSON.stringify(clientId)}, which is back`);
     }
-    if (will) this.#write(clientId, encodeTestament({ ...will, broker: self.identity, since, expiryS }));
+    if (will) this.#write(clientId, encodeTestament({ ...will, broker: self.identity, user, since, expiryS }));
     else if (previous) this.#write(clientId, NO_BYTES);
     return involved;
   }
@@ -161,9 +163,14 @@ export class Wills {
     this.#index(clientId);
   }
 
+  /** False if it has to be tried again. */
   #send(clientId: string, will: Testament): boolean {
-    const { calendar, topics } = this.context;
+    const { calendar, counters, topics } = this.context;
     const message = new Message().read(will.message, 0, topics);
+    if (!this.access.permit(will.user, clientId).mayPublish(message.topic)) {
+      counters.denied++;
+      return true;
+    }
     message.will = true;
     if (will.lifeMs > 0) message.expiresAtMs = calendar.nowMs + will.lifeMs;
     const outcome = this.listener.publish(message, clientId);

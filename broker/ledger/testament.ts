@@ -11,15 +11,17 @@ export interface Will {
 /** A will as the ledger has it. */
 export interface Testament extends Will {
   broker: string;
+  user: string | null;
   /** The network time of its connection, which tells it from the client's other wills. */
   since: number;
   /** Its session's, whose end makes it due too. */
   expiryS: number;
 }
 
-export function encodeTestament({ broker, since, delayS, expiryS, lifeMs, message }: Testament): Buffer {
+export function encodeTestament({ broker, user, since, delayS, expiryS, lifeMs, message }: Testament): Buffer {
   const out = new ByteWriter();
   out.text(broker);
+  out.text(user ?? '');
   for (const number of [since, delayS, expiryS, lifeMs]) out.varint(number);
   out.bytes(message);
   return out.take();
@@ -29,6 +31,7 @@ export function decodeTestament(value: Buffer): Testament {
   const reader = new ByteReader(value);
   return {
     broker: reader.text(),
+    user: reader.text() || null,
     since: reader.varint(),
     delayS: reader.varint(),
     expiryS: reader.varint(),

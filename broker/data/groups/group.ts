@@ -1,3 +1,4 @@
+import { sharedFilter } from '../../../topics/filters.ts';
 import { oncePerTurn } from '../../../wire/clock.ts';
 import type { Attendance, Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
@@ -69,12 +70,16 @@ export class Group implements Outlet {
     this.#follow(this.#members.get(session) as Member);
   }
 
+  rightsChanged(): void {
+    for (const member of this.#members.values()) this.#follow(member);
+  }
+
   /** A message that was picked for this broker. */
   take(message: Message): void {
     const { counters, limits } = this.context;
     this.#idleSinceMs = this.context.wheel.nowMs;
     if (message.qos === 0) {
-      const member = this.#next(message.topic, false);
+      const member = this.#next(false);
       if (member) member.give(message, 0);
       else counters.dropped++;
       return;
@@ -86,12 +91,8 @@ export class Group implements Outlet {
   }
 
   send(message: Message, _qos: Qos, packetId: number): boolean {
-    if (this.#connected.size === 0) return this.#passOn(message);
-    const member = this.#next(message.topic, true) ?? this.#next(message.topic, false);
-    if (!member) {
-      this.context.counters.denied++;
-      return false;
-    }
+    const member = this.#next(true);
+    if (!member) return this.#passOn(message);
     const qos = Math.min(message.qos, member.grant.qos) as Qos;
     member.give(message, qos);
     if (++this.#serial % (MAX_SPAN / 4) === 0) this.#settleOldLoans();
@@ -136,7 +137,8 @@ export class Group implements Outlet {
 
   #follow(member: Member): void {
     const { session } = member;
-    const connected = session.outlet !== undefined && this.#members.get(session) === member;
+    const present = session.outlet !== undefined && this.#members.get(session) === member;
+    const connected = present && session.permit.mayShare(sharedFilter(this.share) as string);
     if (connected) this.#connected.add(member);
     else this.#connected.delete(member);
     if (connected) this.#debtors.delete(member);
@@ -157,9 +159,9 @@ export class Group implements Outlet {
     else this.#debtors.delete(member);
   }
 
-  #next(topic: string, needsRoom: boolean): Member | undefined {
+  #next(needsRoom: boolean): Member | undefined {
     for (const member of this.#connected) {
-      if ((needsRoom && !member.hasRoom) || !member.session.permit.mayReceive(topic)) continue;
+      if (needsRoom && !member.hasRoom) continue;
       this.#connected.delete(member);
       this.#connected.add(member);
       return member;

@@ -32,6 +32,10 @@ export class Groups {
       if (isShared(filter)) this.#group(filter).attendanceChanged(session);
   }
 
+  rightsChanged(): void {
+    for (const group of this.#groups.values()) group.rightsChanged();
+  }
+
   /** The longest queue here that a message was picked for, if there is any. */
   backlogBytesFor({ picks }: Message): number | undefined {
     const own = picks.filter(({ broker }) => broker === this.context.self.identity);

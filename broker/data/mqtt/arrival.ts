@@ -136,7 +136,7 @@ export class Arrival implements SocketHandler {
   #place(guest: Guest, connect: Buffer): void {
     if (this.#state === 'over') return;
     const { door } = this;
-    const { access, holders, routing, sessions } = door.data;
+    const { holders, routing, sessions } = door.data;
     const { clientId, cleanStart, expiryS } = guest.terms;
     const holder = cleanStart ? undefined : holders.other(clientId);
     const awayS = holder === undefined ? Number.POSITIVE_INFINITY : routing.members.awayS(holder);
@@ -145,7 +145,7 @@ export class Arrival implements SocketHandler {
       door.context.warnings.warn(client, `${client} must try again: ${cause}`);
       this.refuse(Reason.serverUnavailable);
     };
-    if (!guest.piped && !access.stands(guest.login)) this.refuse(Reason.notAuthorized);
+    if (door.isRevoked(guest)) this.refuse(Reason.notAuthorized);
     else if (holder !== undefined && awayS === undefined && !guest.piped) {
       this.#finish();
       door.splice(guest, holder, connect);

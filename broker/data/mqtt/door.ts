@@ -98,12 +98,13 @@ export class MqttDoor implements Reception {
   }
 
   /** Whether anonymous clients may stay is up to the broker that they are connected to. */
+  isRevoked({ login, piped }: Pick<Guest, 'login' | 'piped'>): boolean {
+    return !(piped && login.user === null) && !this.data.access.stands(login);
+  }
+
   #closeRevoked(): void {
     const { access } = this.data;
-    for (const connection of this.connected.values()) {
-      const { login, piped } = connection;
-      if (!(piped && login.user === null) && !access.stands(login)) connection.close('revoked');
-    }
+    for (const connection of this.connected.values()) if (this.isRevoked(connection)) connection.close('revoked');
     for (const splice of this.#splices) if (splice.login.user === null && !access.stands(splice.login)) splice.close();
   }
 }

@@ -74,7 +74,7 @@ function refusalOf({ counters, warnings }: Context, session: Session, filter: st
   const topics = topicsOf(filter);
   if (!topics) return Reason.topicFilterInvalid;
   if (isShared(filter) && isSystem(topics)) return Reason.sharedSubscriptionsNotSupported;
-  if (session.permit.maySubscribe(topics)) return undefined;
+  if (isShared(filter) ? session.permit.mayShare(topics) : session.permit.maySubscribe(topics)) return undefined;
   counters.denied++;
   warnings.warn(`denied ${session.name}`, `${session.name} may not subscribe to ${JSON.stringify(filter)}`);
   return Reason.notAuthorized;
