@@ -49,9 +49,9 @@ export interface Want {
 
 /** The clusters that keep retained messages. */
 export interface Keepers {
-  /** Those in reach, this one included. The value changes when live messages from there may have been lost. */
+  /** Those in reach, this one included, each with its era. In a new era it may have values that never came live. */
   readonly current: ReadonlyMap<string, string>;
-  /** False while a cluster is away that has not been given up. */
+  /** False while a cluster or a member is away that has not been given up. */
   readonly allPresent: boolean;
   /** This broker has some. */
   announce(): void;
@@ -74,9 +74,11 @@ export interface Members {
   readonly representing: boolean;
   /** Undefined if it is present. */
   awayS(broker: string): number | undefined;
-  /** Runs `action` once all have heard the claim, if there is one, and this broker has their ledger entries. */
-  canvass(claim: Claim | undefined, patienceMs: number, action: () => void): void;
-  /** Runs `action` once all have this broker's ledger entries. */
+  /** Whether one that is away is likelier to be gone than this broker is to be cut off. */
+  isLost(broker: string): boolean;
+  /** Runs `action` once all have heard the claim, if there is one, and this broker knows their sessions and wills. */
+  canvass(claim: Claim | undefined, patienceMs: number, action: (confirmed: boolean) => void): void;
+  /** Runs `action` once all know this broker's sessions and wills. */
   whenShared(patienceMs: number, action: () => void): void;
   /** A connection to the MQTT door of one that is present. */
   pipe(broker: string, login: Login): Stream;

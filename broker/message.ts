@@ -17,7 +17,8 @@ const QOS = 3;
 const RETAIN = 4;
 const WILL = 8;
 const GROUPS_ONLY = 16;
-const NOTES = 32;
+const LENT = 32;
+const NOTES = 64;
 
 /**
  * A view of one message in somebody's buffer. Its owner points it at one message after another, so nobody keeps it:
@@ -42,6 +43,8 @@ export class Message {
   will = false;
   /** Ordinary subscriptions have had it already. */
   groupsOnly = false;
+  /** In a session's queue: a shared group's queue has it too. */
+  lent = false;
 
   // The notes, which most messages have none of.
   /** By the calendar of the broker that wrote it, or 0 for never. */
@@ -109,6 +112,7 @@ export class Message {
     this.retain = (flags & RETAIN) !== 0;
     this.will = (flags & WILL) !== 0;
     this.groupsOnly = (flags & GROUPS_ONLY) !== 0;
+    this.lent = (flags & LENT) !== 0;
     return this;
   }
 
@@ -118,7 +122,7 @@ export class Message {
     const propertyBytes = this.payloadStart - this.propertiesStart;
     const restBytes = this.topicEnd - this.topicStart + varintBytes(propertyBytes) + this.end - this.propertiesStart;
     const flags = (this.retain ? RETAIN : 0) | (this.will ? WILL : 0) | (this.groupsOnly ? GROUPS_ONLY : 0);
-    out.byte(qos | flags | (noted ? NOTES : 0));
+    out.byte(qos | flags | (this.lent ? LENT : 0) | (noted ? NOTES : 0));
     out.varint(noted ? notes.length + restBytes : restBytes);
     if (noted) out.bytes(notes);
     out.bytes(this.buffer, this.topicStart, this.topicEnd);

@@ -30,6 +30,8 @@ export interface Progress {
   /** QoS 2 messages that the client has, and that must never be sent to it again. */
   released: number[];
   sent: number;
+  /** Lent messages up to here are in no other queue any more. */
+  adopted: number;
 }
 
 /**
@@ -52,6 +54,9 @@ export class Outbound {
   #barrier = 0;
   /** After a crash, the numbers in this range count as sent, though few of them were. */
   #perhapsSent = { after: 0, through: 0 };
+  #adopted = 0;
+  /** What was lent before a restart is given out again by its group. */
+  #lentThrough = 0;
   /** By number, who is to be told when the client is done with a message. */
   #lenders: Map<number, () => void> | undefined;
 
@@ -83,13 +88,16 @@ export class Outbound {
       done: [...this.#done],
       released: [...this.#released],
       sent: this.#sent,
+      adopted: this.#adopted,
     };
   }
 
   /** If the client was connected, more may have been sent than was saved. */
-  restore({ acknowledged, done, released, sent }: Progress, wasConnected: boolean): void {
+  restore({ acknowledged, done, released, sent, adopted }: Progress, wasConnected: boolean): void {
     this.#queue.restore(acknowledged);
     this.#acknowledged = acknowledged;
+    this.#adopted = adopted;
+    this.#lentThrough = this.#queue.last;
     this.#done = new Set(done);
     this.#released = new Set(released);
     this.#sent = wasConnected ? Math.min(this.#queue.last, acknowledged + 2 * MAX_SPAN) : sent;
@@ -109,6 +117,11 @@ export class Outbound {
   onDone(number: number, action: () => void): void {
     this.#lenders ??= new Map();
     this.#lenders.set(number, action);
+  }
+
+  adopt(number: number): void {
+    this.#adopted = Math.max(number, this.#adopted);
+    this.progressed();
   }
 
   wasSent(number: number): boolean {
@@ -153,7 +166,8 @@ export class Outbound {
       if (number <= this.#acknowledged || this.#done.has(number)) continue;
       const duplicate = number <= this.#sent;
       if (!duplicate) this.#sent = number;
-      if (message.expiresAtMs > 0 && this.#isOutdated(message, number, duplicate)) {
+      if (message.lent && number > this.#adopted && number <= this.#lentThrough) this.#finish(number);
+      else if (message.expiresAtMs > 0 && this.#isOutdated(message, number, duplicate)) {
         this.context.counters.outdated++;
         this.#finish(number);
       } else if (message.qos === 0) {

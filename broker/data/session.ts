@@ -29,6 +29,7 @@ export interface SessionRow {
 interface Saved {
   outbound?: Progress;
   unreleased: number[];
+  replays: string[];
 }
 
 /** What the broker keeps for one client id. A durable session outlives its connection and the broker's process. */
@@ -44,8 +45,10 @@ export class Session {
   ended = false;
   /** In this run of the broker. */
   readonly begunAtMs: number;
-  // Most sessions never need these two, and a broker has tens of thousands.
+  // Most sessions never need these three, and a broker has tens of thousands.
   outbound: Outbound | undefined;
+  /** The filters that are still owed retained messages, with where to go on if that was interrupted. */
+  replays: Map<string, string | undefined> | undefined;
   #unreleased: Set<number> | undefined;
 
   constructor(
@@ -64,9 +67,10 @@ export class Session {
     const session = new Session(context, row.session, row.kind, row.client_id, permit, row.expiry_s);
     session.user = row.user;
     session.stamp = row.stamp;
-    const { outbound, unreleased } = JSON.parse(row.progress) as Saved;
+    const { outbound, unreleased, replays } = JSON.parse(row.progress) as Saved;
     session.leftAtS = row.left_at_s ?? context.uptime.nowS;
     session.#unreleased = new Set(unreleased);
+    if (replays.length > 0) session.replays = new Map(replays.map((filter) => [filter, '']));
     if (outbound) session.#ensureOutbound().restore(outbound, row.left_at_s === null);
     if (row.left_at_s === null) session.save();
     return session;
@@ -139,7 +143,11 @@ export class Session {
 
   readonly #write = (): void => {
     if (this.ended) return;
-    const saved: Saved = { outbound: this.outbound?.progress, unreleased: [...(this.#unreleased ?? [])] };
+    const saved: Saved = {
+      outbound: this.outbound?.progress,
+      unreleased: [...(this.#unreleased ?? [])],
+      replays: [...(this.replays?.keys() ?? [])],
+    };
     const { id, kind, clientId, user, stamp, expiryS, leftAtS } = this;
     const row = [id, kind, clientId, user, stamp, expiryS, leftAtS, JSON.stringify(saved)];
     this.context.store.write('REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)', ...row);

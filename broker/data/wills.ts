@@ -104,7 +104,7 @@ export class Wills {
     let left = PER_TICK;
     for (const [broker, clients] of this.#byBroker) {
       const awayS = broker === self.identity || clients.size === 0 ? 0 : (members.awayS(broker) ?? 0);
-      if (awayS <= LOST_S) continue;
+      if (awayS <= LOST_S || !members.isLost(broker)) continue;
       for (const [clientId, afterS] of clients) if (awayS > afterS && left-- > 0) this.#mourn(clientId);
     }
   }

@@ -17,11 +17,20 @@ export function entryBytes(entry: Entry | undefined): number {
   return entry ? ENTRY_BYTES + entry.key.length + entry.value.length : 0;
 }
 
+/** As SQLite does, by code point. JavaScript's own order differs beyond U+FFFF. */
+export function compareKeys(a: string, b: string): number {
+  let at = 0;
+  while (at < a.length && a.charCodeAt(at) === b.charCodeAt(at)) at++;
+  return (a.codePointAt(at) ?? -1) - (b.codePointAt(at) ?? -1);
+}
+
 /** The ledger's table. A change shows at once, and only the last one of a key in a transaction is written. */
 export class Entries {
   readonly #unsynced = new Map<string, Change>();
   readonly #unwritten = new Map<string, Change>();
 
+  /** Of those that are not synced, until they change. */
+  readonly #sortedKeys = new Map<Kind, string[]>();
   /** Of the rest, those lately read or written. Null is a key with no entry. */
   readonly #cache = new Map<string, Entry | null>();
   #cacheBytes = 0;
@@ -43,24 +52,25 @@ export class Entries {
     const id = `${kind} ${key}`;
     const change = { kind, key, entry };
     this.store.expect(entryBytes(entry) - entryBytes(this.#unwritten.get(id)?.entry));
+    if (!this.#unsynced.has(id)) this.#sortedKeys.delete(kind);
     this.#unsynced.set(id, change);
     this.#unwritten.set(id, change);
     this.store.beforeCommit(this.#write);
   }
 
-  /** The next keys after one, in the order of their bytes: all that there are, if fewer than `count`. */
-  keys(kind: Kind, after: string, count: number): string[] {
-    const query = 'SELECT key FROM ledger WHERE kind = ? AND key > ? ORDER BY key LIMIT ?';
-    const stored = Array.from(this.store.rows<{ key: string }>(query, kind, after, count), ({ key }) => key);
-    const fresh = [...this.#unsynced.values()].filter((change) => change.kind === kind).map(({ key }) => key);
-    if (fresh.length === 0) return stored;
-    const start = Buffer.from(after);
-    return [...new Set([...stored, ...fresh])]
-      .map((key) => Buffer.from(key))
-      .filter((key) => key.compare(start) > 0)
-      .sort(Buffer.compare)
-      .slice(0, count)
-      .map(String);
+  /** So many keys from one on, in the order of their bytes. */
+  keys(kind: Kind, from: string, count: number): string[] {
+    const query = 'SELECT key FROM ledger WHERE kind = ? AND key >= ? ORDER BY key LIMIT ?';
+    const stored = Array.from(this.store.rows<{ key: string }>(query, kind, from, count), ({ key }) => key);
+    const fresh = this.#freshKeys(kind);
+    let low = 0;
+    for (let high = fresh.length; low < high; ) {
+      const middle = (low + high) >> 1;
+      if (compareKeys(fresh[middle] as string, from) < 0) low = middle + 1;
+      else high = middle;
+    }
+    if (low === fresh.length) return stored;
+    return [...new Set([...stored, ...fresh.slice(low, low + count)])].sort(compareKeys).slice(0, count);
   }
 
   /** Only those that are synced, in the order of their numbers. */
@@ -74,6 +84,14 @@ export class Entries {
     return [...this.store.rows<{ key: string }>(query, kind, nowMs, count)]
       .filter(({ key }) => !this.#unsynced.has(`${kind} ${key}`))
       .map(({ key }) => this.get(kind, key) as Entry);
+  }
+
+  #freshKeys(kind: Kind): string[] {
+    const sorted =
+      this.#sortedKeys.get(kind) ??
+      [...this.#unsynced.values()].flatMap((change) => (change.kind === kind ? change.key : [])).sort(compareKeys);
+    this.#sortedKeys.set(kind, sorted);
+    return sorted;
   }
 
   #remember(id: string, entry: Entry | undefined): void {
@@ -101,6 +119,7 @@ export class Entries {
       for (const [id, change] of changes) {
         if (this.#unsynced.get(id) !== change) continue;
         this.#unsynced.delete(id);
+        this.#sortedKeys.delete(change.kind);
         this.#remember(id, change.entry);
       }
     });

@@ -24,6 +24,19 @@ export const SCOPES = {
 
 export type Kind = keyof typeof SCOPES;
 
+/** Retained messages may come in any amount, so they are numbered apart, and nothing else waits behind them. */
+export function isBulk(kind: Kind): boolean {
+  return kind === 'retained' || kind === 'erased';
+}
+
+export function authorName(kind: Kind, incarnation: string): string {
+  return SCOPES[kind] === 'broker' ? '' : `${isBulk(kind) ? '+' : ''}${SCOPES[kind][0]}${incarnation}`;
+}
+
+export function writesBulk(author: string): boolean {
+  return author.startsWith('+');
+}
+
 export interface Version {
   /** Network time. */
   stamp: number;
@@ -36,7 +49,7 @@ export interface Entry extends Version {
   key: string;
   /** By this broker's calendar, or 0 for never. */
   expiresAtMs: number;
-  /** One run of one broker, in one scope. It numbers its entries from 1. */
+  /** One run of one broker, for one scope and for bulk or the rest. It numbers its entries from 1. */
   author: string;
   number: number;
 }

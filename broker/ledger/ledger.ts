@@ -1,9 +1,9 @@
 import type { Calendar } from '../storage/calendar.ts';
 import type { Store } from '../storage/store.ts';
 import { Entries, entryBytes } from './entries.ts';
-import { type Entry, isNewer, type Kind, SCOPES, type Scope, type Vector } from './entry.ts';
+import { authorName, type Entry, isNewer, type Kind, SCOPES, type Scope, type Vector, writesBulk } from './entry.ts';
 
-const PAGE_BYTES = 128 * 2 ** 10;
+export const PAGE_BYTES = 128 * 2 ** 10;
 /** An author with no entries left is remembered for this long after its last one. */
 const AUTHOR_KEPT_US = 30 * 24 * 3600 * 1e6;
 
@@ -62,9 +62,9 @@ export class Ledger {
     return this.keys(kind, '', Number.MAX_SAFE_INTEGER).flatMap((key) => this.get(kind, key) ?? []);
   }
 
-  /** In the order of their bytes. The entry of a key may have just been dropped. */
-  keys(kind: Kind, after: string, count: number): string[] {
-    return this.#entries.keys(kind, after, count);
+  /** From one on, in the order of their bytes. The entry of a key may have just been dropped. */
+  keys(kind: Kind, from: string, count: number): string[] {
+    return this.#entries.keys(kind, from, count);
   }
 
   /** Some of those whose time is up. What becomes of them is up to the owner of the kind. */
@@ -75,7 +75,7 @@ export class Ledger {
   /** Writes an entry, as of now unless it has a stamp. It joins the store's open transaction. */
   put({ kind, key, value, stamp = this.calendar.stamp(), expiresAtMs = 0 }: Draft): void {
     const scope = SCOPES[kind];
-    const author = scope === 'broker' ? '' : this.authorOf(scope);
+    const author = this.authorOf(kind);
     const number = this.numberOf(author) + 1;
     if (author) this.#advance(author, scope, number, stamp);
     this.#entries.set(kind, key, { kind, key, value, stamp, expiresAtMs, author, number });
@@ -92,8 +92,14 @@ export class Ledger {
   }
 
   /** This broker, as an author. */
-  authorOf(scope: Scope): string {
-    return `${scope[0]}${this.incarnation}`;
+  authorOf(kind: Kind): string {
+    return authorName(kind, this.incarnation);
+  }
+
+  /** How far this broker has written. */
+  get ownVector(): Vector {
+    const own = [...this.#authors.values()].filter(({ author }) => author.endsWith(this.incarnation));
+    return Object.fromEntries(own.map(({ author, number }) => [author, number]));
   }
 
   numberOf(author: string): number {
@@ -106,10 +112,10 @@ export class Ledger {
   }
 
   /** The next that somebody lacks, who has come this far. */
-  pageAfter(theirs: Vector, scopes: readonly Scope[]): Page | undefined {
+  pageAfter(theirs: Vector, scopes: readonly Scope[], bulk: boolean): Page | undefined {
     for (const { author, scope, stamp, synced } of this.#authors.values()) {
       const after = theirs[author] ?? 0;
-      if (after >= synced || !scopes.includes(scope)) continue;
+      if (after >= synced || !scopes.includes(scope) || writesBulk(author) !== bulk) continue;
       const page: Page = { author, scope, after, through: synced, stamp, entries: [] };
       let bytes = 0;
       for (const entry of this.#entries.by(author, after, synced)) {

@@ -2,7 +2,7 @@ import type { TimingWheel, Watch } from '../heartbeat/timing-wheel.ts';
 
 interface Waiter {
   holds(): boolean;
-  action(): void;
+  action(met: boolean): void;
   patience: Watch | undefined;
 }
 
@@ -12,23 +12,24 @@ export class Conditions {
 
   constructor(private readonly wheel: TimingWheel) {}
 
-  when(holds: () => boolean, patienceMs: number | undefined, action: () => void): void {
+  when(holds: () => boolean, patienceMs: number | undefined, action: (met: boolean) => void): void {
     if (holds()) {
-      action();
+      action(true);
       return;
     }
-    const patience = patienceMs === undefined ? undefined : this.wheel.watch(patienceMs, () => this.#release(waiter));
+    const patience =
+      patienceMs === undefined ? undefined : this.wheel.watch(patienceMs, () => this.#release(waiter, false));
     const waiter: Waiter = { holds, action, patience };
     this.#waiters.add(waiter);
   }
 
   check(): void {
-    for (const waiter of this.#waiters) if (waiter.holds()) this.#release(waiter);
+    for (const waiter of this.#waiters) if (waiter.holds()) this.#release(waiter, true);
   }
 
-  #release(waiter: Waiter): void {
+  #release(waiter: Waiter, met: boolean): void {
     this.#waiters.delete(waiter);
     waiter.patience?.cancel();
-    waiter.action();
+    waiter.action(met);
   }
 }

@@ -80,16 +80,7 @@ export class Router implements Routing {
       claimed: (claim) => this.#reception.claimed(claim),
       positions,
     });
-    const { replicas } = books.tables;
-    this.members = new Fellows(
-      context,
-      network,
-      membership,
-      replicas,
-      this.#gossip,
-      this.#canvass,
-      () => this.#reception,
-    );
+    this.members = new Fellows(context, network, membership, books, this.#gossip, this.#canvass, () => this.#reception);
     this.#keeper = new Keeper(context, this.#canvass, positions);
     this.keepers = new Pulls(context, membership, books, this.streams, this.#keeper);
     this.groups = new Seats(context, books.directory, (mark, interest) => books.setInterest(mark, interest));

@@ -28,7 +28,7 @@ test('a page of retained messages cannot say that a negative number of filters i
     origin: 'o',
     ticket: 't',
     entries: [],
-    after: '',
+    start: '',
     cut: {},
     positions: [],
   };

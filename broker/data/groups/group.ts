@@ -10,8 +10,9 @@ import type { Sessions } from '../sessions.ts';
 import { grantOf, type Subscription } from '../subscription.ts';
 import { Member } from './member.ts';
 
-/** Messages that were picked for this broker may still be on their way when its last member has gone. */
+/** Messages that were picked for this broker may still be on their way when its last member has gone, or wait behind a cut. */
 const DRAIN_MS = 60_000;
+const LOOK_MS = 10_000;
 
 /**
  * This broker's part of a shared group. QoS 1 and 2 wait in a queue on disk, whose outlet this is: each goes to the
@@ -116,10 +117,10 @@ export class Group implements Outlet {
     for (const member of this.#debtors) this.#recall(member);
     this.#queue?.outbound?.pump();
     const owed = (this.#queue?.outbound?.owed ?? 0) > 0;
-    const wanted = this.#members.size + this.#debtors.size > 0 || (owed && this.#elsewhere !== undefined);
-    if (wanted || !this.routing.ready) this.#idleSinceMs = wheel.nowMs;
+    const wanted = !this.routing.ready || this.#members.size + this.#debtors.size > 0 || (owed && this.#elsewhere);
     // The messages of a group that has no member anywhere end with it, and are not for whoever founds it again.
-    if (this.#queue && owed && this.#idleSinceMs !== wheel.nowMs) this.#endQueue();
+    if (owed && !wanted) this.#endQueue();
+    if (wanted || (wheel.strikes(LOOK_MS) && !this.routing.keepers.allPresent)) this.#idleSinceMs = wheel.nowMs;
     if (wheel.nowMs - this.#idleSinceMs < DRAIN_MS) return true;
     this.#endQueue();
     this.routing.groups.setSeat(this.share, undefined);
@@ -177,14 +178,10 @@ export class Group implements Outlet {
     return false;
   }
 
-  /** A member that never answers must not hold up the queue. What it has is then remembered in memory alone. */
+  /** A member that never answers must not hold up the queue. What it has is then kept by its session alone. */
   #settleOldLoans(): void {
     for (const member of [...this.#connected, ...this.#debtors]) {
-      for (const loan of member.loans.values()) {
-        if (this.#serial - loan.serial < MAX_SPAN / 4) break;
-        loan.settle?.();
-        loan.settle = undefined;
-      }
+      member.adoptLoans(this.#serial - MAX_SPAN / 4);
     }
   }
 

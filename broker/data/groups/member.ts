@@ -41,8 +41,9 @@ export class Member {
     const { retain, identifiers } = message;
     message.retain = retain && this.grant.keepsRetain;
     message.identifiers = this.grant.identifiers;
+    message.lent = qos === 1;
     this.session.deliver(message, qos, qos === 2, undefined);
-    Object.assign(message, { retain, identifiers });
+    Object.assign(message, { retain, identifiers, lent: false });
   }
 
   /** For the message that was just given. */
@@ -55,6 +56,16 @@ export class Member {
       this.#close(number, loan);
       repaid();
     });
+  }
+
+  /** Lets the group's queue forget the loans up to a serial. */
+  adoptLoans(serial: number): void {
+    for (const [number, loan] of this.loans) {
+      if (loan.serial > serial) return;
+      this.session.outbound?.adopt(number);
+      loan.settle?.();
+      loan.settle = undefined;
+    }
   }
 
   /** Takes back what another member may be given: QoS 2 only if it was never sent [MQTT-4.8.2-5]. */

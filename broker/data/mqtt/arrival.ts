@@ -128,9 +128,13 @@ export class Arrival implements SocketHandler {
     this.stamp = stamp;
     const guest = { socket: this.#socket, terms, login, stamp, piped: false };
     const place = (): void => this.door.turnstile.pass(() => this.#place(guest, bytes));
+    const resume = (confirmed: boolean): void => {
+      if (confirmed || data.sessions.clients.has(clientId)) place();
+      else this.#defer(clientId, 'the other members have not said whether they hold its session');
+    };
     if (assignedId) place();
     else if (cleanStart) data.routing.members.canvass({ clientId, stamp, kind: 'clean' }, CLEAN_PATIENCE_MS, place);
-    else data.routing.members.canvass({ clientId, stamp, kind: 'resume' }, RESUME_PATIENCE_MS, place);
+    else data.routing.members.canvass({ clientId, stamp, kind: 'resume' }, RESUME_PATIENCE_MS, resume);
   }
 
   #place(guest: Guest, connect: Buffer): void {
@@ -140,22 +144,23 @@ export class Arrival implements SocketHandler {
     const { clientId, cleanStart, expiryS } = guest.terms;
     const holder = cleanStart ? undefined : holders.other(clientId);
     const awayS = holder === undefined ? Number.POSITIVE_INFINITY : routing.members.awayS(holder);
-    const unavailable = (cause: string): void => {
-      const client = `client ${JSON.stringify(clientId)}`;
-      door.context.warnings.warn(client, `${client} must try again: ${cause}`);
-      this.refuse(Reason.serverUnavailable);
-    };
     if (door.isRevoked(guest)) this.refuse(Reason.notAuthorized);
     else if (holder !== undefined && awayS === undefined && !guest.piped) {
       this.#finish();
       door.splice(guest, holder, connect);
-    } else if ((awayS ?? 0) < HOLDER_AWAY_S) unavailable('the broker that holds its session is away');
+    } else if ((awayS ?? 0) < HOLDER_AWAY_S) this.#defer(clientId, 'the broker that holds its session is away');
     else if (door.context.store.failure && (expiryS > 0 || sessions.clients.get(clientId)?.durable)) {
-      unavailable('its session cannot be stored');
+      this.#defer(clientId, 'its session cannot be stored');
     } else {
       this.#finish();
       door.admit(guest);
     }
+  }
+
+  #defer(clientId: string, cause: string): void {
+    const client = `client ${JSON.stringify(clientId)}`;
+    this.door.context.warnings.warn(client, `${client} must try again: ${cause}`);
+    this.refuse(Reason.serverUnavailable);
   }
 
   #finish(): void {

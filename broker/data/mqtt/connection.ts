@@ -22,6 +22,8 @@ import { subscribe, unsubscribe } from './subscribe.ts';
 const CONGESTED_BYTES = 2 ** 20;
 /** How long CONNACK waits for the members to have a will. */
 const SHARING_MS = 200;
+/** A disk that has begun to fail keeps out only the clients whose sessions need it. */
+const WILL_SYNC_MS = 5000;
 
 const FAREWELLS: Record<Farewell, number> = {
   'taken-over': Reason.sessionTakenOver,
@@ -83,14 +85,18 @@ export class Connection implements Outlet, SocketHandler {
     if (terms.keepAliveS > 0) this.#keepAlive(terms.keepAliveS * 1500);
     this.#wait((resume) => {
       const accept = (): void => {
+        if (this.#accepted) return;
+        patience?.cancel();
         if (session.ended) this.close('lost');
         this.#send(acceptance(context, terms, this.#resumed));
         if (this.#closed) return;
         this.#accepted = true;
         session.attach(this);
         data.groups.attendanceChanged(session);
+        data.replays.resume(session);
         resume();
       };
+      const patience = willed && !session.durable ? context.wheel.watch(WILL_SYNC_MS, accept) : undefined;
       if (willed) store.whenSynced(() => data.routing.members.whenShared(SHARING_MS, accept));
       else if (session.durable) store.whenSynced(accept);
       else accept();

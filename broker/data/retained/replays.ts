@@ -3,7 +3,7 @@ import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Entry } from '../../ledger/entry.ts';
-import { SLICE_KEYS, scanTopics } from '../../ledger/scan.ts';
+import { SLICES_PER_TURN, scanTopics } from '../../ledger/scan.ts';
 import type { Message } from '../../message.ts';
 import type { ClientsTable } from '../clients-table.ts';
 import type { Session } from '../session.ts';
@@ -18,10 +18,11 @@ const PATIENCE_MS = 5000;
 const RESTATE_MS = 200;
 const PACE_BYTES = 2 ** 20;
 
-/** The retained messages for one new subscription. Its moments are counts of changes. */
+/** The retained messages for one new subscription. */
 interface Replay {
   session: Session;
   filter: string;
+  /** As counts of changes. It has had what came live since the first, and what was pulled since the second. */
   subscribedAt: number;
   servedFrom: number;
   /** What is left of the current slice, last first, and where the next begins. */
@@ -65,8 +66,10 @@ export class Replays {
   }
 
   /** A subscription has just been made. Gives the function to call once it has been acknowledged. */
-  prepare(session: Session, filter: string): () => void {
-    const replay: Replay = { session, filter, subscribedAt: this.#changes, servedFrom: 0, topics: [], next: '' };
+  prepare(session: Session, filter: string, next = ''): () => void {
+    session.replays = (session.replays ?? new Map()).set(filter, undefined);
+    session.save();
+    const replay: Replay = { session, filter, subscribedAt: this.#changes, servedFrom: 0, topics: [], next };
     const key = keyOf(session, filter);
     this.#waiting.set(key, (this.#waiting.get(key) ?? 0) + 1);
     return () => {
@@ -85,6 +88,11 @@ export class Replays {
       const patience = this.context.wheel.watch(PATIENCE_MS, begin);
       this.#refresher.refresh(filter, begin);
     };
+  }
+
+  /** The session's client is back. */
+  resume(session: Session): void {
+    for (const [filter, next] of session.replays ?? []) if (next !== undefined) this.prepare(session, filter, next)();
   }
 
   /** A retained message is about to be delivered live. False if it is not worth that. */
@@ -140,46 +148,54 @@ export class Replays {
 
   /** A bounded amount in each turn, shared out in rotation, and no faster than each client reads. */
   #serve(): void {
-    let work = 0;
-    let advanced = false;
-    for (const replay of [...this.#serving]) {
-      if (work >= 4 * SLICE_KEYS) break;
+    let slices = 0;
+    let stalled = 0;
+    for (const replay of this.#serving) {
+      if (slices === SLICES_PER_TURN || stalled === this.#serving.size) break;
       this.#serving.delete(replay);
-      const steps = this.#step(replay);
+      const advanced = this.#step(replay);
+      slices += Number(advanced);
+      stalled = advanced ? 0 : stalled + 1;
       if (replay.topics.length > 0 || replay.next !== undefined) this.#serving.add(replay);
-      advanced ||= steps > 0;
-      work += steps;
     }
     if (this.#waiting.size + this.#serving.size === 0) this.#changed.clear();
-    else if (advanced && this.#serving.size > 0) this.#serveSoon();
+    else if (slices > 0) this.#serveSoon();
   }
 
-  /** Gives a measure of the work done. */
-  #step(replay: Replay): number {
-    const { ledger, store } = this.context;
+  /** Sends up to one slice. False if the client has no room. */
+  #step(replay: Replay): boolean {
     const { session, filter } = replay;
+    const { outlet } = session;
     const subscription = session.subscriptions.get(filter);
-    if (!subscription) {
-      Object.assign(replay, { topics: [], next: undefined });
-      return 1;
+    if (!subscription || !outlet) {
+      this.#end(replay, subscription && (replay.topics.at(-1) ?? replay.next));
+      return true;
     }
-    const isFull = (): boolean =>
-      session.outlet ? session.outlet.congested || session.backlogBytes > PACE_BYTES : store.congested;
-    let work = 0;
-    if (replay.topics.length === 0 && replay.next !== undefined) {
-      const { topics, next } = scanTopics(ledger, 'known', filter, replay.next);
+    const hasRoom = (): boolean => !outlet.congested && session.backlogBytes < PACE_BYTES;
+    if (!hasRoom()) return false;
+    if (replay.topics.length === 0) {
+      const { topics, next } = scanTopics(this.context.ledger, 'known', filter, replay.next as string);
       Object.assign(replay, { topics: topics.reverse(), next });
-      work = next === undefined ? 1 : SLICE_KEYS;
     }
     const grant = grantOf([subscription]);
-    for (; replay.topics.length > 0 && !isFull(); work++) {
+    while (replay.topics.length > 0 && hasRoom()) {
       const topic = replay.topics.pop() as string;
       const change = this.#changed.get(topic);
       const had = change !== undefined && change.at > (change.live ? replay.subscribedAt : replay.servedFrom);
       const message = had || !session.permit.mayReceive(topic) ? undefined : this.retained.current(topic);
       if (message) session.replay(message, grant);
     }
-    return work;
+    if (replay.topics.length === 0 && replay.next === undefined) this.#end(replay, undefined);
+    return true;
+  }
+
+  /** With `rest`, it goes on from there when the client returns. */
+  #end(replay: Replay, rest: string | undefined): void {
+    const { session, filter } = replay;
+    Object.assign(replay, { topics: [], next: undefined });
+    if (rest !== undefined) session.replays = (session.replays ?? new Map()).set(filter, rest);
+    else if (session.replays?.delete(filter) && session.replays.size === 0) session.replays = undefined;
+    session.save();
   }
 }
 

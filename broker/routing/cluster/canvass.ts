@@ -17,11 +17,24 @@ const claim = z.object({ clientId: z.string(), stamp: z.int(), kind: z.enum(['re
 export const canvassMessage = z.discriminatedUnion('type', [
   // To all members: heed these claims, and say how far you have come in the ledger and in your streams to these clusters.
   z.object({ type: z.literal('canvass'), round: z.int(), claims: z.array(claim), clusters: z.array(z.string()) }),
-  z.object({ type: z.literal('present'), to: z.string(), round: z.int(), vector, positions: z.array(position) }),
+  // Entries are passed on only once they are synced, so a member whose disk fails has no vector to offer.
+  z.object({
+    type: z.literal('present'),
+    to: z.string(),
+    round: z.int(),
+    vector: vector.nullable(),
+    positions: z.array(position),
+  }),
 ]);
 
 export type CanvassMessage = z.infer<typeof canvassMessage>;
 type Question = Extract<CanvassMessage, { type: 'canvass' }>;
+
+interface Request {
+  claims?: Claim[];
+  /** One that pulls. It needs the members' retained messages, and the positions of their streams to it. */
+  cluster?: string;
+}
 
 /** What the members had written when they answered. */
 export interface Answers {
@@ -59,18 +72,22 @@ export class Canvass {
     this.#askSoon = oncePerTurn(context.clock, () => this.#ask());
   }
 
-  /** `cluster` is the one whose positions are wanted. */
-  ask(claims: Claim[], cluster: string | undefined, patienceMs: number, action: (answers: Answers) => void): void {
+  ask(
+    { claims = [], cluster }: Request,
+    patienceMs: number,
+    action: (answers: Answers, confirmed: boolean) => void,
+  ): void {
     if (this.membership.members.length < 2) {
-      action({ vector: {}, positions: [] });
+      action({ vector: {}, positions: [] }, true);
       return;
     }
     const round = this.#gathering();
     const { question } = round;
     for (const added of claims) question.claims.push(added);
     if (cluster !== undefined && !question.clusters.includes(cluster)) question.clusters.push(cluster);
-    const answered = (): boolean => round.awaited?.size === 0;
-    this.#conditions.when(answered, patienceMs, () => this.gossip.whenCaughtUp(patienceMs, () => action(round)));
+    const catchUp = (answered: boolean): void =>
+      this.gossip.whenCaughtUp(cluster !== undefined, patienceMs, (caughtUp) => action(round, answered && caughtUp));
+    this.#conditions.when(() => round.awaited?.size === 0, patienceMs, catchUp);
   }
 
   receive(sender: string, message: CanvassMessage): void {
@@ -80,7 +97,7 @@ export class Canvass {
     }
     const round = this.#rounds.get(message.round);
     if (message.to !== this.context.self.incarnation || !round?.awaited?.delete(sender)) return;
-    this.gossip.offered(message.vector);
+    this.gossip.offered(sender, message.vector);
     Object.assign(round.vector, message.vector);
     round.positions.push(...message.positions);
     if (round.awaited.size === 0) this.#conditions.check();
@@ -129,9 +146,7 @@ export class Canvass {
       calendar.hear(heard.stamp);
       this.listener.claimed({ ...heard, stamp: heard.stamp + edge });
     }
-    // Entries are passed on only once they are synced.
-    const authors = store.failure ? [] : [ledger.authorOf('cluster'), ledger.authorOf('network')];
-    const own = Object.fromEntries(authors.map((author) => [author, ledger.numberOf(author)]));
+    const own = store.failure ? null : ledger.ownVector;
     const positions = clusters.flatMap((cluster) => this.listener.positions(cluster));
     this.listener.send({ type: 'present', to: sender, round, vector: own, positions });
   }

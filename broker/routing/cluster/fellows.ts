@@ -3,8 +3,9 @@ import type { Login } from '../../access/permit.ts';
 import type { Claim, Members, Reception } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Gossip } from '../gossip/gossip.ts';
-import type { Replicas } from '../tables/replicas.ts';
+import type { Bookkeeper } from '../tables/bookkeeper.ts';
 import type { Canvass } from './canvass.ts';
+import { Losses } from './losses.ts';
 import type { Membership } from './membership.ts';
 import type { Member } from './messages.ts';
 import { Pipes } from './pipes.ts';
@@ -12,17 +13,19 @@ import { Pipes } from './pipes.ts';
 /** The other members, as sessions and wills need them. */
 export class Fellows implements Members {
   readonly pipes: Pipes;
+  readonly #losses: Losses;
   #known = new Set<string>();
 
   constructor(
-    private readonly context: Context,
+    context: Context,
     dialer: Dialer,
     private readonly membership: Membership,
-    private readonly replicas: Replicas,
+    books: Bookkeeper,
     private readonly gossip: Gossip,
     private readonly rounds: Canvass,
     private readonly reception: () => Reception,
   ) {
+    this.#losses = new Losses(context, dialer, membership, books);
     this.pipes = new Pipes(context, dialer, membership, (stream, login) => reception().piped(stream, login));
   }
 
@@ -30,16 +33,16 @@ export class Fellows implements Members {
     return this.membership.role === 'representative';
   }
 
-  /** One that there is no record of has been away for longer than anybody waits. */
   awayS(broker: string): number | undefined {
-    if (this.#find(broker)) return undefined;
-    const { uptime } = this.context;
-    const records = this.replicas.all.filter((replica) => replica.isBroker() && replica.header.identity === broker);
-    return Math.min(...records.map(({ leftAtS }) => uptime.secondsSince(leftAtS ?? uptime.nowS)));
+    return this.#find(broker) ? undefined : this.#losses.awayS(broker);
   }
 
-  canvass(claim: Claim | undefined, patienceMs: number, action: () => void): void {
-    this.rounds.ask(claim ? [claim] : [], undefined, patienceMs, action);
+  isLost(broker: string): boolean {
+    return this.#losses.isCredible(broker);
+  }
+
+  canvass(claim: Claim | undefined, patienceMs: number, action: (confirmed: boolean) => void): void {
+    this.rounds.ask({ claims: claim && [claim] }, patienceMs, (_, confirmed) => action(confirmed));
   }
 
   whenShared(patienceMs: number, action: () => void): void {
@@ -56,8 +59,9 @@ export class Fellows implements Members {
     const joined = present.length > 1 && present.some((member) => !this.#known.has(member));
     this.#known = new Set(present);
     this.pipes.rosterChanged();
+    this.#losses.rosterChanged();
     const claims = joined ? this.reception().standingClaims() : [];
-    if (claims.length > 0) this.rounds.ask(claims, undefined, 0, () => {});
+    if (claims.length > 0) this.rounds.ask({ claims }, 0, () => {});
   }
 
   #find(broker: string): Member | undefined {

@@ -1,6 +1,8 @@
 import { crc32 } from 'node:zlib';
 import type { Context } from '../../context.ts';
-import { packEntry, type Scope, unpackEntry, type Vector } from '../../ledger/entry.ts';
+import { entryBytes } from '../../ledger/entries.ts';
+import { packEntry, type Scope, unpackEntry, type Vector, writesBulk } from '../../ledger/entry.ts';
+import { PAGE_BYTES, type Page } from '../../ledger/ledger.ts';
 import type { GossipMessage, SentPage } from './messages.ts';
 
 export interface Path {
@@ -9,11 +11,12 @@ export interface Path {
   carry(page: SentPage, arrived: () => void): boolean;
 }
 
-/** Keeps the ledger equal with whoever is at the other end of one path. One page is under way at a time. */
+/** Keeps the ledger equal with whoever is at the other end of one path. */
 export class Feed {
   /** What has been sent there, or is known to be there. Undefined until it has said. */
   #sent: Vector | undefined;
-  #busy = false;
+  /** With their sizes. A page's worth may be under way of bulk, and as much of the rest. */
+  readonly #underWay = new Map<Page, number>();
   #askedAtTick = -1;
 
   constructor(
@@ -25,7 +28,8 @@ export class Feed {
 
   /** Whether the other end has an author's entries up to a number. */
   has(author: string, number: number): boolean {
-    return (this.#sent?.[author] ?? 0) >= number && !this.#busy;
+    const awaited = [...this.#underWay.keys()].some((page) => page.author === author && page.after < number);
+    return (this.#sent?.[author] ?? 0) >= number && !awaited;
   }
 
   tellVector(reply: boolean): void {
@@ -51,17 +55,29 @@ export class Feed {
   }
 
   pump(): void {
+    for (const bulk of [false, true]) {
+      let bytes = 0;
+      for (const [{ author }, pageBytes] of this.#underWay) if (writesBulk(author) === bulk) bytes += pageBytes;
+      while (bytes < PAGE_BYTES) bytes += this.#sendPage(bulk) ?? PAGE_BYTES;
+    }
+  }
+
+  /** Gives its size, if there was one. */
+  #sendPage(bulk: boolean): number | undefined {
     const { calendar, ledger } = this.context;
     const sent = this.#sent;
-    const page = sent && !this.#busy ? ledger.pageAfter(sent, this.scopes) : undefined;
-    if (!sent || !page) return;
+    const page = sent && ledger.pageAfter(sent, this.scopes, bulk);
+    if (!sent || !page) return undefined;
     sent[page.author] = page.through;
     const entries = page.entries.map((entry) => packEntry(entry, calendar.nowMs));
-    this.#busy = this.path.carry({ ...page, type: 'page', entries } as SentPage, () => {
-      this.#busy = false;
+    const bytes = page.entries.reduce((sum, entry) => sum + entryBytes(entry), 0);
+    const carried = this.path.carry({ ...page, type: 'page', entries } as SentPage, () => {
+      this.#underWay.delete(page);
       this.progressed();
       this.pump();
     });
+    if (carried) this.#underWay.set(page, bytes);
+    return carried ? bytes : undefined;
   }
 
   #merge(page: SentPage): void {

@@ -1,13 +1,13 @@
 import { oncePerTurn } from '../../../wire/clock.ts';
-import { CONTROL, encodeControl } from '../../../wire/frames.ts';
+import { CONTROL, encodeControl, RELIABLE } from '../../../wire/frames.ts';
 import type { Link } from '../../../wire/link.ts';
 import type { Context } from '../../context.ts';
-import type { Vector } from '../../ledger/entry.ts';
+import { type Vector, writesBulk } from '../../ledger/entry.ts';
 import type { Channel } from '../cluster/channel.ts';
 import type { Membership } from '../cluster/membership.ts';
 import { Conditions } from '../conditions.ts';
 import { Feed } from './feed.ts';
-import type { GossipMessage } from './messages.ts';
+import type { GossipMessage, SentPage } from './messages.ts';
 
 const PULSE_MS = 5000;
 const SWEEP_MS = 3600_000;
@@ -16,8 +16,8 @@ const SWEEP_MS = 3600_000;
 export class Gossip {
   #lan: Feed;
   readonly #neighbours = new Map<Link, Feed>();
-  /** The highest numbers that members have said they have. */
-  #offered: Vector = {};
+  /** By member, the highest numbers that it has said it has. */
+  readonly #offered = new Map<string, Vector>();
   readonly #conditions: Conditions;
 
   constructor(
@@ -34,7 +34,9 @@ export class Gossip {
   }
 
   rosterChanged(): void {
-    this.#offered = {};
+    for (const member of this.#offered.keys()) {
+      if (!this.membership.members.some(({ incarnation }) => incarnation === member)) this.#offered.delete(member);
+    }
     this.#lan = this.#newLanFeed();
     if (this.channel.heard) this.#lan.tellVector(true);
     this.#conditions.check();
@@ -53,28 +55,32 @@ export class Gossip {
   fromMember(sender: string, message: GossipMessage): void {
     const representing = this.membership.role === 'representative';
     if (message.type !== 'page' && !representing && sender !== this.membership.members[0]?.incarnation) return;
-    if (message.type === 'have') this.offered(message.vector);
+    if (message.type === 'have') this.offered(sender, message.vector);
     this.#lan.receive(message, !representing);
   }
 
-  offered(vector: Vector): void {
-    for (const [author, number] of Object.entries(vector)) {
-      this.#offered[author] = Math.max(number, this.#offered[author] ?? 0);
-    }
+  offered(member: string, vector: Vector | null): void {
+    if (!vector) this.#offered.delete(member);
+    else this.#offered.set(member, { ...this.#offered.get(member), ...vector });
   }
 
-  /** Runs once this broker has all that it has been offered so far. */
-  whenCaughtUp(patienceMs: number, action: () => void): void {
+  /** Runs once this broker has all that it has been offered so far, by those who are still members. */
+  whenCaughtUp(withBulk: boolean, patienceMs: number, action: (caughtUp: boolean) => void): void {
     const { ledger } = this.context;
-    const lacked = Object.entries(this.#offered).filter(([author, number]) => ledger.numberOf(author) < number);
-    const arrived = ([author, number]: [string, number]): boolean =>
-      ledger.numberOf(author) >= Math.min(number, this.#offered[author] ?? 0);
-    this.#conditions.when(() => lacked.every(arrived), patienceMs, action);
+    const lacks = ([author, number]: [string, number]): boolean =>
+      ledger.numberOf(author) < number && (withBulk || !writesBulk(author));
+    const offers = [...this.#offered].map(([member, vector]) => ({
+      member,
+      lacked: Object.entries(vector).filter(lacks),
+    }));
+    const caughtUp = (): boolean =>
+      offers.every(({ member, lacked }) => !this.#offered.has(member) || !lacked.some(lacks));
+    this.#conditions.when(caughtUp, patienceMs, action);
   }
 
   whenShared(patienceMs: number, action: () => void): void {
     const { ledger } = this.context;
-    const author = ledger.authorOf('cluster');
+    const author = ledger.authorOf('will');
     const number = ledger.numberOf(author);
     this.#conditions.when(() => !this.channel.heard || this.#lan.has(author, number), patienceMs, action);
   }
@@ -92,9 +98,10 @@ export class Gossip {
 
   #newLanFeed(): Feed {
     const { channel } = this;
-    const say = (message: GossipMessage): boolean => channel.heard && channel.send(encodeControl(message), CONTROL);
-    const carry = (page: GossipMessage, arrived: () => void): boolean => {
-      if (feed !== this.#lan || !say(page)) return false;
+    const say = (message: GossipMessage): boolean => channel.send(encodeControl(message), CONTROL);
+    const carry = (page: SentPage, arrived: () => void): boolean => {
+      const kind = writesBulk(page.author) ? RELIABLE : CONTROL;
+      if (feed !== this.#lan || !channel.heard || !channel.send(encodeControl(page), kind)) return false;
       channel.whenReceived(arrived);
       return true;
     };

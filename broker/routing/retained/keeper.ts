@@ -1,7 +1,7 @@
 import type { Context } from '../../context.ts';
 import { entryBytes } from '../../ledger/entries.ts';
 import { packEntry } from '../../ledger/entry.ts';
-import { SLICE_KEYS, scanTopics } from '../../ledger/scan.ts';
+import { justAfter, SLICES_PER_TURN, scanTopics } from '../../ledger/scan.ts';
 import type { Canvass } from '../cluster/canvass.ts';
 import type { Position, Pull, Pulled } from '../streams/notices.ts';
 
@@ -22,10 +22,15 @@ export class Keeper {
   ) {}
 
   answer(pull: Pull, send: (pulled: Pulled) => void): void {
-    const { from, to, origin, ticket, after } = pull;
+    const { from, to, origin, ticket, start } = pull;
     if (this.#answering.has(ticket)) return;
     this.#answering.add(ticket);
-    this.canvass.ask([], from, CANVASS_MS, (answers) => {
+    this.canvass.ask({ cluster: from }, CANVASS_MS, (answers, confirmed) => {
+      // A page that lacked entries would never be asked for again.
+      if (!confirmed) {
+        this.#answering.delete(ticket);
+        return;
+      }
       const cut = this.context.ledger.vector(['cluster']);
       for (const [author, number] of Object.entries(cut))
         cut[author] = Math.min(number, answers.vector[author] ?? number);
@@ -38,7 +43,7 @@ export class Keeper {
         ticket,
         entries: [],
         done: 0,
-        after,
+        start,
         cut,
         positions,
       };
@@ -49,28 +54,27 @@ export class Keeper {
     });
   }
 
-  /** A slice or so in each turn, since a filter may pass over a million topics to find one. */
+  /** Over several turns, since a filter may pass over a million topics to find one. */
   #fill(pull: Pull, pulled: Pulled, roomBytes: number, filled: () => void): void {
     const { calendar, clock, ledger } = this.context;
     let room = roomBytes;
-    for (let work = 0, want = pull.wants[pulled.done]; want && room > 0; want = pull.wants[pulled.done]) {
-      if (work >= SLICE_KEYS) {
+    for (let slices = 0, want = pull.wants[pulled.done]; want && room > 0; want = pull.wants[pulled.done]) {
+      if (slices++ === SLICES_PER_TURN) {
         clock.defer(() => this.#fill(pull, pulled, room, filled));
         return;
       }
-      const { topics, next } = scanTopics(ledger, 'retained', want.filter, pulled.after);
-      work += next === undefined ? topics.length + 1 : SLICE_KEYS;
+      const { topics, next } = scanTopics(ledger, 'retained', want.filter, pulled.start);
       for (const topic of topics) {
         const entry = ledger.get('retained', topic);
         if (!entry || entry.number <= (want.since?.[entry.author] ?? 0)) continue;
         if (entry.number > (pulled.cut[entry.author] ?? 0)) continue;
         pulled.entries.push(packEntry(entry, calendar.nowMs));
-        pulled.after = topic;
+        pulled.start = justAfter(topic);
         room -= entryBytes(entry);
         if (room <= 0) break;
       }
       if (room <= 0) break;
-      pulled.after = next ?? '';
+      pulled.start = next ?? '';
       if (next === undefined) pulled.done++;
     }
     filled();

@@ -18,9 +18,9 @@ const FLEETING_MS = 1000;
 interface Task {
   cluster: string;
   wants: Want[];
-  /** How many of them are done, and the last topic of the next. */
+  /** How many of them are done, and where the next goes on. */
   done: number;
-  after: string;
+  start: string;
   cut: Vector | undefined;
   take(entries: Entry[]): void;
   finish(cut?: Vector): void;
@@ -49,20 +49,23 @@ export class Pulls implements Keepers {
     this.#conditions = new Conditions(context.wheel);
   }
 
+  /** An era ends with a tenure, and when a member joins, which may bring values with it. */
   get current(): Map<string, string> {
     const { directory, tables } = this.books;
     const { cluster: own } = this.context.self;
     const { roster } = this.membership;
     const keepers = new Map<string, string>();
     for (const { key, header, filters, present } of tables.replicas.all) {
-      if (present && filters.has(KEEPER) && directory.onTree(header.cluster)) keepers.set(header.cluster, key);
+      if (!present || !filters.has(KEEPER) || !directory.onTree(header.cluster)) continue;
+      keepers.set(header.cluster, `${key} ${directory.members(header.cluster).at(-1)?.id}`);
     }
     if (this.#keeps || keepers.has(own)) keepers.set(own, `${roster?.tenure} ${roster?.view}`);
     return keepers;
   }
 
   get allPresent(): boolean {
-    return this.books.absentees.all.length === 0;
+    const { absentees, tables } = this.books;
+    return absentees.all.length === 0 && tables.replicas.all.every((r) => r.present || r.forgotten || !r.isBroker());
   }
 
   announce(): void {
@@ -71,10 +74,10 @@ export class Pulls implements Keepers {
   }
 
   pull(cluster: string, wants: Want[], take: (entries: Entry[]) => void, finish: (cut?: Vector) => void): void {
-    this.#ask({ cluster, wants, done: 0, after: '', cut: undefined, take, finish });
+    this.#ask({ cluster, wants, done: 0, start: '', cut: undefined, take, finish });
   }
 
-  answered({ ticket, entries, done, after, cut, positions }: Pulled): void {
+  answered({ ticket, entries, done, start, cut, positions }: Pulled): void {
     const task = this.#questions.get(ticket)?.task;
     if (!task) return;
     this.#questions.delete(ticket);
@@ -82,7 +85,9 @@ export class Pulls implements Keepers {
     const unpacked = entries.map((entry) => unpackEntry(entry, '', calendar.nowMs));
     const answeredAtMs = wheel.nowMs;
     const arrived = (position: Position): boolean =>
-      this.streams.hasReached(position) || (!position.reliable && wheel.nowMs - answeredAtMs > FLEETING_MS);
+      this.streams.hasReached(position) ||
+      !this.books.directory.isPresent(task.cluster, position.origin) ||
+      (!position.reliable && wheel.nowMs - answeredAtMs > FLEETING_MS);
     const settled = (): boolean => unpacked.length === 0 || positions.every(arrived);
     this.#conditions.when(
       () => !this.#inReach(task.cluster) || (settled() && !store.congested),
@@ -90,7 +95,7 @@ export class Pulls implements Keepers {
       () => {
         if (!settled()) return task.finish();
         task.take(unpacked);
-        Object.assign(task, { done: task.done + done, after, cut: task.cut ?? cut });
+        Object.assign(task, { done: task.done + done, start, cut: task.cut ?? cut });
         if (task.done >= task.wants.length) task.finish(task.cut);
         else clock.defer(() => this.#ask(task));
       },
@@ -110,9 +115,9 @@ export class Pulls implements Keepers {
       if (!this.#inReach(task.cluster)) {
         this.#questions.delete(ticket);
         task.finish();
-      } else if (pull.to !== pull.from && nowMs - askedAtMs >= retryMs) {
+      } else if (nowMs - askedAtMs >= retryMs) {
         Object.assign(question, { askedAtMs: nowMs, retryMs: Math.min(2 * retryMs, LAST_RETRY_MS) });
-        this.streams.carrier.notify(pull);
+        this.#send(pull);
       }
     }
   }
@@ -130,9 +135,13 @@ export class Pulls implements Keepers {
       bytes += JSON.stringify(want).length;
     }
     const route = { from: self.cluster, to: task.cluster, origin: self.identity };
-    const pull: Pull = { type: 'pull', ...route, ticket: newId(), wants, after: task.after };
+    const pull: Pull = { type: 'pull', ...route, ticket: newId(), wants, start: task.start };
     this.#questions.set(pull.ticket, { task, pull, retryMs: FIRST_RETRY_MS, askedAtMs: wheel.nowMs });
-    if (task.cluster === self.cluster) this.keeper.answer(pull, (pulled) => this.answered(pulled));
+    this.#send(pull);
+  }
+
+  #send(pull: Pull): void {
+    if (pull.to === pull.from) this.keeper.answer(pull, (pulled) => this.answered(pulled));
     else this.streams.carrier.notify(pull);
   }
 }

@@ -1,4 +1,5 @@
 import type { Context } from '../../context.ts';
+import type { Pick } from '../../message.ts';
 import { decodeParcel, encodeParcel, type Parcel, type Run, restrict, type Stop } from './parcel.ts';
 
 /** What one incarnation of this broker has numbered for one cluster. */
@@ -35,6 +36,8 @@ export interface Debt {
   behind: boolean;
   /** As last seen. */
   absentHolders: string[];
+  /** The brokers that it has messages of shared groups for. They are waited for, whatever their interest is now. */
+  picked: Set<string>;
 }
 
 /** The origin's log: each QoS 1 or 2 message, once, until every cluster that it is owed to has stored it. */
@@ -60,6 +63,10 @@ export class Log {
 
   find(cluster: string, id: string): LoggedStream | undefined {
     return this.debts.get(cluster)?.streams.find((stream) => stream.id === id);
+  }
+
+  notePick({ cluster, broker }: Pick): void {
+    this.#debt(cluster).picked.add(broker);
   }
 
   isFull(cluster: string): boolean {
@@ -159,6 +166,7 @@ export class Log {
       movedAtMs: 0,
       behind: false,
       absentHolders: [],
+      picked: new Set<string>(),
     };
     this.debts.set(cluster, debt);
     return debt;

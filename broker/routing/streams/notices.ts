@@ -48,23 +48,23 @@ export const position = z.object({
   last: z.int(),
 });
 
-/** Asks a cluster for its retained messages. The first filter goes on `after` a topic. `origin` is who asks. */
+/** Asks a cluster for its retained messages. The first filter goes on from `start`. `origin` is who asks. */
 const pull = z.object({
   type: z.literal('pull'),
   ...route,
   ticket: z.string(),
   wants: z.array(z.object({ filter: z.string(), since: vector.optional() })),
-  after: z.string(),
+  start: z.string(),
 });
 
-/** A page of them: so many filters are `done`, and the next goes on `after` a topic. */
+/** A page of them: so many filters are `done`, and the next goes on from `start`. */
 const pulled = z.object({
   type: z.literal('pulled'),
   ...route,
   ticket: z.string(),
   entries: z.array(readableEntry),
   done: z.int().min(0),
-  after: z.string(),
+  start: z.string(),
   cut: vector,
   positions: z.array(position),
 });

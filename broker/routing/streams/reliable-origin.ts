@@ -40,6 +40,7 @@ export class ReliableOrigin {
       const obstacle = this.log.isFull(cluster) ? this.#makeRoom(cluster) : undefined;
       if (obstacle) return obstacle;
     }
+    for (const pick of message.picks) if (route.includes(pick.cluster)) this.log.notePick(pick);
     if (this.#batch.empty) store.beforeCommit(this.#append);
     this.#batch.add(message, route);
     if (this.#batch.full) this.#append();
@@ -62,11 +63,13 @@ export class ReliableOrigin {
   tick(): void {
     if (!this.context.wheel.strikes(ANNOUNCE_MS)) return;
     for (const [cluster, debt] of this.log.debts) {
+      if (!this.owes(cluster)) debt.picked.clear();
       if (debt.bytes === 0) continue;
       const { present, holders } = this.directory.audience(cluster);
       this.#countGivenUp(debt, present, holders);
+      const awaited = [...holders, ...present.filter((broker) => debt.picked.has(broker))];
       for (const stream of debt.streams) {
-        const through = Math.min(storedByAll(stream, holders), Math.max(storedByAll(stream, present), stream.overdue));
+        const through = Math.min(storedByAll(stream, awaited), Math.max(storedByAll(stream, present), stream.overdue));
         if (this.context.wheel.strikes(PATIENCE_MS)) [stream.overdue, stream.due] = [stream.due, stream.synced];
         if (through > stream.floor) this.log.free(cluster, stream, through, FREED_PER_TICK);
       }

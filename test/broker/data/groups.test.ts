@@ -128,3 +128,64 @@ test('30 s after a broker is lost its QoS 1 messages go to another member, and Q
     numbers(40).slice(20),
   );
 });
+
+test('the only member of a group gets each message once more after a restart, not twice', (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  const only = Object.assign(world.subscriber(a1, SHARE, 1, { persistent: true }), { mute: true });
+  for (const number of numbers(5)) world.publish(a1, 'jobs/x', String(number));
+  world.run(2000);
+  Object.assign(only, { absent: true }).drop();
+  world.run(2000);
+  a1.kill();
+  a1.start();
+  Object.assign(only, { absent: false, mute: false, received: [] });
+  world.run(10_000);
+  t.deepEqual(only.payloads.map(Number), numbers(5));
+});
+
+test('QoS 1 for a cut-off broker whose member has left waits for an offline member', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const gone = world.subscriber(b1, SHARE, 1);
+  const offline = world.subscriber(a1, SHARE, 1, { persistent: true });
+  offline.leave();
+  world.run(1000);
+  const publisher = world.client(a1);
+  const heal = world.isolate(b1);
+  for (const number of numbers(10)) publisher.publish('jobs', String(number), 1);
+  world.run(1000);
+  gone.leave();
+  world.run(120_000);
+  heal();
+  world.run(20_000);
+  offline.absent = false;
+  world.run(2000);
+  t.deepEqual([offline.sessionPresent, got(gone, offline)], [true, numbers(10)]);
+});
+
+test('QoS 2 that waits for a cut-off broker whose member has left goes to another member after the heal', (t) => {
+  const world = simulate(t);
+  const { a1, b1, c1 } = world.build({ a: 1, b: 1, c: 1 });
+  const [gone, spare] = [b1, c1].map((host) => world.subscriber(host, SHARE, 2));
+  const heal = world.isolate(b1);
+  publish(world, a1, 10, 2);
+  gone.leave();
+  world.run(120_000);
+  heal();
+  world.run(10_000);
+  t.deepEqual(got(gone, spare), numbers(10));
+});
+
+test('what a cut-off origin had picked for a broker whose member has since left goes to another', (t) => {
+  const world = simulate(t);
+  const { a1, b1, c1 } = world.build({ a: 1, b: 1, c: 1 });
+  const [gone, spare] = [b1, c1].map((host) => world.subscriber(host, SHARE, 2));
+  const heal = world.isolate(a1);
+  publish(world, a1, 10, 2);
+  gone.leave();
+  world.run(120_000);
+  heal();
+  world.run(10_000);
+  t.deepEqual(got(gone, spare), numbers(10));
+});

@@ -207,3 +207,66 @@ for (const offsetMs of [-30 * DAY_MS, 30 * DAY_MS]) {
     }
   });
 }
+
+test('a subscription gets what a member of another cluster retained while it was cut off', (t) => {
+  const world = simulate(t);
+  const { a1, a2, b1 } = world.build({ a: 2, b: 1 });
+  world.publish(a1, 'x', 'old', 1, RETAIN);
+  const heal = world.isolate(a2);
+  world.run(10_000);
+  world.publish(a2, 'x', 'new', 1, RETAIN);
+  const subscriber = world.subscriber(b1, 'x', 1);
+  world.run(1000);
+  heal();
+  world.converge();
+  world.run(60_000);
+  t.deepEqual(subscriber.payloads, ['old', 'new']);
+});
+
+test('a subscription gets what a member of another cluster had alone when it was killed', (t) => {
+  const world = simulate(t);
+  const { a1, a2, b1 } = world.build({ a: 2, b: 1 });
+  world.publish(a1, 'x', 'old', 1, RETAIN);
+  world.run(500);
+  a1.powerOff();
+  world.converge();
+  world.publish(a2, 'x', 'new', 1, RETAIN);
+  a2.powerOff();
+  a1.start();
+  world.converge();
+  const subscriber = world.subscriber(b1, 'x', 1);
+  world.run(2000);
+  a2.start();
+  world.run(60_000);
+  t.deepEqual([world.retainedAt(a1), subscriber.payloads], [['x=new'], ['old', 'new']]);
+});
+
+test('a pull ends although a member of the other cluster dies with a backlog', (t) => {
+  const world = simulate(t);
+  const { a1, a2, b1 } = world.build({ a: 2, b: 1 });
+  world.publish(a1, 'x', 'kept', 1, RETAIN);
+  world.subscriber(b1, 'bulk', 1);
+  const heal = world.isolate(b1);
+  world.run(10_000);
+  for (let count = 0; count < 200; count++) world.publish(a2, 'bulk', 'x'.repeat(50_000));
+  world.internet.wan.bytesPerMs = 125;
+  heal();
+  world.run(10_000);
+  const subscriber = world.subscriber(b1, 'x', 1);
+  world.run(20_000);
+  a2.powerOff();
+  world.run(10_000);
+  t.deepEqual(subscriber.payloads, ['kept']);
+});
+
+test('retained messages follow SUBACK although the broker restarts', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  world.publish(a1, 'x', 'kept', 1, RETAIN);
+  world.retainedAt(b1);
+  const subscriber = world.subscriber(b1, 'x', 1, { persistent: true });
+  b1.kill();
+  b1.start();
+  world.run(20_000);
+  t.deepEqual([subscriber.sessionPresent, subscriber.payloads], [true, ['kept']]);
+});

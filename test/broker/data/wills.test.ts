@@ -139,3 +139,60 @@ test('a member that was off for days has no copy of a will that was withdrawn me
   world.run(30_000);
   t.deepEqual(watcher.payloads, ['online']);
 });
+
+test('a will goes out once although another member is cut off', (t) => {
+  const world = simulate(t);
+  const { a1, a2, a3, b1 } = world.build({ a: 3, b: 1 });
+  const watcher = world.subscriber(b1, 'state/#', 1);
+  const flag = (topic) => ({ topic, payload: topic, qos: 1, retain: true });
+  const polite = world.client(a1, { will: flag('state/polite') });
+  const rude = world.client(a2, { will: flag('state/rude') });
+  world.run(500);
+  const heal = world.isolate(a3);
+  world.run(3000);
+  polite.leave();
+  Object.assign(rude, { absent: true }).drop();
+  world.run(20_000);
+  heal();
+  world.run(30_000);
+  t.deepEqual(watcher.payloads, ['state/rude']);
+});
+
+test('a broker that boots before its switch does not say that connected devices are offline', (t) => {
+  const world = simulate(t);
+  const { a1, a3, b1 } = world.build({ a: 3, b: 1 });
+  const watcher = world.subscriber(b1, 'state', 1);
+  const client = world.client(a1, { id: 'device', will: { topic: 'state', payload: 'offline', qos: 1, retain: true } });
+  world.run(500);
+  a3.powerOff();
+  world.run(3000);
+  const heal = world.isolate(a3);
+  a3.start();
+  world.run(20_000);
+  heal();
+  world.run(20_000);
+  t.deepEqual([watcher.payloads, client.farewell], [[], undefined]);
+});
+
+test('the last of three brokers publishes the wills of two that were killed together', (t) => {
+  const world = simulate(t);
+  const { a1, a2, a3 } = world.build({ a: 3 });
+  const watcher = world.subscriber(a3, 'state', 1);
+  device(world, a1).absent = true;
+  world.run(500);
+  for (const host of [a1, a2]) host.kill();
+  world.run(16_000);
+  t.deepEqual(watcher.payloads, ['online', 'offline']);
+});
+
+test('one of two brokers publishes the wills of the other, also while the WAN has long been down', (t) => {
+  const world = simulate(t);
+  const { a1, a2 } = world.build({ a: 2, b: 1 });
+  const watcher = world.subscriber(a2, 'state', 1);
+  device(world, a1).absent = true;
+  world.isolate(a1, a2);
+  world.run(60_000);
+  a1.powerOff();
+  world.run(14_000);
+  t.deepEqual(watcher.payloads, ['online', 'offline']);
+});
