@@ -105,7 +105,8 @@ export class Wills {
     for (const [broker, clients] of this.#byBroker) {
       const awayS = broker === self.identity || clients.size === 0 ? 0 : (members.awayS(broker) ?? 0);
       if (awayS <= LOST_S || !members.isLost(broker)) continue;
-      for (const [clientId, afterS] of clients) if (awayS > afterS && left-- > 0) this.#mourn(clientId);
+      for (const [clientId, afterS] of clients)
+        if (awayS > afterS && left-- > 0) this.#mourn(clientId, this.#live(clientId));
     }
   }
 
@@ -150,17 +151,18 @@ export class Wills {
     this.#stopTimer(clientId);
     const will = this.#own(clientId);
     if (!will) return;
-    if (this.#send(clientId, will)) this.#amend(clientId, NO_BYTES);
+    if (this.#mourn(clientId, will)) this.#amend(clientId, NO_BYTES);
     else this.#publishAfter(clientId, RETRY_MS);
   }
 
-  #mourn(clientId: string): void {
+  /** The client may meanwhile be connected to a broker that this one cannot hear, which must learn of this. */
+  #mourn(clientId: string, will: Testament | undefined): boolean {
     const { calendar, ledger } = this.context;
-    const will = this.#live(clientId);
-    if (will && !this.#send(clientId, will)) return;
+    if (will && !this.#send(clientId, will)) return false;
     const expiresAtMs = calendar.nowMs + MOURNED_MS;
     if (will) ledger.put({ kind: 'mourned', key: clientId, value: Buffer.from(String(will.since)), expiresAtMs });
     this.#index(clientId);
+    return true;
   }
 
   /** False if it has to be tried again. */

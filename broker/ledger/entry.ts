@@ -14,7 +14,7 @@ export const SCOPES = {
   session: 'cluster',
   /** By client id: its will, until that is published or withdrawn. */
   will: 'cluster',
-  /** By client id: a will that was published for a lost broker. */
+  /** By client id: the will that was published last, and when. */
   mourned: 'cluster',
   /** By name. */
   user: 'network',

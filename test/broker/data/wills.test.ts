@@ -196,3 +196,13 @@ test('one of two brokers publishes the wills of the other, also while the WAN ha
   world.run(14_000);
   t.deepEqual(watcher.payloads, ['online', 'offline']);
 });
+
+test('a will that a cut-off broker publishes late, for a client that has moved on, is not the last word', (t) => {
+  const { world, watcher, a2, a3, b1 } = network(t);
+  const client = device(world, a3);
+  world.run(500);
+  a3.process.pause(5000);
+  client.moveTo(a2);
+  world.run(15_000);
+  t.deepEqual([watcher.payloads.at(-1), world.retainedAt(b1)], ['online', ['state=online']]);
+});
