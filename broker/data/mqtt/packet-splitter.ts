@@ -43,6 +43,7 @@ export class PacketSplitter {
       );
     }
     if (at + length > buffer.length) return this.#await(packetBytes);
+    this.#neededBytes = 0;
     this.start = start;
     this.bodyStart = at;
     this.end = at + length;

@@ -164,28 +164,20 @@ test('QoS 1 for a cut-off broker whose member has left waits for an offline memb
   t.deepEqual([offline.sessionPresent, got(gone, offline)], [true, numbers(10)]);
 });
 
-test('QoS 2 that waits for a cut-off broker whose member has left goes to another member after the heal', (t) => {
-  const world = simulate(t);
-  const { a1, b1, c1 } = world.build({ a: 1, b: 1, c: 1 });
-  const [gone, spare] = [b1, c1].map((host) => world.subscriber(host, SHARE, 2));
-  const heal = world.isolate(b1);
-  publish(world, a1, 10, 2);
-  gone.leave();
-  world.run(120_000);
-  heal();
-  world.run(10_000);
-  t.deepEqual(got(gone, spare), numbers(10));
-});
-
-test('what a cut-off origin had picked for a broker whose member has since left goes to another', (t) => {
-  const world = simulate(t);
-  const { a1, b1, c1 } = world.build({ a: 1, b: 1, c: 1 });
-  const [gone, spare] = [b1, c1].map((host) => world.subscriber(host, SHARE, 2));
-  const heal = world.isolate(a1);
-  publish(world, a1, 10, 2);
-  gone.leave();
-  world.run(120_000);
-  heal();
-  world.run(10_000);
-  t.deepEqual(got(gone, spare), numbers(10));
-});
+for (const [role, name] of [
+  ['picked broker', 'b1'],
+  ['origin', 'a1'],
+]) {
+  test(`QoS 2 that waits while the ${role} is cut off, for a member that has since left, goes to another`, (t) => {
+    const world = simulate(t);
+    const hosts = world.build({ a: 1, b: 1, c: 1 });
+    const [gone, spare] = [hosts.b1, hosts.c1].map((host) => world.subscriber(host, SHARE, 2));
+    const heal = world.isolate(hosts[name]);
+    publish(world, hosts.a1, 10, 2);
+    gone.leave();
+    world.run(120_000);
+    heal();
+    world.run(10_000);
+    t.deepEqual(got(gone, spare), numbers(10));
+  });
+}
