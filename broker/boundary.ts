@@ -50,7 +50,7 @@ export interface Want {
 /** The clusters that keep retained messages. */
 export interface Keepers {
   /** Those in reach, this one included, each with its era. In a new era it may have values that never came live. */
-  readonly current: ReadonlyMap<string, string>;
+  eras(): Map<string, string>;
   /** False while a cluster or a member is away that has not been given up. */
   readonly allPresent: boolean;
   /** This broker has some. */
@@ -96,7 +96,7 @@ export interface Delivery {
 }
 
 /** The MQTT door, as the routing module sees it. */
-export interface Reception {
+export interface Door {
   claimed(claim: Claim): void;
   /** For the connections here, to tell a member that has just joined. */
   standingClaims(): Claim[];

@@ -26,3 +26,8 @@ loopback.addAddress('::1', 'ipv6');
 export function isLoopback(host: string): boolean {
   return host === 'localhost' || loopback.check(host, isIP(host) === 6 ? 'ipv6' : 'ipv4');
 }
+
+/** Takes a host as a URL has it. A web page can point any other name at this host, by DNS rebinding. */
+export function isLiteralHost(host: string): boolean {
+  return host.toLowerCase() === 'localhost' || isIP(host.replace(/^\[(.*)\]$/, '$1')) !== 0;
+}

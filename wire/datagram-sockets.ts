@@ -1,7 +1,8 @@
 import { createSocket, type RemoteInfo, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { type Endpoint, parseEndpoint } from './address.ts';
-import { explainBindError, ignore, type PortAdvice } from './listen.ts';
+import { ignore } from './ignore.ts';
+import { explainBindError, type PortAdvice } from './listen.ts';
 
 const RECEIVE_BUFFER_BYTES = 4 * 2 ** 20;
 

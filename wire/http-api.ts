@@ -1,6 +1,5 @@
 import { createServer, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
-import { isIP } from 'node:net';
-import { type Endpoint, isLoopback } from './address.ts';
+import { type Endpoint, isLiteralHost, isLoopback } from './address.ts';
 import { SetupError } from './errors.ts';
 import { type Listening, listen } from './listen.ts';
 
@@ -107,7 +106,7 @@ export async function readJson(request: IncomingMessage, maxBytes: number): Prom
 
 /** A browser names the page behind every POST and every read across origins. Links may still be followed. */
 function refuseOtherOrigins({ headers, method, socket }: IncomingMessage): void {
-  if (isLoopback(socket.localAddress ?? '') && !namesThisHost(headers.host)) {
+  if (isLoopback(socket.localAddress ?? '') && !isLiteralHost(headers.host?.replace(/:\d+$/, '') ?? 'localhost')) {
     throw new Refusal(403, 'this port answers only to localhost or an IP address');
   }
   const foreign = headers.origin !== undefined && headers.origin.replace(/^https?:\/\//, '') !== headers.host;
@@ -115,10 +114,4 @@ function refuseOtherOrigins({ headers, method, socket }: IncomingMessage): void 
   if (foreign || (headers['sec-fetch-site']?.endsWith('-site') && !followsLink)) {
     throw new Refusal(403, 'this port does not answer web pages of another origin');
   }
-}
-
-/** A web page can point a name of its own at loopback, and would then be allowed to read the answer. */
-function namesThisHost(header = 'localhost'): boolean {
-  const host = header.replace(/:\d+$/, '').replace(/^\[(.*)\]$/, '$1');
-  return host.toLowerCase() === 'localhost' || isIP(host) !== 0;
 }

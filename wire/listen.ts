@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { AddressInfo, Server, Socket } from 'node:net';
 import type { Endpoint } from './address.ts';
 import { SetupError } from './errors.ts';
+import { ignore } from './ignore.ts';
 
 /** What to tell a user whose port cannot be had. */
 export interface PortAdvice {
@@ -52,6 +53,3 @@ export async function listen(server: Server, endpoint: Endpoint, advice: PortAdv
     },
   };
 }
-
-/** For errors of sockets, which `close` follows. */
-export function ignore(): void {}

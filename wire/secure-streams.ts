@@ -1,9 +1,10 @@
 import { constants } from 'node:crypto';
 import { connect, createServer, type TLSSocket } from 'node:tls';
 import { type Endpoint, isLoopback, parseEndpoint } from './address.ts';
+import { ignore } from './ignore.ts';
 import { NetworkKey } from './key.ts';
 import type { Keyring } from './keyring.ts';
-import { ignore, type Listening, listen, type PortAdvice } from './listen.ts';
+import { type Listening, listen, type PortAdvice } from './listen.ts';
 import type { Dialer, DialOutcome, Stream } from './network.ts';
 
 const HANDSHAKE_MS = 10_000;

@@ -1,7 +1,4 @@
-const SLASH = 0x2f;
-const PLUS = 0x2b;
-const HASH = 0x23;
-const DOLLAR = 0x24;
+import { hidesFrom, matches } from '../../topics/filters.ts';
 
 /** Filters that topics are matched against without allocating. */
 export class FilterList {
@@ -15,27 +12,9 @@ export class FilterList {
 
   matches(topic: string): boolean {
     if (this.#exact.has(topic)) return true;
-    for (const filter of this.#wild) if (matchesInPlace(filter, topic)) return true;
+    for (const filter of this.#wild) if (matches(filter, topic)) return true;
     return false;
   }
-}
-
-function matchesInPlace(filter: string, topic: string): boolean {
-  if (hidesFrom(filter, topic)) return false;
-  let at = 0;
-  for (let index = 0; index < filter.length; index++) {
-    const wanted = filter.charCodeAt(index);
-    if (wanted === HASH) return true;
-    if (wanted === PLUS) while (at < topic.length && topic.charCodeAt(at) !== SLASH) at++;
-    else if (at === topic.length) return wanted === SLASH && filter.charCodeAt(index + 1) === HASH;
-    else if (wanted !== topic.charCodeAt(at++)) return false;
-  }
-  return at === topic.length;
-}
-
-/** A leading wildcard does not match a topic that starts with $ [MQTT-4.7.2-1]. */
-function hidesFrom(filter: string, topic: string): boolean {
-  return topic.charCodeAt(0) === DOLLAR && (filter.charCodeAt(0) === PLUS || filter.charCodeAt(0) === HASH);
 }
 
 /** The filter of the topics that both match, if there are any. */

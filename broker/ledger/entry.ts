@@ -25,7 +25,7 @@ export const SCOPES = {
 export type Kind = keyof typeof SCOPES;
 
 /** Retained messages may come in any amount, so they are numbered apart, and nothing else waits behind them. */
-export function isBulk(kind: Kind): boolean {
+function isBulk(kind: Kind): boolean {
   return kind === 'retained' || kind === 'erased';
 }
 

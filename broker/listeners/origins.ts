@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { isIP } from 'node:net';
+import { isLiteralHost } from '../../wire/address.ts';
 
 export interface OriginPolicy {
   /** The origins whose pages count as the operator's own. */
@@ -27,8 +27,7 @@ export function foreignOrigin(headers: IncomingHttpHeaders, policy: OriginPolicy
 function namesListener(page: URL, host: string | undefined, { secure, ownsName }: OriginPolicy): boolean {
   const dialled = parse(`${secure ? 'https' : 'http'}://${host ?? ''}`);
   if (dialled?.hostname !== page.hostname || portOf(dialled) !== portOf(page)) return false;
-  const name = page.hostname.replace(/^\[(.*)\]$/, '$1');
-  return name === 'localhost' || isIP(name) !== 0 || ownsName(name);
+  return isLiteralHost(page.hostname) || ownsName(page.hostname);
 }
 
 function portOf({ port, protocol }: URL): string | undefined {

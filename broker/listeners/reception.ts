@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { type Server, TLSSocket } from 'node:tls';
-import { ignore } from '../../wire/listen.ts';
+import { ignore } from '../../wire/ignore.ts';
 import type { Stream } from '../../wire/network.ts';
 import type { RateLimitedLog } from '../../wire/rate-limited-log.ts';
 import type { Visitor } from '../access/permit.ts';

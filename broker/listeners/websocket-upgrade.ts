@@ -1,7 +1,7 @@
 import { type Server, STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import { type ServerOptions, WebSocketServer } from 'ws';
-import { ignore } from '../../wire/listen.ts';
+import { ignore } from '../../wire/ignore.ts';
 import type { Visitor } from '../access/permit.ts';
 import { foreignOrigin, type OriginPolicy } from './origins.ts';
 import type { Reception } from './reception.ts';

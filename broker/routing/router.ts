@@ -1,7 +1,7 @@
 import { MalformedError } from '../../wire/bytes.ts';
 import { CONTROL, decodeControl, encodeControl, isControl } from '../../wire/frames.ts';
 import type { Network, Stream } from '../../wire/network.ts';
-import type { Delivery, Outcome, Reception, Routing } from '../boundary.ts';
+import type { Delivery, Door, Outcome, Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import type { Interest } from '../interest.ts';
 import type { Message } from '../message.ts';
@@ -42,7 +42,7 @@ export class Router implements Routing {
   readonly #secondPicks: SecondPicks;
   // Both are there before anything arrives.
   #delivery!: Delivery;
-  #reception!: Reception;
+  #door!: Door;
   readonly #awaitingReady: (() => void)[] = [];
   /** True while no other broker can be holding a message for this one. */
   #unheardOf = false;
@@ -77,10 +77,10 @@ export class Router implements Routing {
     this.#gossip = new Gossip(context, membership, channel);
     this.#canvass = new Canvass(context, membership, this.#gossip, {
       send: (message) => this.#tell(message),
-      claimed: (claim) => this.#reception.claimed(claim),
+      claimed: (claim) => this.#door.claimed(claim),
       positions,
     });
-    this.members = new Fellows(context, network, membership, books, this.#gossip, this.#canvass, () => this.#reception);
+    this.members = new Fellows(context, network, membership, books, this.#gossip, this.#canvass, () => this.#door);
     this.#keeper = new Keeper(context, this.#canvass, positions);
     this.keepers = new Pulls(context, membership, books, this.streams, this.#keeper);
     this.groups = new Seats(context, books.directory, (mark, interest) => books.setInterest(mark, interest));
@@ -88,9 +88,9 @@ export class Router implements Routing {
   }
 
   /** The data module has set the interest of the sessions that it restored. */
-  start(delivery: Delivery, reception: Reception): void {
+  start(delivery: Delivery, door: Door): void {
     this.#delivery = delivery;
-    this.#reception = reception;
+    this.#door = door;
     this.#unheardOf = this.books.own.holdS === 0;
     this.books.tables.restore();
     this.network.listen({

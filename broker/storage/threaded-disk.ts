@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { statfs } from 'node:fs/promises';
 import { Worker } from 'node:worker_threads';
 import type { Database } from 'better-sqlite3';
-import { ignore } from '../../wire/listen.ts';
+import { ignore } from '../../wire/ignore.ts';
 import { bytesOf, type Disk, type Write } from './disk.ts';
 
 const MEASURE_MS = 500;

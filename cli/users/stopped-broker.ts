@@ -9,7 +9,7 @@ import { MIGRATIONS } from '../../broker/storage/schema.ts';
 import { Store } from '../../broker/storage/store.ts';
 import { systemClock } from '../../wire/clock.ts';
 import { explainDatabaseError, openDataDirectory } from '../../wire/database.ts';
-import { ignore } from '../../wire/listen.ts';
+import { ignore } from '../../wire/ignore.ts';
 
 /** Works on the data directory itself, as one more run of its broker. The next run passes the change on. */
 export async function askStoppedBroker(directory: string, change: Change | undefined): Promise<Listing> {

@@ -21,10 +21,6 @@ export async function plainClient(t, broker, protocolVersion) {
   return client;
 }
 
-export function numbers(count) {
-  return Array.from({ length: count }, (_, index) => String(index));
-}
-
 export async function receiveTexts(consumer, count) {
   const texts = [];
   while (texts.length < count) texts.push((await consumer.receive(10_000)).text);

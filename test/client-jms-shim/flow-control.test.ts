@@ -1,6 +1,7 @@
 import test from 'ava';
 import { BufferFullError } from '../../client-jms-shim/index.ts';
-import { numbers, openSession, receiveTexts } from './clients.ts';
+import { numerals } from '../support/numbers.ts';
+import { openSession, receiveTexts } from './clients.ts';
 import { scriptedBroker } from './scripted-broker.ts';
 
 /** A consumer whose buffer is full at its third message. */
@@ -9,7 +10,7 @@ async function smallConsumer(t) {
   const opened = await openSession(t, broker, { receiveBufferBytes: 600 });
   const [consumer] = await Promise.all([opened.session.createConsumer('a'), broker.answerSubscribe(1)]);
   const deliver = async (count, qos) => {
-    for (const payload of numbers(count)) {
+    for (const payload of numerals(count)) {
       broker.send({ cmd: 'publish', topic: 'a', payload, qos, messageId: Number(payload) + 1 });
     }
     await broker.sync(opened.session);
@@ -24,7 +25,7 @@ test('a full consumer holds acknowledgements back, and sends them in order once 
   await deliver(6, 1);
   t.deepEqual(acknowledged(), [1, 2]);
   t.deepEqual(statuses, ['slow-consumer']);
-  t.deepEqual(await receiveTexts(consumer, 6), numbers(6));
+  t.deepEqual(await receiveTexts(consumer, 6), numerals(6));
   await broker.sync(session);
   t.deepEqual(acknowledged(), [1, 2, 3, 4, 5, 6]);
   t.deepEqual(errors, []);
@@ -45,7 +46,7 @@ test('QoS 0 messages beyond the buffer are counted, and reported once', async (t
   t.is(consumer.droppedMessages, 7);
   t.is(errors.length, 1);
   t.true(errors[0] instanceof BufferFullError);
-  t.deepEqual(await receiveTexts(consumer, 3), numbers(3));
+  t.deepEqual(await receiveTexts(consumer, 3), numerals(3));
 });
 
 test('a broker that ignores Receive Maximum cannot fill the memory', async (t) => {
@@ -61,13 +62,13 @@ test("sends keep within the broker's Receive Maximum, and resolve on their ackno
   const { session } = await openSession(t, broker);
   const producer = session.createProducer('a');
   const resolved = [];
-  const sends = numbers(3).map((text) => producer.send(text).then(() => resolved.push(text)));
+  const sends = numerals(3).map((text) => producer.send(text).then(() => resolved.push(text)));
   await broker.sync(session);
   t.is(broker.received('publish').length, 2);
   t.deepEqual(resolved, []);
   for (const count of [1, 2, 3]) await broker.answerPublish(count);
   await Promise.all(sends);
-  t.deepEqual(resolved, numbers(3));
+  t.deepEqual(resolved, numerals(3));
 });
 
 test('a full send buffer refuses a message, and takes more once it has drained', async (t) => {

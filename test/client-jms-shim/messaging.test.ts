@@ -7,9 +7,10 @@ import {
   MessageFormatError,
   Topic,
 } from '../../client-jms-shim/index.ts';
+import { numerals } from '../support/numbers.ts';
 import { runBroker } from '../support/running.ts';
 import { until } from '../support/wait.ts';
-import { numbers, openSession, plainClient, receiveTexts } from './clients.ts';
+import { openSession, plainClient, receiveTexts } from './clients.ts';
 
 async function oneTopic(t, options) {
   const broker = await runBroker(t);
@@ -78,11 +79,11 @@ for (const protocolVersion of [4, 5]) {
 test('consumers of one topic each get each message once, and closing one leaves the others', async (t) => {
   const { connection, session, topic, consumer: first, producer } = await oneTopic(t);
   const second = await connection.createSession().createConsumer(topic);
-  await Promise.all(numbers(3).map((text) => producer.send(text)));
-  t.deepEqual(await receiveTexts(first, 3), numbers(3));
+  await Promise.all(numerals(3).map((text) => producer.send(text)));
+  t.deepEqual(await receiveTexts(first, 3), numerals(3));
   await first.close();
   await producer.send('3');
-  t.deepEqual(await receiveTexts(second, 4), numbers(4));
+  t.deepEqual(await receiveTexts(second, 4), numerals(4));
 
   await second.close();
   const third = await session.createConsumer(topic);
@@ -106,21 +107,21 @@ test('iteration yields messages in order and ends at the close', async (t) => {
   const iterated = (async () => {
     for await (const message of consumer) texts.push(message.text);
   })();
-  await Promise.all(numbers(500).map((text) => producer.send(text)));
+  await Promise.all(numerals(500).map((text) => producer.send(text)));
   await until(() => texts.length >= 500, 'every message');
   await connection.close();
   await iterated;
-  t.deepEqual(texts, numbers(500));
+  t.deepEqual(texts, numerals(500));
 });
 
 test('a listener that awaits a send gets on, even with its buffer full', async (t) => {
   const { broker, session, consumer, producer, statuses } = await oneTopic(t, { receiveBufferBytes: 1000 });
   const echoes = await (await openSession(t, broker)).session.createConsumer('echo');
-  await Promise.all(numbers(200).map((text) => producer.send(text)));
+  await Promise.all(numerals(200).map((text) => producer.send(text)));
   await until(() => statuses.includes('slow-consumer'), 'a full buffer');
   const echo = session.createProducer('echo');
   consumer.setMessageListener((message) => echo.send(message));
-  t.deepEqual(await receiveTexts(echoes, 200), numbers(200));
+  t.deepEqual(await receiveTexts(echoes, 200), numerals(200));
   t.is(consumer.droppedMessages, 0);
 });
 
@@ -187,11 +188,11 @@ test('after a restart of the broker, consumers are subscribed again and waiting 
   const { broker, session, consumer, producer, errors, statuses } = await oneTopic(t);
   await broker.stop();
   await until(() => statuses.includes('disconnected'), 'the loss');
-  const sent = Promise.all(numbers(3).map((text) => producer.send(text)));
+  const sent = Promise.all(numerals(3).map((text) => producer.send(text)));
   const created = session.createConsumer('other');
   await runBroker(t, { mqttPort: broker.mqtt.port });
   await sent;
-  t.deepEqual(await receiveTexts(consumer, 3), numbers(3));
+  t.deepEqual(await receiveTexts(consumer, 3), numerals(3));
   const other = await created;
   await session.createProducer('other').send('new');
   t.is((await other.receive()).text, 'new');

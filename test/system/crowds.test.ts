@@ -1,10 +1,10 @@
 import test from 'ava';
 import { RawClient } from '../support/mqtt.ts';
+import { numbers } from '../support/numbers.ts';
 import { createNetwork, untilFormed } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
 
 const at = ({ mqttPort }) => ({ host: '127.0.0.1', port: mqttPort });
-const numbers = (count) => Array.from({ length: count }, (_, index) => index);
 
 async function twoSites(t) {
   const network = await createNetwork(t);

@@ -1,6 +1,6 @@
 import type { Stream } from '../../../wire/network.ts';
 import type { Login, Visitor } from '../../access/permit.ts';
-import type { Claim, Reception } from '../../boundary.ts';
+import type { Claim, Door } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Data } from '../data.ts';
 import { Arrival, type Guest } from './arrival.ts';
@@ -10,7 +10,7 @@ import { Splice } from './splice.ts';
 import { Turnstile } from './turnstile.ts';
 
 /** The MQTT door. It knows who is here, and keeps each client id to one connection in the cluster. */
-export class MqttDoor implements Reception {
+export class MqttDoor implements Door {
   /** By client id. */
   readonly connected = new Map<string, Connection>();
   readonly turnstile: Turnstile;

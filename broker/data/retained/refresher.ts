@@ -40,7 +40,7 @@ export class Refresher {
   tick(): void {
     if (!this.routing.ready || !this.context.wheel.strikes(LOOK_MS)) return;
     const before = this.#keepers;
-    this.#keepers = new Map(this.routing.keepers.current);
+    this.#keepers = this.routing.keepers.eras();
     const returned = [...this.#keepers].filter(([cluster, era]) => before.get(cluster) !== era);
     if (returned.length === 0) return;
     this.routing.whenKnown((confirmed) => {
@@ -55,7 +55,7 @@ export class Refresher {
   #pullAsked(): void {
     const asked = this.#asked;
     this.#asked = new Map();
-    const clusters = [...this.routing.keepers.current.keys()];
+    const clusters = [...this.routing.keepers.eras().keys()];
     let left = clusters.length + 1;
     const answered = (): void => {
       if (--left === 0) for (const done of [...asked.values()].flat()) done();

@@ -122,10 +122,10 @@ export class Replays {
   }
 
   #pulled(entry: Entry): void {
-    const advance = this.retained.notePulled(entry);
-    if (!advance) return;
-    if (this.#serving.size > 0 || this.#changed.has(entry.key)) this.#note(entry.key, false);
-    if (advance.news) this.#tell(advance.news, false);
+    this.retained.notePulled(entry, (news) => {
+      if (this.#serving.size > 0 || this.#changed.has(entry.key)) this.#note(entry.key, false);
+      if (news) this.#tell(news, false);
+    });
   }
 
   #restate(topic: string): void {

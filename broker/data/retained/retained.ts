@@ -48,15 +48,15 @@ export class Retained {
     return !known || !isNewer(known, value);
   }
 
-  /** A value has been pulled. Gives the message for standing subscriptions, if it is news to them. */
-  notePulled(entry: Entry): { news: Message | undefined } | undefined {
+  /** A value has been pulled. If it is the newest, `advanced` gets what to tell standing subscriptions, if anything. */
+  notePulled(entry: Entry, advanced: (news: Message | undefined) => void): void {
     const { calendar, ledger } = this.context;
     const known = ledger.get('known', entry.key);
-    if (!isNewer(entry, known)) return undefined;
+    if (!isNewer(entry, known)) return;
     calendar.hear(entry.stamp);
     ledger.put({ ...entry, kind: 'known' });
     const news = this.latest(entry.key);
-    return { news: news?.empty && (!known || this.#view(known).empty) ? undefined : news };
+    advanced(news?.empty && (!known || this.#view(known).empty) ? undefined : news);
   }
 
   /** What a new subscription gets. */

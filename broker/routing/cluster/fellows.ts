@@ -1,6 +1,6 @@
 import type { Dialer, Stream } from '../../../wire/network.ts';
 import type { Login } from '../../access/permit.ts';
-import type { Claim, Members, Reception } from '../../boundary.ts';
+import type { Claim, Door, Members } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Gossip } from '../gossip/gossip.ts';
 import type { Bookkeeper } from '../tables/bookkeeper.ts';
@@ -23,10 +23,10 @@ export class Fellows implements Members {
     books: Bookkeeper,
     private readonly gossip: Gossip,
     private readonly rounds: Canvass,
-    private readonly reception: () => Reception,
+    private readonly door: () => Door,
   ) {
     this.#losses = new Losses(context, dialer, membership, books);
-    this.pipes = new Pipes(context, dialer, membership, (stream, login) => reception().piped(stream, login));
+    this.pipes = new Pipes(context, dialer, membership, (stream, login) => door().piped(stream, login));
   }
 
   get representing(): boolean {
@@ -60,7 +60,7 @@ export class Fellows implements Members {
     this.#known = new Set(present);
     this.pipes.rosterChanged();
     this.#losses.rosterChanged();
-    const claims = joined ? this.reception().standingClaims() : [];
+    const claims = joined ? this.door().standingClaims() : [];
     if (claims.length > 0) this.rounds.ask({ claims }, 0, () => {});
   }
 

@@ -8,7 +8,7 @@ import type { Stream } from '../../../wire/network.ts';
 export const OPEN = 1;
 export const BYTES = 2;
 /** Another `CREDIT_BYTES` have been read. */
-export const CREDIT = 3;
+const CREDIT = 3;
 export const END = 4;
 
 const CREDIT_BYTES = 64 * 2 ** 10;

@@ -50,7 +50,7 @@ export class Pulls implements Keepers {
   }
 
   /** An era ends with a tenure, and when a member joins, which may bring values with it. */
-  get current(): Map<string, string> {
+  eras(): Map<string, string> {
     const { directory, tables } = this.books;
     const { cluster: own } = this.context.self;
     const { roster } = this.membership;

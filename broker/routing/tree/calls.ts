@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { Clock } from '../../../wire/clock.ts';
 import { decodeControl } from '../../../wire/frames.ts';
+import { ignore } from '../../../wire/ignore.ts';
 import { Link } from '../../../wire/link.ts';
-import { ignore } from '../../../wire/listen.ts';
 import type { Stream } from '../../../wire/network.ts';
 import { pipesHello } from '../cluster/pipes.ts';
 import { type Answer, answer, type Hello, hello } from './messages.ts';

@@ -1,25 +1,9 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import test from 'ava';
-import mqtt from 'mqtt-packet';
 import { simulate } from '../../simulator/world.ts';
 import { addRule, addUser, removeUser, SHA512 } from './fixtures.ts';
+import { change, logIn } from './simulated.ts';
 
-const change = (host, action, ...details) => host.process.run(() => action(host.broker.access, ...details));
 const knows = (host, name) => host.broker.access.roster.user(name) !== undefined;
-
-/** A connection that has had its CONNACK. The hash is of the one kind that needs no other thread. */
-async function logIn(world, host, username) {
-  const client = { packets: [], closed: false };
-  const parser = mqtt.parser({ protocolVersion: 5 }).on('packet', (packet) => client.packets.push(packet));
-  const stream = host.connect(world.process);
-  stream.on('data', (bytes) => parser.parse(bytes)).on('close', () => Object.assign(client, { closed: true }));
-  const connect = { cmd: 'connect', protocolVersion: 5, clientId: '', keepalive: 0, username, password: 'pä ss' };
-  stream.write(mqtt.generate(connect));
-  world.run(10);
-  await nextTurn();
-  world.until(() => client.packets.length > 0, 'CONNACK');
-  return Object.assign(client, { code: client.packets[0].reasonCode });
-}
 
 test('a user that is added at one broker logs in at all, and is disconnected at all when another removes it', async (t) => {
   const world = simulate(t);

@@ -1,35 +1,7 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import test from 'ava';
-import mqtt from 'mqtt-packet';
 import { simulate } from '../../simulator/world.ts';
 import { addRule, addUser, PBKDF2, removeUser, SHA512 } from './fixtures.ts';
-
-const change = (host, action, ...details) => host.process.run(() => action(host.broker.access, ...details));
-
-async function logIn(world, host, username, more = {}) {
-  const client = { packets: [], closed: false };
-  const stream = host.connect(world.process);
-  const send = (packet) => stream.write(mqtt.generate(packet, { protocolVersion: 5 }));
-  const parser = mqtt.parser({ protocolVersion: 5 }).on('packet', (packet) => {
-    client.packets.push(packet);
-    if (packet.cmd === 'publish' && packet.qos) send({ cmd: 'puback', messageId: packet.messageId });
-  });
-  stream.on('data', (bytes) => parser.parse(bytes)).on('close', () => Object.assign(client, { closed: true }));
-  send({ cmd: 'connect', protocolVersion: 5, clientId: '', keepalive: 0, username, password: 'pä ss', ...more });
-  world.run(10);
-  await nextTurn();
-  world.until(() => client.packets.length > 0 || client.closed, 'CONNACK');
-  const say = (packet) => {
-    send(packet);
-    world.run(500);
-  };
-  return Object.assign(client, {
-    say,
-    subscribe: (topic) => say({ cmd: 'subscribe', messageId: 1, subscriptions: [{ topic, qos: 1 }] }),
-    publish: (topic, qos = 1) => say({ cmd: 'publish', messageId: 1, topic, qos, payload: '' }),
-    topics: () => client.packets.filter(({ cmd }) => cmd === 'publish').map(({ topic }) => topic),
-  });
-}
+import { change, logIn } from './simulated.ts';
 
 function setUp(t, shape = { a: 2 }) {
   const world = simulate(t);

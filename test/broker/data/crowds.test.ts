@@ -1,7 +1,6 @@
 import test from 'ava';
 import { simulate } from '../../simulator/world.ts';
-
-const numbers = (count) => Array.from({ length: count }, (_, index) => String(index));
+import { numerals } from '../../support/numbers.ts';
 
 test("a device's birth arrives before its data on another topic, while the fan-out trees change", (t) => {
   const world = simulate(t);
@@ -9,7 +8,7 @@ test("a device's birth arrives before its data on another topic, while the fan-o
   const [steady, ...fickle] = Object.values(others).map((host) => world.subscriber(host, '#', 1));
   const device = world.client(a1);
   const sent = [];
-  for (const number of numbers(100)) {
+  for (const number of numerals(100)) {
     const client = world.random.pick(fickle);
     if (world.random.chance(0.5)) client.unsubscribe('#');
     else client.subscribe('#', 1);
@@ -28,7 +27,7 @@ test('a subscriber with a Receive Maximum of 5 drains a backlog through ten reco
   const subscriber = world.subscriber(a1, 'x', 1, { persistent: true, receiveMaximum: 5 });
   subscriber.leave();
   const publisher = world.client(b1);
-  for (const number of numbers(500)) publisher.publish('x', number, 1);
+  for (const number of numerals(500)) publisher.publish('x', number, 1);
   world.run(1000);
   for (let round = 1; round <= 10; round++) {
     const goal = subscriber.received.length + 30;
@@ -41,7 +40,7 @@ test('a subscriber with a Receive Maximum of 5 drains a backlog through ten reco
   world.run(2000);
   t.deepEqual(
     subscriber.received.filter(({ dup }) => !dup).map(({ payload }) => String(payload)),
-    numbers(500),
+    numerals(500),
   );
 });
 

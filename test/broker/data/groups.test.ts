@@ -1,9 +1,9 @@
 import test from 'ava';
 import { leftover } from '../../simulator/convergence.ts';
 import { simulate } from '../../simulator/world.ts';
+import { numbers } from '../../support/numbers.ts';
 
 const SHARE = '$share/workers/jobs/#';
-const numbers = (count) => Array.from({ length: count }, (_, index) => index);
 const got = (...members) => members.flatMap(({ payloads }) => payloads.map(Number)).sort((a, b) => a - b);
 
 function publish(world, host, count, qos = 1) {

@@ -1,8 +1,8 @@
 import test from 'ava';
 import { simulate } from '../../simulator/world.ts';
+import { numerals } from '../../support/numbers.ts';
 
 const PERSISTENT = { id: 'rover', persistent: true };
-const numbers = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => String(from + index));
 
 function refusalsOf(client) {
   const reasons = new Set();
@@ -28,7 +28,7 @@ test('a client finds its session and queue at each broker of its cluster, while 
   const rover = world.subscriber(a2, 'x', 2, PERSISTENT).on('connected', (present) => t.true(present));
   const publisher = world.client(b1);
   for (const [round, host] of [a1, a3, a2, a3].entries()) {
-    for (const number of numbers(100 * round + 1, 100 * round + 100)) {
+    for (const number of numerals(100, 100 * round + 1)) {
       publisher.publish('x', `${number} ${'x'.repeat(5000)}`, 2);
       if (number.endsWith('50')) rover.moveTo(host);
       world.run(5);
@@ -37,7 +37,7 @@ test('a client finds its session and queue at each broker of its cluster, while 
   world.run(2000);
   t.deepEqual(
     rover.payloads.map((payload) => payload.split(' ')[0]),
-    numbers(1, 400),
+    numerals(400, 1),
   );
   t.deepEqual(
     world.brokers.map((host) => host.rows('SELECT * FROM sessions').length),

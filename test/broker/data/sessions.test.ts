@@ -1,8 +1,7 @@
 import test from 'ava';
 import { leftover } from '../../simulator/convergence.ts';
 import { simulate } from '../../simulator/world.ts';
-
-const numbers = (count) => Array.from({ length: count }, (_, index) => `${index}`);
+import { numerals } from '../../support/numbers.ts';
 
 function leave(world, client) {
   client.absent = true;
@@ -73,7 +72,7 @@ test('a backlog drains through ten reconnects with no gap, past the end of the p
   const subscriber = world.subscriber(a1, 'x', 2, { persistent: true, receiveMaximum: 500 });
   const publisher = world.client(a1);
   leave(world, subscriber);
-  const payloads = numbers(66_000);
+  const payloads = numerals(66_000);
   for (const payload of payloads) {
     publisher.publish('x', payload, 1 + Number(payload >= 65_000));
     if (publisher.unacknowledged >= 5000) world.run(10);
@@ -90,7 +89,7 @@ test("a slow clean session's backlog goes to disk, and comes back in order", (t)
   const { a1 } = world.build({ a: 1 });
   const subscriber = world.subscriber(a1, 'x', 1, { receiveMaximum: 1 });
   const publisher = world.client(a1);
-  const payloads = numbers(200).map((number) => number.padEnd(50_000));
+  const payloads = numerals(200).map((number) => number.padEnd(50_000));
   for (const payload of payloads) publisher.publish('x', payload, 1);
   world.run(5);
   t.true(a1.rows('SELECT sum(length(messages)) AS bytes FROM queues')[0].bytes > 7_000_000);
@@ -160,11 +159,11 @@ test('a large message for many sessions is stored once, until the last has it', 
 test("another broker's backlog for many sessions reaches the disk in transactions of bounded size", (t) => {
   const world = simulate(t);
   const { a1, b1 } = world.build({ a: 1, b: 1 });
-  const subscribers = numbers(150).map(() => world.subscriber(b1, 'x', 1, { persistent: true }));
+  const subscribers = numerals(150).map(() => world.subscriber(b1, 'x', 1, { persistent: true }));
   for (const subscriber of subscribers) leave(world, subscriber);
   const publisher = world.client(a1);
   b1.syncMs = 1000;
-  for (const number of numbers(600)) publisher.publish('x', number.padEnd(900), 1);
+  for (const number of numerals(600)) publisher.publish('x', number.padEnd(900), 1);
   const stored = () => b1.rows('SELECT coalesce(max(last), 0) AS count FROM queues')[0].count;
   const counts = [0];
   world.until(() => counts.push(stored()) && counts.at(-1) === 600, 'the backlog', 30_000, 400);
@@ -175,7 +174,7 @@ test("another broker's backlog for many sessions reaches the disk in transaction
   b1.syncMs = 1;
   comeBack(world, subscribers[0]);
   world.run(100);
-  t.deepEqual(subscribers[0].payloads.map(Number), numbers(600).map(Number));
+  t.deepEqual(subscribers[0].payloads.map(Number), numerals(600).map(Number));
 });
 
 test('a session that has taken its share of the disk has messages refused, and the others go on', (t) => {

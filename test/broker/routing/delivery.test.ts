@@ -1,9 +1,9 @@
 import test from 'ava';
 import { leftover, tableFault } from '../../simulator/convergence.ts';
 import { simulate } from '../../simulator/world.ts';
+import { numerals } from '../../support/numbers.ts';
 
 const DAY_MS = 24 * 3600 * 1000;
-const numbers = (count, from = 0) => Array.from({ length: count }, (_, index) => `${from + index}`);
 
 function publishAll(world, publisher, topic, payloads, qos = 1) {
   const reasons = [];
@@ -22,7 +22,7 @@ test('what was acknowledged during a cut arrives after the origin is killed and 
   const publisher = world.client(a2);
   const heal = world.isolate(a1, a2);
   for (let run = 0; run < 4; run++) {
-    publishAll(world, publisher, 'x', numbers(250, 250 * run));
+    publishAll(world, publisher, 'x', numerals(250, 250 * run));
     a2.kill();
     world.run(3000);
     a2.start();
@@ -31,7 +31,7 @@ test('what was acknowledged during a cut arrives after the origin is killed and 
   heal();
   world.until(() => subscriber.received.length > 0, 'delivery to resume', 3000);
   world.until(() => !leftover(world.brokers), 'the log to be freed');
-  t.deepEqual(subscriber.payloads, numbers(1000));
+  t.deepEqual(subscriber.payloads, numerals(1000));
 });
 
 test('when power fails everywhere, nothing acknowledged is missing, and nothing at QoS 2 is doubled', (t) => {
@@ -41,13 +41,13 @@ test('when power fails everywhere, nothing acknowledged is missing, and nothing 
     for (const host of world.brokers) host.syncMs = 20;
     const subscribers = [a2, b2].map((host) => world.subscriber(host, 'x', 2, { persistent: true }));
     const publisher = world.client(a2, { persistent: true });
-    for (const [index, payload] of numbers(200).entries())
+    for (const [index, payload] of numerals(200).entries())
       world.process.after(index, () => publisher.publish('x', payload, 2));
     world.run(20 * seed);
     for (const host of world.brokers) host.powerOff();
     for (const host of world.brokers) host.start();
     world.run(10_000);
-    for (const { payloads } of subscribers) t.deepEqual(payloads, numbers(200));
+    for (const { payloads } of subscribers) t.deepEqual(payloads, numerals(200));
   }
 });
 
@@ -99,7 +99,7 @@ test('a rolling restart of every broker loses nothing, and pauses the others for
   for (const { received } of subscribers) {
     for (const { name } of hosts) {
       const payloads = received.filter(({ topic }) => topic === name).map(({ payload }) => `${payload}`);
-      t.deepEqual(payloads, numbers(sentAtMs.length));
+      t.deepEqual(payloads, numerals(sentAtMs.length));
     }
   }
   t.true(longestMs < 1000, `${longestMs} ms`);
@@ -112,7 +112,7 @@ test('a log that is full for one site refuses only what is owed to it, and accep
   const publisher = world.client(a1);
   const heal = world.isolate(b1);
   world.run(10_000);
-  const payloads = numbers(20).map((number) => number.padEnd(1000));
+  const payloads = numerals(20).map((number) => number.padEnd(1000));
   const reasons = payloads.flatMap((payload) => publishAll(world, publisher, 'b', [payload]));
   t.deepEqual(reasons, [...Array(10).fill(0), ...Array(10).fill(0x97)]);
   t.true(a1.lines.some((line) => line.includes('the log for cluster b is full')));
@@ -132,7 +132,7 @@ test('a full log that still drains slows its publishers, and refuses nothing', (
   const world = simulate(t);
   const { a1, b1 } = world.build({ a: 1, b: 1 }, { maxLogBytes: 100_000 });
   const subscriber = world.subscriber(b1, 'x', 1);
-  const payloads = numbers(200).map((number) => number.padEnd(10_000));
+  const payloads = numerals(200).map((number) => number.padEnd(10_000));
   const reasons = publishAll(world, world.client(a1), 'x', payloads);
   t.deepEqual(new Set(reasons), new Set([0]));
   t.true(a1.status().backlog.b < 200_000);
@@ -147,7 +147,7 @@ test('a full log can drop its oldest instead, and counts them', (t) => {
   const publisher = world.client(a1);
   const heal = world.isolate(b1);
   world.run(20_000);
-  const payloads = numbers(25).map((number) => number.padEnd(1000));
+  const payloads = numerals(25).map((number) => number.padEnd(1000));
   for (const payload of payloads) t.deepEqual(publishAll(world, publisher, 'x', [payload]), [0]);
   heal();
   world.run(5000);
@@ -176,7 +176,7 @@ test('a new member is spared the backlog that is held for another', (t) => {
   const absent = world.subscriber(b2, 'x', 1, { persistent: true });
   const publisher = world.client(a1);
   b2.kill();
-  publishAll(world, publisher, 'x', numbers(100));
+  publishAll(world, publisher, 'x', numerals(100));
   world.run(5000);
   const newcomer = world.subscriber(world.host('b3', 'b').start(), 'x', 1);
   publishAll(world, publisher, 'x', ['100']);
@@ -185,7 +185,7 @@ test('a new member is spared the backlog that is held for another', (t) => {
   t.is(a1.counters.repaired, 0);
   b2.start();
   world.run(3000);
-  t.deepEqual(absent.payloads, numbers(101));
+  t.deepEqual(absent.payloads, numerals(101));
 });
 
 test('an origin that is restored from a backup repeats nothing, and its new messages are not taken for old ones', (t) => {
@@ -193,16 +193,16 @@ test('an origin that is restored from a backup repeats nothing, and its new mess
   const { a1, b1 } = world.build({ a: 1, b: 1 });
   const subscriber = world.subscriber(b1, 'x', 1);
   const publisher = world.client(a1);
-  publishAll(world, publisher, 'x', numbers(10));
+  publishAll(world, publisher, 'x', numerals(10));
   const backup = a1.backup();
-  publishAll(world, publisher, 'x', numbers(10, 10));
+  publishAll(world, publisher, 'x', numerals(10, 10));
   world.run(2000);
   a1.kill();
   a1.restore(backup);
   a1.start();
-  publishAll(world, publisher, 'x', numbers(10, 20));
+  publishAll(world, publisher, 'x', numerals(10, 20));
   world.until(() => !leftover(world.brokers), 'the log to be freed');
-  t.deepEqual(subscriber.payloads, numbers(30));
+  t.deepEqual(subscriber.payloads, numerals(30));
 });
 
 test('a disk whose sync takes 20 ms, or 2 s, loses no peer and does not hold up QoS 0', (t) => {
@@ -255,7 +255,7 @@ test('wall clocks that step a day, or are a month apart, drop no client and star
   }
   away.absent = false;
   world.run(1000);
-  t.deepEqual(away.payloads, numbers(3));
+  t.deepEqual(away.payloads, numerals(3));
   t.deepEqual(world.log.slice(logged), []);
 });
 
@@ -275,7 +275,7 @@ for (const [bitsPerS, count, bytes] of [
       world,
       world.client(a2),
       'x',
-      numbers(count).map((number) => number.padEnd(bytes)),
+      numerals(count).map((number) => number.padEnd(bytes)),
     );
     heal();
     const logged = world.log.length;
@@ -317,9 +317,9 @@ test('a member with a failed disk and no QoS 1 interest does not keep the log fr
   const { a1, b1, b2 } = world.build({ a: 1, b: 2 });
   const subscriber = world.subscriber(b1, 'x', 1);
   b2.diskFailure = 'the disk is full';
-  publishAll(world, world.client(a1), 'x', numbers(10));
+  publishAll(world, world.client(a1), 'x', numerals(10));
   world.until(() => !leftover([a1]), 'the log to be freed', 21_000);
-  t.deepEqual(subscriber.payloads, numbers(10));
+  t.deepEqual(subscriber.payloads, numerals(10));
 });
 
 test('a broker that moves to another cluster takes no cursors along', (t) => {
@@ -327,15 +327,15 @@ test('a broker that moves to another cluster takes no cursors along', (t) => {
   const { a1, b1, b2, c1 } = world.build({ a: 1, b: 2, c: 1 });
   world.subscriber(b1, 'b', 1);
   const publisher = world.client(a1);
-  publishAll(world, publisher, 'b', numbers(100));
+  publishAll(world, publisher, 'b', numerals(100));
   world.run(1000);
   for (const host of [b2, c1]) host.kill();
   Object.assign(b2, { cluster: 'c', lan: 'c' }).start();
   world.converge();
   const subscriber = world.subscriber(b2, 'c', 1);
-  publishAll(world, publisher, 'c', numbers(10));
+  publishAll(world, publisher, 'c', numerals(10));
   world.run(1000);
-  t.deepEqual(subscriber.payloads, numbers(10));
+  t.deepEqual(subscriber.payloads, numerals(10));
 });
 
 test('a broker may not move to another cluster if that would lose messages', (t) => {
@@ -384,7 +384,7 @@ test('a full log that drains over a slow link still refuses nothing', (t) => {
   world.internet.wan.bytesPerMs = 125;
   const { a1, b1 } = world.build({ a: 1, b: 1 }, { maxLogBytes: 2_000_000 });
   world.subscriber(b1, 'x', 1);
-  const payloads = numbers(600).map((number) => number.padEnd(10_000));
+  const payloads = numerals(600).map((number) => number.padEnd(10_000));
   t.deepEqual(new Set(publishAll(world, world.client(a1), 'x', payloads)), new Set([0]));
 });
 
@@ -400,7 +400,7 @@ test('after a heal on a busy link, the subscriber only ever gains on the publish
   world.run(30_000);
   heal();
   world.run(3000);
-  const lags = numbers(12).map(() => {
+  const lags = numerals(12).map(() => {
     world.run(10_000);
     return published - subscriber.received.length;
   });
@@ -438,12 +438,12 @@ test('two sites that cannot dial each other lose nothing: the messages wait', (t
   const { b1, c1 } = world.build({ a: 1, b: 1, c: 1 });
   const heal = world.internet.cut((from, to) => [b1, c1].includes(from) && [b1, c1].includes(to));
   const subscriber = world.subscriber(c1, 'x', 1);
-  publishAll(world, world.client(b1), 'x', numbers(3));
+  publishAll(world, world.client(b1), 'x', numerals(3));
   world.run(60_000);
   t.deepEqual(subscriber.payloads, []);
   heal();
   world.run(3000);
-  t.deepEqual(subscriber.payloads, numbers(3));
+  t.deepEqual(subscriber.payloads, numerals(3));
 });
 
 test("a subscriber's broker that is restored repeats its backup's queue, and one that is wiped has no session", (t) => {

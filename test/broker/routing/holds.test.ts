@@ -188,7 +188,7 @@ test('a broker whose hold ran out in a reachable cluster is told for the other s
   t.deepEqual(connections, [false]);
 });
 
-test('that also holds if the WAN was down when the hold ran out', (t) => {
+test('a broker whose hold ran out while the WAN was down is told for the other sites too', (t) => {
   const world = simulate(t);
   const { a1, b2 } = world.build({ a: 1, b: 2 });
   const connections = sessionsOf(world.subscriber(b2, 'x', 1));
