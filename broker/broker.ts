@@ -6,7 +6,7 @@ import { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import { Access } from './access/access.ts';
 import type { Counters } from './admin/counters.ts';
 import { type BrokerStatus, NO_WSN, statusOf } from './admin/status.ts';
-import type { Context, Limits } from './context.ts';
+import type { Context, Limits, Situation } from './context.ts';
 import { Data } from './data/data.ts';
 import { MqttDoor } from './data/mqtt/door.ts';
 import { TICK_MS, TimingWheel } from './heartbeat/timing-wheel.ts';
@@ -29,6 +29,7 @@ export interface BrokerOptions {
   listeners: string[];
   manager: string | undefined;
   allowAnonymous: boolean;
+  situation: Situation;
   limits: Limits;
 }
 
@@ -52,7 +53,7 @@ export class Broker {
   readonly #ticks: Timer;
 
   constructor(
-    { name, cluster, incarnation, listeners, manager, allowAnonymous, limits }: BrokerOptions,
+    { name, cluster, incarnation, listeners, manager, allowAnonymous, situation, limits }: BrokerOptions,
     private readonly surroundings: Surroundings,
   ) {
     const { clock, network, disk, newId, logger, counters } = surroundings;
@@ -60,6 +61,7 @@ export class Broker {
     const calendar = new Calendar(clock, store);
     const context: Context = {
       self: { name, cluster, incarnation, listeners, identity: claimIdentity(disk.reader, cluster, newId) },
+      situation,
       limits,
       clock,
       uptime: new Uptime(clock, store),

@@ -20,6 +20,31 @@ export interface Self {
   listeners: string[];
 }
 
+/** Traffic for the clusters that match `to` goes through those that match `via`. A `*` stands for any text. */
+export interface Rule {
+  to: string;
+  via: string;
+}
+
+/** What an operator says of a whole site. Any of its brokers may say it, and it holds for all of them. */
+export interface SitePolicy {
+  /** It is no parent and no relay. */
+  leaf: boolean;
+  /** What is published here under these filters stays here. */
+  local: string[];
+  routes: Rule[];
+}
+
+/** Where this broker stands in the network, as its settings have it. */
+export interface Situation extends SitePolicy {
+  /** Where other sites dial it, best first. Empty for the address that it binds. */
+  advertise: string[];
+  /** Brokers of its cluster that multicast does not reach. */
+  peer: string[];
+  /** False if it should represent only when no other can. */
+  representative: boolean;
+}
+
 export interface Limits {
   maxMembers: number;
   maxChildren: number;
@@ -39,6 +64,7 @@ export interface Limits {
 /** What every part of a broker is given. Nothing else reaches outside, apart from the network. */
 export interface Context {
   self: Self;
+  situation: Situation;
   limits: Limits;
   clock: Clock;
   uptime: Uptime;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isFilter, isShared } from '../topics/filters.ts';
 import { isLoopback, parseEndpoint, withoutBrackets } from '../wire/address.ts';
 import {
   address,
@@ -21,6 +22,14 @@ const name = text('1 to 63 of a-z, A-Z, 0-9, dot, dash and underscore, starting 
 const group = text('a multicast address and a port, such as 239.255.77.77:7702', (value) =>
   /^2(2[4-9]|3\d)(\.(25[0-5]|2[0-4]\d|1?\d?\d)){3}$/.test(parseEndpoint(value)?.host ?? ''),
 );
+
+const namePattern = text('a cluster name, in which * stands for any text, such as "ship-*"', (value) =>
+  /^[\w.*-]{1,63}$/.test(value),
+);
+
+const rule = z.strictObject({ to: namePattern, via: namePattern });
+
+const localFilter = text('a topic filter, such as plc/#', (value) => isFilter(value) && !isShared(value));
 
 const origin = text(
   'an origin without a path, such as https://panel.example.com:8443',
@@ -74,6 +83,28 @@ export const brokerSettings = z.strictObject({
     .meta({ value: 'N', description: 'the most SOAP subscriptions, and pull points, and registrations' }),
   linkPort: port(7701, 'the TCP and UDP port for other brokers'),
   group: group.default('239.255.77.77:7702').meta({ value: 'IP:PORT', description: "the LAN's multicast group" }),
+  peer: z
+    .array(endpoint, { error: 'a list of addresses, such as ["10.0.1.5:7701"]' })
+    .default([])
+    .meta({ value: 'HOST:PORT', description: 'a broker of this cluster, where multicast fails (may be repeated)' }),
+  advertise: z
+    .array(endpoint, { error: 'a list of addresses, such as ["10.8.0.5:7701", "lte.example.com:7701"]' })
+    .max(8, { error: 'at most 8 addresses' })
+    .default([])
+    .meta({ value: 'HOST:PORT', description: 'where other sites dial this broker, best first (may be repeated)' }),
+  representative: z
+    .boolean({ error: 'true or false' })
+    .default(true)
+    .meta({ description: 'with --no-representative, it represents its cluster only when no other can' }),
+  leaf: toggle('keep this site from being a parent or a relay'),
+  local: z
+    .array(localFilter, { error: 'a list of topic filters, such as ["plc/#"]' })
+    .default([])
+    .meta({ value: 'FILTER', description: 'keep these topics inside the cluster (may be repeated)' }),
+  routes: z
+    .array(rule, { error: 'tables that each begin with [[routes]]' })
+    .default([])
+    .meta({ description: 'which clusters relay for which' }),
   maxMembers: wholeNumber(1, 128).default(32).meta({ value: 'N', description: 'the most brokers in the cluster' }),
   maxChildren: wholeNumber(1, 128).default(4).meta({ value: 'N', description: 'the most children in the tree' }),
   fanOut: wholeNumber(1, 128).default(3).meta({ value: 'N', description: 'the most copies that a cluster sends' }),

@@ -129,6 +129,7 @@ function optionsOf(settings: BrokerSettings, endpoints: Endpoints): BrokerOption
     listeners: urlsOf(endpoints),
     manager: settings.manager,
     allowAnonymous: settings.allowAnonymous,
+    situation: settings,
     limits: settings,
   };
 }

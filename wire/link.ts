@@ -88,14 +88,14 @@ export class Link {
   }
 
   /** False if the frame was dropped. */
-  send(frame: Buffer, kind: FrameKind): boolean {
+  send(frame: Buffer, kind: FrameKind, _flow = ''): boolean {
     this.#flushSoon();
     return this.open && this.#queue.push(frame, kind);
   }
 
   /** Calls back once the other end has the frame, and never if the link closes first. */
-  sendConfirmed(frame: Buffer, arrived: () => void): boolean {
-    const queued = this.send(frame, RELIABLE);
+  sendConfirmed(frame: Buffer, arrived: () => void, flow = ''): boolean {
+    const queued = this.send(frame, RELIABLE, flow);
     if (queued) this.#unconfirmed.set(frame, arrived);
     return queued;
   }

@@ -22,6 +22,8 @@ const LIMITS = {
   maxKeepAliveS: 0,
 };
 
+const SITUATION = { advertise: [], peer: [], representative: true, leaf: false, local: [], routes: [] };
+
 /** A machine that runs one program. Its database holds just what has been synced, and outlives the program. */
 class Host {
   powered = true;
@@ -126,20 +128,22 @@ export class BrokerHost extends Host {
   counters = new Counters();
   #clientEnds = [];
 
-  constructor(world, name, cluster, { lan = cluster, manager = 'manager:7700', ...limits } = {}) {
+  constructor(world, name, cluster, { lan = cluster, manager = 'manager:7700', ...settings } = {}) {
     super(world, name, lan, BROKER_MIGRATIONS);
-    Object.assign(this, { cluster, managerAddress: manager ?? undefined, limits: { ...LIMITS, ...limits } });
+    Object.assign(this, { cluster, managerAddress: manager ?? undefined });
+    this.limits = { ...LIMITS, ...settings };
+    this.situation = { ...SITUATION, ...settings };
   }
 
   start() {
     const { random, internet } = this.world;
-    const { name, cluster, limits, logger, counters } = this;
+    const { name, cluster, situation, limits, logger, counters } = this;
     const clock = this.boot();
     this.plugged = true;
     const incarnation = random.id(16);
     const surroundings = { clock, logger, counters, newId: () => random.id(10), disk: this.#disk(clock) };
     this.broker = new Broker(
-      { name, cluster, incarnation, limits, listeners: this.listeners, manager: this.managerAddress },
+      { name, cluster, incarnation, situation, limits, listeners: this.listeners, manager: this.managerAddress },
       { ...surroundings, network: internet.attach(this, incarnation) },
     );
     return this;

@@ -39,7 +39,9 @@ export class BrokerRecord {
     this.#author.retire(
       this.replicas.all.filter((old) => old.isBroker() && old.header.identity === identity && old.key !== incarnation),
     );
-    return this.#author.commit({ kind: 'broker', cluster, identity, name, listeners, holdS: this.holdS });
+    const { advertise: advertised, leaf, local, routes } = this.context.situation;
+    const said = { listeners, advertised, policy: { leaf, local, routes } };
+    return this.#author.commit({ kind: 'broker', cluster, identity, name, ...said, holdS: this.holdS });
   }
 
   #count(interest: Interest | undefined, change: number): void {

@@ -9,6 +9,8 @@ import { holdOf, type Interest } from '../../interest.ts';
 /** Earlier records, up to a version, whose interest this one has taken over. */
 const retires = z.array(z.tuple([z.string(), z.int()]));
 
+const routes = z.array(z.object({ to: z.string(), via: z.string() }));
+
 const brokerHeader = z.object({
   kind: z.literal('broker'),
   cluster: z.string(),
@@ -16,6 +18,9 @@ const brokerHeader = z.object({
   name: z.string(),
   /** The URLs of its listeners for MQTT clients, as they are bound. */
   listeners: z.array(z.string()),
+  /** Where other sites dial it, if not where it is bound. */
+  advertised: z.array(z.string()),
+  policy: z.object({ leaf: z.boolean(), local: z.array(z.string()), routes }),
   /** The longest hold of its filters: 0 without QoS 1 or 2 interest. */
   holdS: z.number(),
   retires,

@@ -1,6 +1,7 @@
-import type { Context } from '../../context.ts';
+import type { Context, SitePolicy } from '../../context.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Membership } from '../cluster/membership.ts';
+import { sitePolicy } from '../tables/policy.ts';
 import type { ClusterHeader, Holder, Replica } from '../tables/record.ts';
 import type { Replicas } from '../tables/replicas.ts';
 
@@ -25,6 +26,8 @@ export class Directory {
   disruptedAtMs = Number.NEGATIVE_INFINITY;
   /** The ID with which this incarnation first joined its cluster, or 0. */
   firstId = 0;
+  /** That of this broker's own cluster. */
+  policy: SitePolicy;
   #current = new Map<string, Replica<ClusterHeader>>();
   /** For each cluster on the tree, the neighbour that leads there. */
   #via = new Map<string, string>();
@@ -35,7 +38,9 @@ export class Directory {
     private readonly replicas: Replicas,
     private readonly membership: Membership,
     private readonly changed: () => void,
-  ) {}
+  ) {
+    this.policy = sitePolicy(context, []);
+  }
 
   /** Every cluster that there is a record of. */
   get known(): ClusterHeader[] {
@@ -108,6 +113,7 @@ export class Directory {
       this.#doubts.delete(cluster);
     }
     for (const replica of this.replicas.all) this.replicas.setPresent(replica, this.#isPresent(replica));
+    this.policy = sitePolicy(this.context, this.replicas.all);
     this.revision++;
     this.changed();
   }
