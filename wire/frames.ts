@@ -16,6 +16,7 @@ export const FLEETING = 2;
 export const SIGNAL = 3;
 export const PING = 2;
 export const PONG = 1;
+export const RETRACT = 0;
 const FIRST = 2;
 const LAST = 1;
 const MAX_CHUNK_BYTES = 16 * 2 ** 10;

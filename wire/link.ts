@@ -12,6 +12,7 @@ import {
   PING,
   PONG,
   RELIABLE,
+  RETRACT,
   SIGNAL,
   writeChunkHeader,
 } from './frames.ts';
@@ -32,6 +33,8 @@ const QUEUEING_MS = 200;
 
 export interface LinkListener {
   frame(frame: Buffer): void;
+  /** The other end retracted the link: it takes no new frames, and closes when both ends have finished. */
+  retracted?(): void;
   closed(reason: string): void;
 }
 
@@ -42,6 +45,10 @@ export interface LinkListener {
  */
 export class Link {
   roundTripMs = UNKNOWN_ROUND_TRIP_MS;
+  /** On the wire. */
+  bytesSent = 0;
+  /** By compression. */
+  bytesSaved = 0;
 
   #queue = new FrameQueue();
   readonly #out = new ByteWriter();
@@ -80,6 +87,10 @@ export class Link {
 
   get open(): boolean {
     return this.#state === 'open';
+  }
+
+  get queuedBytes(): number {
+    return this.#queue.bytes;
   }
 
   /** For how long the reliable frame that is now arriving has been doing so. */
@@ -121,6 +132,12 @@ export class Link {
   close(): void {
     if (this.open) this.#state = 'closing';
     this.#flushSoon();
+  }
+
+  /** Neither end takes new frames. Both finish what they have queued, and then the link closes. */
+  retract(): void {
+    if (this.open) writeChunkHeader(this.#out, SIGNAL, 0, RETRACT);
+    this.close();
   }
 
   destroy(reason: string): void {
@@ -178,6 +195,7 @@ export class Link {
     this.#unackedBytes += this.#out.length - before;
     this.#unpingedBytes += this.#out.length - before;
     if (this.#unpingedBytes >= this.#windowBytes / 4 || arrivals.length > 0) this.#ping(arrivals);
+    this.bytesSent += this.#out.length;
     if (this.#out.length > 0) this.stream.write(this.#out.take());
     if (this.#state === 'closing' && this.#queue.bytes === 0) {
       this.#state = 'ended';
@@ -210,6 +228,10 @@ export class Link {
       if (chunkKind(tag) === RELIABLE)
         this.#arrivingSinceMs = frame ? undefined : (this.#arrivingSinceMs ?? this.clock.nowMs());
       if (frame) this.listener.frame(frame);
+    } else if ((tag & 3) === RETRACT) {
+      if (!this.open) return;
+      this.close();
+      this.listener.retracted?.();
     } else if (tag & PONG) this.#pong();
     else {
       writeChunkHeader(this.#out, SIGNAL, 0, PONG);
