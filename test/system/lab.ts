@@ -4,8 +4,16 @@
 import { execFileSync, fork, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
+import { delay, throttle } from './slow-paths.ts';
 
-const PACKAGES = { ip: 'iproute2', nft: 'nftables', tcpdump: 'tcpdump', mosquitto_sub: 'mosquitto-clients' };
+const PACKAGES = {
+  ip: 'iproute2',
+  nft: 'nftables',
+  tcpdump: 'tcpdump',
+  mosquitto_sub: 'mosquitto-clients',
+  vde_switch: 'vde-switch',
+  wirefilter: 'vde-wirefilter',
+};
 const CARRIER_TIMEOUT_MS = 5000;
 
 // npm puts node_modules/.bin first on the path, and a dependency of ava has an unrelated `nft` there.
@@ -180,6 +188,17 @@ class Site extends Namespace {
 
   heal() {
     this.#router.nft(`delete element ip lab cut { ${this.#uplink} }`);
+  }
+
+  /** Delays each direction of the uplink, so that round trips to other sites take twice this. Call it once. */
+  delay(delayMs) {
+    delay(this.#t, this, 'uplink', delayMs);
+  }
+
+  /** Limits each direction of the uplink. */
+  throttle(kbitPerS) {
+    throttle(this, 'uplink', kbitPerS);
+    throttle(this.#router, this.#uplink, kbitPerS);
   }
 
   #plug(port, other, otherName) {
