@@ -95,7 +95,7 @@ export const brokerSettings = z.strictObject({
   representative: z
     .boolean({ error: 'true or false' })
     .default(true)
-    .meta({ description: 'with --no-representative, it represents its cluster only when no other can' }),
+    .meta({ description: 'represent the cluster only when no other broker can' }),
   leaf: toggle('keep this site from being a parent or a relay'),
   local: z
     .array(localFilter, { error: 'a list of topic filters, such as ["plc/#"]' })

@@ -4,34 +4,74 @@ import { SetupError } from '../../wire/errors.ts';
 import type { Setting } from './catalogue.ts';
 import { nearest } from './nearest.ts';
 
-export interface FileEntry {
-  /** As the file spells it. */
+export interface Entry {
+  /** As the user spells it. */
   key: string;
   value: unknown;
 }
 
-export function readConfigFile(file: string, settings: Setting[]): Map<Setting, FileEntry> {
-  const entries = new Map<Setting, FileEntry>();
-  for (const [key, value] of Object.entries(parseFile(file))) {
-    const setting = settings.find((candidate) => candidate.key === key.replaceAll('-', '_'));
-    if (!setting) throw new SetupError(describeUnknown(key, value, file, settings));
+export function readConfigFile(file: string, settings: Setting[]): Map<Setting, Entry> {
+  return entriesOf(parseFile(file), settings, file, (key, value) => describeUnknown(key, value, file, settings));
+}
+
+/** Finds the setting for each key of the file or of one of its tables, which `place` names. */
+export function entriesOf(
+  table: Record<string, unknown>,
+  settings: Setting[],
+  place: string,
+  unknown: (key: string, value: unknown) => string,
+): Map<Setting, Entry> {
+  const entries = new Map<Setting, Entry>();
+  for (const [key, value] of Object.entries(table)) {
+    const setting = settingFor(key, settings);
+    if (!setting) throw new SetupError(unknown(key, value));
     const earlier = entries.get(setting);
-    if (earlier) throw new SetupError(`${file} sets both ${earlier.key} and ${key}, which are one setting: remove one`);
+    if (earlier)
+      throw new SetupError(`${place} sets both ${earlier.key} and ${key}, which are one setting: remove one`);
     entries.set(setting, { key, value });
   }
   return entries;
 }
 
-function parseFile(file: string): Record<string, unknown> {
+export function settingFor(key: string, settings: Setting[]): Setting | undefined {
+  return settings.find((candidate) => candidate.key === key.replaceAll('-', '_'));
+}
+
+export function isTable(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof Date);
+}
+
+/** An array as TOML writes it, from a variable or a flag. */
+export function parseArray(text: string, source: string, example: string): unknown {
   try {
-    return parse(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file)));
+    const { array, ...rest } = parse(`array = ${text.trim()}`);
+    if (Array.isArray(array) && Object.keys(rest).length === 0) return array;
   } catch (error) {
-    if (error instanceof TomlError) {
-      const cause = error.message.split('\n')[0]?.replace('Invalid TOML document: ', '');
-      throw new SetupError(
-        `line ${error.line} of ${file} is not TOML (${cause}): write each key once, as in http_port = 8080 or data = 'text in quotes'`,
-      );
-    }
+    if (!(error instanceof TomlError)) throw error;
+  }
+  throw new SetupError(`${source} is not a TOML array: write it as in ${example}`);
+}
+
+function parseFile(file: string): Record<string, unknown> {
+  const text = readText(file);
+  try {
+    return parse(text);
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    // The rest of the message quotes the file, which may hold a password.
+    const cause = error.message.split('\n')[0]?.replace('Invalid TOML document: ', '');
+    const header = /^\s*\[+\s*([\w-]+)\s*\]+\s*(#.*)?$/.exec(text.split(/\r?\n/)[error.line - 1] ?? '')?.[1];
+    const cure = header
+      ? `begin each of these tables with [[${header}]], in double brackets, and set ${header} nowhere else`
+      : "write each key once, as in http_port = 8080 or data = 'text in quotes'";
+    throw new SetupError(`line ${error.line} of ${file} is not TOML (${cause}): ${cure}`);
+  }
+}
+
+function readText(file: string): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+  } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA') throw new SetupError(`${file} is not UTF-8: save it as UTF-8`);
     throw new SetupError(`cannot read the config file ${file} (${code}): check its path and permissions`);
@@ -39,12 +79,18 @@ function parseFile(file: string): Record<string, unknown> {
 }
 
 function describeUnknown(key: string, value: unknown, file: string, settings: Setting[]): string {
-  if (typeof value === 'object' && !Array.isArray(value) && !(value instanceof Date)) {
-    return `unknown table [${key}] in ${file}: write every setting at the top level, as in http_port = 8080`;
+  const tables = settings.filter(({ kind }) => kind === 'tables');
+  if (isTable(value) || (Array.isArray(value) && value.some(isTable))) {
+    const meant = nearest(key, keysOf(tables));
+    const cure = meant ? `did you mean [[${meant}]]?` : 'write every setting at the top level, as in http_port = 8080';
+    return `unknown table ${isTable(value) ? `[${key}]` : `[[${key}]]`} in ${file}: ${cure}`;
   }
-  const meant = nearest(
-    key,
-    settings.map((setting) => setting.key),
-  );
-  return `unknown key "${key}" in ${file}: ${meant ? `did you mean ${meant}?` : 'remove it (--help lists the settings)'}`;
+  const meant = nearest(key, keysOf(settings));
+  const owner = tables.find(({ fields }) => settingFor(key, fields));
+  const cures = [owner && `put it below a line [[${owner.key}]]`, meant && `did you mean ${meant}?`].filter(Boolean);
+  return `unknown key "${key}" in ${file}: ${cures.join(', or ') || 'remove it (--help lists the settings)'}`;
+}
+
+export function keysOf(settings: Setting[]): string[] {
+  return settings.map((setting) => setting.key);
 }

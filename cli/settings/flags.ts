@@ -9,10 +9,13 @@ A flag beats a variable, and a variable beats the file. Port 0 takes a free port
 /** Commander is told no defaults, since it would report them as flags, which beat the other sources. */
 export function addFlags(command: Command, schema: z.ZodObject): void {
   command.option('--config <FILE>', `a TOML file of settings (also ${CONFIG_VARIABLE})`);
-  for (const { flag, kind, placeholder, description, standard } of catalogue(schema)) {
+  const settings = catalogue(schema);
+  for (const { flag, kind, placeholder, description, standard } of settings) {
+    if (kind === 'tables') continue;
     if (kind === 'switch') {
-      command.option(flag, description);
-      command.addOption(new Option(flag.replace('--', '--no-')).hideHelp());
+      // The help shows the form that changes something.
+      command.addOption(new Option(flag, description).hideHelp(standard === true));
+      command.addOption(new Option(flag.replace('--', '--no-'), description).hideHelp(standard !== true));
     } else if (kind === 'list') {
       const gather = (value: string, earlier?: string): string => (earlier ? `${earlier},${value}` : value);
       command.option(`${flag} <${placeholder}>`, description, gather);
@@ -21,5 +24,11 @@ export function addFlags(command: Command, schema: z.ZodObject): void {
       command.option(`${flag} <${placeholder}>`, help);
     }
   }
-  command.addHelpText('after', SOURCES);
+  command.addHelpText('after', SOURCES + describeTables(settings.filter(({ kind }) => kind === 'tables')));
+}
+
+function describeTables(tables: Setting[]): string {
+  if (tables.length === 0) return '';
+  const lines = tables.map(({ key, variable, description }) => `  [[${key}]]  ${description} (also ${variable})`);
+  return `\n\nTables have no flag. They end the file, or are a TOML array in a variable ([{ key = "value" }]):\n${lines.join('\n')}`;
 }

@@ -1,18 +1,9 @@
-import { homedir } from 'node:os';
-import { dirname, resolve } from 'node:path';
+import { dirname } from 'node:path';
 import { z } from 'zod';
-import { SetupError } from '../../wire/errors.ts';
 import { CONFIG_VARIABLE, catalogue, type Setting } from './catalogue.ts';
 import { readConfigFile } from './file.ts';
-
-/** A value as the user gave it. */
-interface Given {
-  value: unknown;
-  /** Names the setting and its place, as the user wrote them. */
-  source: string;
-  /** What a relative path starts from. */
-  directory: string;
-}
+import { readTables } from './tables.ts';
+import { convert, type Given, refusal } from './values.ts';
 
 /** Takes each setting from its flag, else its variable, else the file, else its default. */
 export function readSettings<Schema extends z.ZodObject>(
@@ -27,7 +18,7 @@ export function readSettings<Schema extends z.ZodObject>(
   const file = (flags.config as string | undefined) ?? (environment[CONFIG_VARIABLE] || undefined);
   if (file !== undefined) {
     for (const [setting, { key, value }] of readConfigFile(file, settings)) {
-      given.set(setting, { value, source: `${key} in ${file}`, directory: dirname(file) });
+      given.set(setting, { value, source: `${key} in ${file}`, directory: dirname(file), document: file });
     }
   }
   for (const setting of settings) {
@@ -37,33 +28,22 @@ export function readSettings<Schema extends z.ZodObject>(
     if (flag !== undefined) given.set(setting, { value: flag, source: setting.flag, directory: '.' });
   }
 
-  const values = [...given].map(([setting, found]) => [setting.property, check(schema, setting, found)]);
+  const values = [...given].map(([setting, found]) => {
+    const field: z.ZodType = schema.shape[setting.property];
+    const value =
+      setting.kind === 'tables' ? readTables(field, setting, found, settings) : check(field, setting, found);
+    return [setting.property, value];
+  });
   return schema.parse(Object.fromEntries(values));
 }
 
-function check(schema: z.ZodObject, setting: Setting, { value, source, directory }: Given): unknown {
-  const typed = typeof value === 'string' ? fromText(setting.kind, value, directory) : value;
-  const { error } = z.safeParse(schema.shape[setting.property], typed);
-  if (!error) return typed;
-  const lacksQuotes = typeof value !== 'string' && (setting.kind === 'text' || setting.kind === 'path');
-  throw new SetupError(
-    `${source} is ${JSON.stringify(value)}, but must be ${error.issues[0]?.message}${lacksQuotes ? ', in quotes' : ''}`,
-  );
-}
-
-/** Text that does not convert is left as it is, for the schema to refuse in its own words. */
-function fromText(kind: Setting['kind'], text: string, directory: string): unknown {
-  switch (kind) {
-    case 'number':
-      return /^\d+(\.\d+)?$/.test(text) ? Number(text) : text;
-    case 'switch':
-      return z.stringbool().safeParse(text).data ?? text;
-    case 'path':
-      // No shell has expanded the tilde in a file, or in --data=~/skerry.
-      return text && resolve(directory, text.replace(/^~(?=$|[/\\])/, homedir));
-    case 'list':
-      return text.split(/[\s,]+/).filter((item) => item !== '');
-    case 'text':
-      return text;
+function check(field: z.ZodType, setting: Setting, given: Given): unknown {
+  let value = convert(setting, given);
+  // Spaces part the items of a variable too, unless the items are good as they are: a filter may hold a space.
+  if (setting.kind === 'list' && !given.document && !z.safeParse(field, value).success) {
+    value = (value as unknown[]).flatMap((item) => (typeof item === 'string' ? item.split(/\s+/) : item));
   }
+  const issue = z.safeParse(field, value).error?.issues[0];
+  if (issue) throw refusal(setting, given, issue);
+  return value;
 }

@@ -3,11 +3,13 @@ import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import test from 'ava';
 import { Command } from 'commander';
+import { z } from 'zod';
 import { catalogue } from '../../cli/settings/catalogue.ts';
 import { addFlags } from '../../cli/settings/flags.ts';
 import { readSettings } from '../../cli/settings/read.ts';
 import { brokerSchema, managerSchema } from '../../cli/settings/schemas.ts';
 import { describeStrayVariables } from '../../cli/settings/stray-variables.ts';
+import { path, text, wholeNumber } from '../../wire/settings.ts';
 import { PACKAGE_ROOT, temporaryDirectory } from '../support/processes.ts';
 
 function read(args, environment = {}, schema = brokerSchema) {
@@ -130,11 +132,128 @@ test("a mistyped variable gives a warning, and the other program's variables do 
   ]);
 });
 
+test('one text is a list of one, and a filter keeps its spaces and commas', (t) => {
+  const local = (content) => read(['--config', configFile(t, `local = ${content}`)]).local;
+  t.deepEqual(local('"plc/#"'), ['plc/#']);
+  t.deepEqual(local('"hall 1/#"'), ['hall 1/#']);
+  t.deepEqual(local('["hall 1/#", "a,b"]'), ['hall 1/#', 'a,b']);
+  t.regex(refusal(t, ['--config', configFile(t, 'local = "plc/a, plc/b"')]), /has a comma.*\["first", "second"\]/);
+  t.regex(refusal(t, ['--config', configFile(t, 'local = ["a", "b/#/c"]')]), /has "b\/#\/c", which must be a topic/);
+  t.deepEqual(read(['--local', 'hall 1/#', '--local', 'plc/#']).local, ['hall 1/#', 'plc/#']);
+  t.deepEqual(read([], { SKERRY_LOCAL: '["a,b", "plc/#"]' }).local, ['a,b', 'plc/#']);
+  t.deepEqual(read([], { SKERRY_PEER: '[::1]:1 127.0.0.1:2' }).peer, ['[::1]:1', '127.0.0.1:2']);
+});
+
+const ROUTE = '[[routes]]\nto = "ship-*"\nvia = "gateway-*"\n';
+
+test('tables are read from the file, inline or not, and from their variable', (t) => {
+  const routes = [
+    { to: 'ship-*', via: 'gateway-*' },
+    { to: 'rig', via: 'hub' },
+  ];
+  const inline = '[{ to = "ship-*", via = "gateway-*" }, { to = "rig", via = "hub" }]';
+  const content = `${ROUTE}\n[[routes]]\nto = "rig"\nvia = "hub"\n`;
+  for (const form of [content, `\ufeff${content.replaceAll('\n', '\r\n')}`, `routes = ${inline}`]) {
+    t.deepEqual(read(['--config', configFile(t, form)]).routes, routes);
+  }
+  t.deepEqual(read(['--config', configFile(t, ROUTE)], { SKERRY_ROUTES: inline }).routes, routes);
+  t.deepEqual(read(['--config', configFile(t, ROUTE)], { SKERRY_ROUTES: '[]' }).routes, []);
+  for (const SKERRY_ROUTES of ['ship-*', '[{"to": "a", "via": "b"}]', '[]\nleaf = true']) {
+    t.regex(refusal(t, [], { SKERRY_ROUTES }), /SKERRY_ROUTES is not a TOML array: .*\[\{ to = "\.\.\.", via = /);
+  }
+  t.regex(refusal(t, [], { SKERRY_ROUTES: '[{ to = "a" }]' }), /number 1 in the variable SKERRY_ROUTES lacks via/);
+});
+
+test('a mistake in a table is named with its table, its key and the cure', (t) => {
+  const refuse = (content) => refusal(t, ['--config', configFile(t, content)]);
+  t.regex(refuse(ROUTE.replace('[[routes]]', '[routes]')), /routes in .*skerry\.toml .*\[\[routes\]\], in double/);
+  t.regex(refuse(`${ROUTE}[routes]\r\n`), /line 4 of .*\[\[routes\]\], in double brackets/);
+  t.regex(refuse(ROUTE.replace('routes', 'route')), /unknown table \[\[route\]\].*did you mean \[\[routes\]\]\?/);
+  t.regex(refuse('via = "hub"'), /"via".*put it below a line \[\[routes\]\]/);
+  t.regex(refuse(`${ROUTE}mqtt-port = 1`), /mqtt-port .*\[\[routes\]\] number 1 .*move it above the first table/);
+  t.regex(refuse(`${ROUTE}[[routes]]\nto = "a"`), /\[\[routes\]\] number 2 in .*toml lacks via: .*a cluster name/);
+  t.regex(refuse(ROUTE.replace('via', 'vai')), /unknown key "vai" in \[\[routes\]\] number 1 .*did you mean via\?/);
+  t.regex(refuse(`${ROUTE}colour = 1`), /"colour".*the keys are to, via$/);
+  t.regex(
+    refuse(ROUTE.replace('"ship-*"', '7')),
+    /^to of \[\[routes\]\] number 1 in .* is 7, but must be .*in quotes$/,
+  );
+  t.regex(refuse(ROUTE.replace('"ship-*"', '["a", "b"]')), /is a list, but must be a cluster name/);
+});
+
+const pump = z
+  .strictObject({
+    name: z.string({ error: 'a name' }),
+    url: text('a URL', (value) => value.startsWith('mqtt://')).optional(),
+    password: z.string({ error: 'text' }).optional().meta({ secret: true }),
+    caFile: path.optional().meta({ value: 'FILE' }),
+    keepAliveS: wholeNumber(0, 9).default(5),
+    cleanStart: z.boolean().default(false),
+    topics: z.array(z.string()).default([]),
+  })
+  .refine(({ url, password }) => url || !password, { error: 'a password needs a url' });
+const plant = z.strictObject({ pumps: z.array(pump).default([]) });
+
+test("a table's keys are spelled and converted like the file's own", (t) => {
+  const file = configFile(
+    t,
+    `[[pumps]]\nname = "1"\nca_file = "ca.pem"\nkeep-alive-s = "7"\nclean_start = true\ntopics = "hall 1/#"
+     [[pumps]]\nname = "2"\nca-file = "~/ca.pem"`,
+  );
+  t.deepEqual(read(['--config', file], {}, plant).pumps, [
+    { name: '1', caFile: join(dirname(file), 'ca.pem'), keepAliveS: 7, cleanStart: true, topics: ['hall 1/#'] },
+    { name: '2', caFile: join(homedir(), 'ca.pem'), keepAliveS: 5, cleanStart: false, topics: [] },
+  ]);
+});
+
+test('no error shows a secret', (t) => {
+  const cases = {
+    '[[pumps]]\nname = "p"\npassword = 4711': /^password of \[\[pumps\]\] "p" in .* must be text, in quotes$/,
+    '[[pumps]]\nname = "p"\npassword = "4711"': /^\[\[pumps\]\] "p" in .*: a password needs a url$/,
+    '[[pumps]]\nname = "p"\npasword = "4711"': /did you mean password\?/,
+    '[[pumps]]\nname = "p"\npassword = x4711': /line 3 of/,
+    '[[pumps]]\nname = "p"\nurl = "tcp://me:4711@/#4711@host?token=4711"': /is "tcp:\/\/\*\*\*@host\?\*\*\*"/,
+    '[[pumps]]\nname = "p"\nurl = "me:4711@host"': /is "\*\*\*@host"/,
+    '[[pumps]]\nname = "p"\nurl = { password = "4711" }': /is a table, but/,
+    '[[pumps]]\nname = "p"\ntopics = [{ password = "4711" }]': /has a table, which/,
+    '[pumps]\npassword = "4711"': /double brackets/,
+    'pumps = ["mqtt://me:4711@host"]': /double brackets/,
+  };
+  for (const [content, expected] of Object.entries(cases)) {
+    const file = configFile(t, content);
+    const message = refusal(t, ['--config', file], {}, plant);
+    t.regex(message, expected);
+    t.notRegex(message.replace(file, ''), /4711/);
+  }
+});
+
+test('the help shows the form of a switch that changes something, and tables apart from the flags', (t) => {
+  let help = '';
+  const command = new Command().configureOutput({ writeOut: (part) => (help += part) });
+  addFlags(command, brokerSchema);
+  command.outputHelp();
+  t.regex(help, /--no-representative +represent the cluster only/);
+  t.regex(help, /\[\[routes\]\] .*SKERRY_ROUTES/);
+  t.notRegex(help, /--routes|--no-leaf|--representative|\(default: \)/);
+  t.true(read([]).representative);
+  t.false(read(['--no-representative']).representative);
+  t.true(read(['--representative'], { SKERRY_REPRESENTATIVE: 'false' }).representative);
+});
+
 test('the reference lists every setting with its default', (t) => {
   const sections = readFileSync(join(PACKAGE_ROOT, 'docs/commands.md'), 'utf8').split('\n## ');
   for (const [kind, schema] of Object.entries({ broker: brokerSchema, manager: managerSchema })) {
     const rows = sections.find((section) => section.startsWith(`skerry ${kind}`)).split('\n');
-    for (const { flag, standard = '' } of catalogue(schema)) {
+    for (const { flag, key, fields, standard = '' } of catalogue(schema)) {
+      if (fields.length > 0) {
+        // A table's keys are in its own row, or on a page that the row links to.
+        const row = rows.find((line) => line.startsWith(`| \`[[${key}]]\``)) ?? '';
+        const pages = [...row.matchAll(/\]\(([\w-]+\.md)/g)].map(([, page]) => join(PACKAGE_ROOT, 'docs', page));
+        const said = [row, ...pages.map((page) => readFileSync(page, 'utf8'))].join('\n');
+        for (const field of fields)
+          t.true(said.includes(`\`${field.key}\``), `the docs lack ${field.key} of [[${key}]]`);
+        continue;
+      }
       const shown = String(standard).replace(homedir(), '~').replaceAll('\\', '/');
       const row = rows.find((line) => new RegExp(`^\\| \`${flag}[ \`]`).test(line));
       t.true(row?.split('|')[2].includes(shown), `docs/commands.md lacks ${kind} ${flag}, or its default ${shown}`);
