@@ -93,9 +93,9 @@ export class Broker {
     });
   }
 
-  status(problem?: string, wsn = NO_WSN): BrokerStatus {
+  status(problems: string[] = [], wsn = NO_WSN): BrokerStatus {
     const address = this.surroundings.network.location?.address;
-    return statusOf(this.context, this.router, { address, problem, clients: this.mqtt.connected.size, wsn });
+    return statusOf(this.context, this.router, { address, problems, clients: this.mqtt.connected.size, wsn });
   }
 
   /** Closes the clients, sends on what they have published, and hands the cluster over. */

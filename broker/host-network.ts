@@ -1,14 +1,18 @@
 import type { RemoteInfo } from 'node:dgram';
-import { type Endpoint, formatEndpoint, isLoopback } from '../wire/address.ts';
+import { type Endpoint, familyOf, formatEndpoint, isLoopback } from '../wire/address.ts';
 import { DatagramSockets } from '../wire/datagram-sockets.ts';
+import { Destinations } from '../wire/destinations.ts';
 import type { Keyring } from '../wire/keyring.ts';
+import type { Listening } from '../wire/listen.ts';
+import type { Logger } from '../wire/logger.ts';
 import type { DialOutcome, Location, Network, NetworkListener } from '../wire/network.ts';
 import type { Rejections } from '../wire/rejections.ts';
+import type { Resolver } from '../wire/resolver.ts';
 import type { Seal } from '../wire/seal.ts';
 import { SecureStreams } from '../wire/secure-streams.ts';
 
 /** With the seal and the IP and UDP headers, these fit an MTU of 1400, and the smallest limit of any loopback. */
-const LAN_DATAGRAM_BYTES = 1320;
+const LAN_DATAGRAM_BYTES = { ipv4: 1320, ipv6: 1300 };
 const LOOPBACK_DATAGRAM_BYTES = 9000;
 
 const ADVICE = { suspect: 'another broker', flag: '--link-port' };
@@ -18,42 +22,61 @@ export class HostNetwork implements Network {
   location: Location | undefined;
   #listener: NetworkListener | undefined;
   #sockets: DatagramSockets | undefined;
+  #destinations: Destinations | undefined;
   readonly #streams: SecureStreams;
 
   constructor(
     private readonly keys: Keyring,
     private readonly seal: Seal,
     private readonly rejections: Rejections,
+    private readonly resolver: Resolver,
+    private readonly logger: Logger,
   ) {
-    this.#streams = new SecureStreams(keys, (source) => rejections.link(source));
+    this.#streams = new SecureStreams(keys, (source) => rejections.link(source), resolver);
   }
 
-  /** Opens the sockets, and gives the function that closes them. */
-  async bind(endpoint: Endpoint, group: Endpoint): Promise<() => void> {
+  /** Opens the sockets. The result has the endpoint for links, and closes them all. */
+  async bind(endpoint: Endpoint, group: Endpoint): Promise<Listening> {
     const { host } = endpoint;
     const loopback = isLoopback(host);
-    const links = await this.#streams.listen(endpoint, ADVICE, (stream) =>
-      this.#listener ? this.#listener.accepted(stream) : stream.destroy(),
-    );
-    const sockets = await DatagramSockets.open(endpoint, group, ADVICE, (datagram, source) => {
-      // The group's socket also hears interfaces on which some other program has joined.
-      if (isLoopbackSource(source) === loopback) this.#receive(datagram, source);
+    const links = await this.takeLinks(endpoint, ADVICE.flag);
+    const sockets = await DatagramSockets.open(endpoint, group, ADVICE, {
+      received: (datagram, source) => {
+        // The group's socket also hears interfaces on which some other program has joined.
+        if (isLoopbackSource(source) === loopback) this.#receive(datagram, source);
+      },
+      multicastFailed: (reason) =>
+        this.logger.warn(
+          `multicast does not work on ${host} (${reason}): if the cluster has other brokers, name one with --peer`,
+        ),
     }).catch((error) => {
       links.close();
       throw error;
     });
     this.#sockets = sockets;
+    this.#destinations = new Destinations(host, this.resolver, (datagram, to) => sockets.send(datagram, to));
     this.#move({
       address: formatEndpoint(links.endpoint),
       lan: formatEndpoint({ host, port: sockets.port }),
-      maxDatagramBytes: loopback ? LOOPBACK_DATAGRAM_BYTES : LAN_DATAGRAM_BYTES,
+      maxDatagramBytes: loopback ? LOOPBACK_DATAGRAM_BYTES : LAN_DATAGRAM_BYTES[familyOf(host)],
     });
-    return () => {
-      this.#sockets = undefined;
-      sockets.close();
-      links.close();
-      this.#move(undefined);
+    return {
+      endpoint: links.endpoint,
+      close: () => {
+        this.#sockets = undefined;
+        this.#destinations = undefined;
+        sockets.close();
+        links.close();
+        this.#move(undefined);
+      },
     };
+  }
+
+  /** `flag` is the one that sets the port. */
+  takeLinks(endpoint: Endpoint, flag: string): Promise<Listening> {
+    return this.#streams.listen(endpoint, { ...ADVICE, flag }, (stream) =>
+      this.#listener ? this.#listener.accepted(stream) : stream.destroy(),
+    );
   }
 
   listen(listener: NetworkListener): void {
@@ -61,11 +84,11 @@ export class HostNetwork implements Network {
   }
 
   multicast(payload: Buffer): void {
-    this.#sockets?.send(this.seal.close(payload));
+    this.#sockets?.multicast(this.seal.close(payload));
   }
 
   unicast(payload: Buffer, lan: string): void {
-    this.#sockets?.send(this.seal.close(payload), lan);
+    this.#destinations?.send(this.seal.close(payload), lan);
   }
 
   dial(address: string, outcome: DialOutcome): () => void {
@@ -82,10 +105,11 @@ export class HostNetwork implements Network {
     if (opened.verdict === 'rejected') this.rejections.datagram(address, opened.reason);
     if (opened.verdict !== 'genuine') return;
     this.keys.usedBy(address, opened.key);
-    this.#listener?.datagram(opened.sender, opened.payload, `${address}:${port}`);
+    this.#listener?.datagram(opened.sender, opened.payload, formatEndpoint({ host: address, port }));
   }
 }
 
+/** Quicker than `isLoopback`, for an address as the system spells it. */
 function isLoopbackSource({ address }: RemoteInfo): boolean {
-  return address.startsWith('127.');
+  return address.startsWith('127.') || address === '::1';
 }

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { isFilter, isShared } from '../topics/filters.ts';
-import { isLoopback, parseEndpoint, withoutBrackets } from '../wire/address.ts';
+import { isLoopback, isMulticast, parseEndpoint, withoutBrackets } from '../wire/address.ts';
 import {
   address,
   dataDirectory,
   endpoint,
   httpAddress,
-  ipv4,
   keyFile,
+  listenerAddress,
   path,
   port,
   text,
@@ -19,8 +19,8 @@ const name = text('1 to 63 of a-z, A-Z, 0-9, dot, dash and underscore, starting 
   /^[a-z\d][\w.-]{0,62}$/i.test(value),
 );
 
-const group = text('a multicast address and a port, such as 239.255.77.77:7702', (value) =>
-  /^2(2[4-9]|3\d)(\.(25[0-5]|2[0-4]\d|1?\d?\d)){3}$/.test(parseEndpoint(value)?.host ?? ''),
+const group = text('a multicast address and a port, such as 239.255.77.77:7702 or [ff12::7777]:7702', (value) =>
+  isMulticast(parseEndpoint(value)?.host ?? ''),
 );
 
 const namePattern = text('a cluster name, in which * stands for any text, such as "ship-*"', (value) =>
@@ -56,7 +56,9 @@ export const brokerSettings = z.strictObject({
   mqttsPort: optionalPort('the port for MQTT over TLS (8883, given a certificate)'),
   wsPort: optionalPort('the port for MQTT over WebSocket (none)'),
   wssPort: optionalPort('the port for MQTT over WebSocket with TLS (none)'),
-  mqttAddress: ipv4.default('127.0.0.1').meta({ value: 'IP', description: 'the interface for MQTT clients' }),
+  mqttAddress: listenerAddress
+    .default('127.0.0.1')
+    .meta({ value: 'IP', description: 'the interface for MQTT clients' }),
   tlsCert: optionalFile("the broker's certificate and its chain, as PEM"),
   tlsKey: optionalFile("the certificate's private key, as PEM"),
   tlsClientCa: optionalFile('the authorities whose client certificates are accepted, as PEM'),
@@ -82,7 +84,12 @@ export const brokerSettings = z.strictObject({
     .default(10_000)
     .meta({ value: 'N', description: 'the most SOAP subscriptions, and pull points, and registrations' }),
   linkPort: port(7701, 'the TCP and UDP port for other brokers'),
-  group: group.default('239.255.77.77:7702').meta({ value: 'IP:PORT', description: "the LAN's multicast group" }),
+  group: group
+    .optional()
+    .meta({
+      value: 'IP:PORT',
+      description: "the LAN's multicast group (239.255.77.77:7702, or [ff12::7777]:7702 on IPv6)",
+    }),
   peer: z
     .array(endpoint, { error: 'a list of addresses, such as ["10.0.1.5:7701"]' })
     .default([])

@@ -3,11 +3,10 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nanoid } from 'nanoid';
 import { type Endpoint, formatEndpoint, parseEndpoint } from '../wire/address.ts';
-import { AddressFollower } from '../wire/address-follower.ts';
+import { requireKeyBeyondLoopback } from '../wire/address-choice.ts';
 import { systemClock } from '../wire/clock.ts';
 import { openDataDirectory } from '../wire/database.ts';
 import { SetupError } from '../wire/errors.ts';
-import { AddressChoice, requireKeyBeyondLoopback } from '../wire/interfaces.ts';
 import { NetworkKey } from '../wire/key.ts';
 import { Keyring } from '../wire/keyring.ts';
 import type { Logger } from '../wire/logger.ts';
@@ -18,6 +17,7 @@ import { Teardown } from '../wire/teardown.ts';
 import { serveBrokerApi } from './admin/api.ts';
 import { Counters } from './admin/counters.ts';
 import type { BrokerStatus } from './admin/status.ts';
+import { Attachment } from './attachment.ts';
 import { Broker, type BrokerOptions } from './broker.ts';
 import { Entrance } from './data/wsn/entrance.ts';
 import { HostNetwork } from './host-network.ts';
@@ -42,9 +42,9 @@ export interface RunningBroker extends Endpoints {
 export function startBroker(settings: BrokerSettings, logger: Logger): Promise<RunningBroker> {
   return Teardown.guard(async (teardown) => {
     const keys = new Keyring(settings.keyFile);
-    const choice = new AddressChoice(keys.first, settings.address);
+    const attachment = new Attachment(settings, keys.first, logger);
     checkKey(settings, keys.first);
-    choice.current();
+    await attachment.choose();
 
     const directory = openDataDirectory(settings.data, 'broker', MIGRATIONS);
     teardown.add(() => directory.close());
@@ -59,7 +59,7 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     );
     const { endpoints } = listeners;
     const wsn = new Entrance(settings);
-    const status = (): BrokerStatus | undefined => broker?.status(follower.problem, wsn.facts);
+    const status = (): BrokerStatus | undefined => broker?.status(attachment.problems, wsn.facts);
     const http = await serveBrokerApi(settings, () => broker, status, wsn);
     teardown.add(() => http.close());
 
@@ -68,19 +68,14 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     const counters = new Counters();
     const warnings = new RateLimitedLog(systemClock, logger);
     const rejections = new Rejections(warnings, counters);
-    const network = new HostNetwork(keys, new Seal(keys, options.cluster, options.incarnation), rejections);
-    const follower = new AddressFollower(choice, logger, async (host) => {
-      const unbind = await network.bind({ host, port: settings.linkPort }, parseEndpoint(settings.group) as Endpoint);
-      const stopSearch = settings.manager
+    const seal = new Seal(keys, options.cluster, options.incarnation);
+    const network = new HostNetwork(keys, seal, rejections, attachment.resolver, logger);
+    teardown.add(() => attachment.stop());
+    await attachment.start(network, (host) =>
+      settings.manager
         ? undefined
-        : findManager(warnings, keys, host, (address) => broker?.router.manager.found(address));
-      return () => {
-        stopSearch?.();
-        unbind();
-      };
-    });
-    teardown.add(() => follower.stop());
-    await follower.start();
+        : findManager(warnings, keys, host, (address) => broker?.router.manager.found(address)),
+    );
 
     const newId = (): string => nanoid(ID_CHARACTERS);
     const running = new Broker(options, { clock: systemClock, network, disk, newId, logger, counters });
@@ -90,9 +85,9 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     door = running.mqtt;
     teardown.add(() => wsn.close());
     await wsn.open(running, () =>
-      [...Object.values(endpoints), http.endpoint, parseEndpoint(network.location?.address ?? '')].flatMap(
-        (endpoint) => endpoint?.port ?? [],
-      ),
+      [...Object.values(endpoints), http.endpoint, parseEndpoint(network.location?.address ?? '')]
+        .flatMap((endpoint) => endpoint?.port ?? [])
+        .concat(attachment.advertised.ports),
     );
     teardown.add(advertiseMqtt(warnings, running.context.self, endpoints.mqtt));
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { address, dataDirectory, httpAddress, keyFile, port } from '../wire/settings.ts';
+import { dataDirectory, httpAddress, keyFile, listenerAddress, port } from '../wire/settings.ts';
 
 export const managerSettings = z.strictObject({
   port: port(7700, 'the port for representatives'),
@@ -7,7 +7,10 @@ export const managerSettings = z.strictObject({
   httpAddress,
   data: dataDirectory('manager'),
   keyFile,
-  address,
+  address: listenerAddress.optional().meta({
+    value: 'IP',
+    description: 'the interface for representatives, or :: for all, IPv4 and IPv6 (found by itself, given a key)',
+  }),
 });
 
 export type ManagerSettings = z.output<typeof managerSettings>;

@@ -1,11 +1,12 @@
 import { hostname } from 'node:os';
 import { type Endpoint, formatEndpoint } from '../wire/address.ts';
+import { AddressChoice } from '../wire/address-choice.ts';
 import { AddressFollower } from '../wire/address-follower.ts';
+import { advertiseListener } from '../wire/adverts.ts';
 import { systemClock } from '../wire/clock.ts';
 import { openDataDirectory } from '../wire/database.ts';
-import { advertise, MANAGER_SERVICE } from '../wire/discovery.ts';
+import { MANAGER_SERVICE } from '../wire/discovery.ts';
 import { serveApi } from '../wire/http-api.ts';
-import { AddressChoice } from '../wire/interfaces.ts';
 import { Keyring } from '../wire/keyring.ts';
 import type { Logger } from '../wire/logger.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
@@ -77,11 +78,11 @@ export function startManager(settings: ManagerSettings, logger: Logger): Promise
 
 /** Advertises the manager with the fingerprints of its keys, as they change. Gives the function that stops it. */
 function advertiseManager(warnings: RateLimitedLog, keys: Keyring, endpoint: Endpoint): () => void {
-  let advert: { close(): void } | undefined;
+  let withdraw: (() => void) | undefined;
   const show = (): void => {
-    advert?.close();
+    withdraw?.();
     const service = { name: `Skerry manager on ${hostname()}`, ...endpoint, txt: { key: keys.fingerprints.join() } };
-    advert = advertise(MANAGER_SERVICE, service, (error) =>
+    withdraw = advertiseListener(MANAGER_SERVICE, service, (error) =>
       warnings.warn('mdns', `cannot use mDNS (${error.message}): give brokers --manager`),
     );
   };
@@ -89,6 +90,6 @@ function advertiseManager(warnings: RateLimitedLog, keys: Keyring, endpoint: End
   keys.watchers.add(show);
   return () => {
     keys.watchers.delete(show);
-    advert?.close();
+    withdraw?.();
   };
 }

@@ -1,5 +1,5 @@
+import type { AddressChoice } from './address-choice.ts';
 import { SetupError } from './errors.ts';
-import type { AddressChoice } from './interfaces.ts';
 import type { Logger } from './logger.ts';
 
 const POLL_MS = 500;

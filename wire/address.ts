@@ -1,6 +1,10 @@
-import { BlockList, isIP } from 'node:net';
+import { BlockList, isIP, isIPv6, SocketAddress } from 'node:net';
 
 export const LOOPBACK = '127.0.0.1';
+/** What `localhost` stands for (RFC 6761, section 6.3), whatever a host's own files say. */
+export const LOOPBACKS = [LOOPBACK, '::1'];
+
+export type Family = 'ipv4' | 'ipv6';
 
 export interface Endpoint {
   host: string;
@@ -9,9 +13,9 @@ export interface Endpoint {
 
 /** Reads `HOST:PORT` or `[IPV6]:PORT`. */
 export function parseEndpoint(text: string): Endpoint | undefined {
-  const match = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(text);
-  const host = match?.[1] ?? match?.[2];
-  const port = Number(match?.[3]);
+  const [, ipv6, other, digits] = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(text) ?? [];
+  const host = ipv6 && isIPv6(ipv6) ? plainAddress(ipv6) : other;
+  const port = Number(digits);
   return host && port > 0 && port <= 65_535 ? { host, port } : undefined;
 }
 
@@ -19,15 +23,42 @@ export function formatEndpoint({ host, port }: Endpoint): string {
   return isIP(host) === 6 ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
-const loopback = new BlockList();
-loopback.addSubnet('127.0.0.0', 8);
-loopback.addAddress('::1', 'ipv6');
-
-export function isLoopback(host: string): boolean {
-  return host === 'localhost' || loopback.check(host, familyOf(host));
+/** One spelling for each address. A socket on `::` shows an IPv4 address as `::ffff:a.b.c.d`, which this undoes. */
+export function plainAddress(address: string): string {
+  if (!address.includes(':') || address.includes('%') || !isIPv6(address)) return address;
+  return new SocketAddress({ address, family: 'ipv6' }).address.replace(/^::ffff:(?=\d+\.)/, '');
 }
 
-export function familyOf(address: string): 'ipv4' | 'ipv6' {
+function within(...ranges: string[]): (host: string) => boolean {
+  const list = new BlockList();
+  for (const [address = '', bits] of ranges.map((range) => range.split('/'))) {
+    list.addSubnet(address, Number(bits), familyOf(address));
+  }
+  return (host) => list.check(host, familyOf(host));
+}
+
+const inLoopback = within('127.0.0.0/8', '::1/128');
+const isReserved = within('0.0.0.0/8', '255.255.255.255/32');
+export const isLinkLocal = within('169.254.0.0/16', 'fe80::/10');
+export const isMulticast = within('224.0.0.0/4', 'ff00::/8');
+/** A listener there is on all interfaces, and with `::` of both families. */
+export const isUnspecified = within('0.0.0.0/32', '::/128');
+
+export function isLocalhost(host: string): boolean {
+  return host.toLowerCase() === 'localhost';
+}
+
+export function isLoopback(host: string): boolean {
+  return isLocalhost(host) || inLoopback(host);
+}
+
+/** Whether an address leads to one host. A link-local IPv6 one does not, without a zone that only its user knows. */
+export function isUnicast(address: string): boolean {
+  const needsZone = familyOf(address) === 'ipv6' && isLinkLocal(address);
+  return !(needsZone || isUnspecified(address) || isReserved(address) || isMulticast(address));
+}
+
+export function familyOf(address: string): Family {
   return isIP(address) === 6 ? 'ipv6' : 'ipv4';
 }
 
@@ -38,5 +69,5 @@ export function withoutBrackets(host: string): string {
 
 /** Takes a host as a URL has it. A web page can point any other name at this host, by DNS rebinding. */
 export function isLiteralHost(host: string): boolean {
-  return host.toLowerCase() === 'localhost' || isIP(withoutBrackets(host)) !== 0;
+  return isLocalhost(host) || isIP(withoutBrackets(host)) !== 0;
 }

@@ -1,69 +1,88 @@
+import { readFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
-import { isLoopback, LOOPBACK } from './address.ts';
-import { SetupError } from './errors.ts';
-import { NetworkKey } from './key.ts';
-import { MAKE_A_KEY } from './key-file.ts';
+import { familyOf, isLinkLocal, plainAddress } from './address.ts';
 
 /** Bridges that container and virtual machine tools add to a host. They lead to no other host. */
 const VIRTUAL =
   /^(docker(\d+|_gwbridge)|br-[\da-f]{12}|(virbr|cni|cni-podman|podman|lxcbr|lxdbr|incusbr|vmnet|vboxnet)\d+|flannel\.\d+|cali[\da-f]{11}|vEthernet \((WSL.*|Default Switch|nat)\))$/;
+/** Tunnels and modems. Most are known by having no hardware address, but some make one up. */
+const POINT_TO_POINT = /^((u?tun|tunl|wg|ppp|gre|sit|vti|ipsec|tailscale|wwan)\d+|wwp\d\w+)$/;
+const NO_HARDWARE = '00:00:00:00:00:00';
 
+// The flags of an IPv6 address, as in Linux's if_addr.h.
+const TEMPORARY = 0x01;
+const DEPRECATED = 0x20;
+const TENTATIVE = 0x40;
+
+/** One address of one interface. */
 export interface Interface {
   name: string;
   address: string;
+  loopback?: boolean;
+  pointToPoint?: boolean;
+  /** An IPv6 address that is made for privacy, or is on its way out. */
+  shortLived?: boolean;
 }
 
-/** The IPv4 addresses of this host that are up, loopback aside. */
-export function hostInterfaces(): Interface[] {
+/** The addresses of this host that can be bound now. Link-local IPv6 ones are left out: they need a zone. */
+export function hostAddresses(): Interface[] {
+  const flags = ipv6Flags();
+  const has = (address: string, flag: number): boolean => ((flags.get(address) ?? 0) & flag) !== 0;
   return Object.entries(networkInterfaces()).flatMap(([name, addresses = []]) =>
     addresses
-      .filter(({ family, internal }) => family === 'IPv4' && !internal)
-      .map(({ address }) => ({ name, address })),
+      .filter(({ family, address }) => family === 'IPv4' || !(isLinkLocal(address) || has(address, TENTATIVE)))
+      .map(({ address, internal, mac }) => ({
+        name,
+        address,
+        loopback: internal,
+        pointToPoint: !internal && (mac === NO_HARDWARE || POINT_TO_POINT.test(name)),
+        shortLived: has(address, TEMPORARY | DEPRECATED),
+      })),
   );
 }
 
-export function requireKeyBeyondLoopback(key: NetworkKey, flag: string, host: string | undefined): void {
-  if (host === undefined || isLoopback(host) || key !== NetworkKey.none) return;
-  throw new SetupError(`${flag} ${host} is beyond loopback, which needs a network key: ${MAKE_A_KEY}`);
+export function isVirtual({ name }: Interface): boolean {
+  return VIRTUAL.test(name);
 }
 
-/** Picks the address for traffic between brokers, and follows it as the host's network comes, goes and changes. */
-export class AddressChoice {
-  #chosen: Interface | undefined;
+/** Where a listener on `0.0.0.0` or `::` is reached from other hosts: each IPv4 address, and an IPv6 one for each card. */
+export function addressesBehind(unspecified: string): string[] {
+  const all = hostAddresses().filter(({ loopback }) => !loopback);
+  const ipv4 = all.filter(({ address }) => familyOf(address) === 'ipv4');
+  const ipv6 = all
+    .filter(({ address, shortLived }) => unspecified === '::' && familyOf(address) === 'ipv6' && !shortLived)
+    .filter(({ name }, index, lasting) => lasting.findIndex((other) => other.name === name) === index);
+  return [...ipv4, ...ipv6].map(({ address }) => address);
+}
 
-  constructor(
-    private readonly key: NetworkKey,
-    private readonly wanted: string | undefined,
-    private readonly list: () => Interface[] = hostInterfaces,
-  ) {
-    requireKeyBeyondLoopback(key, '--address', wanted);
-  }
+/** How the multicast options of a socket name the interface that has this address. Throws if none has. */
+export function multicastInterface(address: string): string {
+  return familyOf(address) === 'ipv4' ? address : `::%${zoneOf(address)}`;
+}
 
-  /** Undefined while there is none. Throws if there are several, and nothing says which. */
-  current(): string | undefined {
-    if (this.key === NetworkKey.none || (this.wanted && isLoopback(this.wanted))) return this.wanted ?? LOOPBACK;
-    const all = this.list();
-    const chosen =
-      all.find(({ address }) => address === (this.wanted ?? this.#chosen?.address)) ??
-      (this.#chosen ? all.find(({ name }) => name === this.#chosen?.name) : this.#onlyCandidate(all));
-    this.#chosen = chosen ?? this.#chosen;
-    return chosen?.address;
-  }
+/** What a socket binds to hear only this group. Throws if no interface has the address. */
+export function groupOn(group: string, address: string): string {
+  return familyOf(address) === 'ipv4' ? group : `${group}%${zoneOf(address)}`;
+}
 
-  /** What there is to wait for, when there is no address. */
-  get missing(): string {
-    const awaited = this.#chosen?.name ?? this.wanted;
-    return awaited ? `${awaited} is not up on this host` : 'this host has no network address';
-  }
+function zoneOf(address: string): string {
+  const holds = (entry: { address: string }): boolean => entry.address === address;
+  const [name, entries] = Object.entries(networkInterfaces()).find(([, all]) => all?.some(holds)) ?? [];
+  if (name === undefined) throw new Error('no running interface has that address');
+  return process.platform === 'win32' ? String(entries?.find(({ scopeid }) => scopeid)?.scopeid ?? 0) : name;
+}
 
-  #onlyCandidate(all: Interface[]): Interface | undefined {
-    if (this.wanted) return undefined;
-    const real = all.filter(({ name }) => !VIRTUAL.test(name));
-    // A link-local address is what a card gives itself when nothing else does.
-    const assigned = real.filter(({ address }) => !address.startsWith('169.254.'));
-    const candidates = assigned.length > 0 ? assigned : real;
-    if (new Set(candidates.map(({ name }) => name)).size <= 1) return candidates[0];
-    const choices = candidates.map(({ name, address }) => `${address} (${name})`).join(', ');
-    throw new SetupError(`this host is on several networks: pass --address with one of ${choices}`);
+/** Node does not tell them, and only Linux has this file. */
+function ipv6Flags(): Map<string, number> {
+  try {
+    const rows = readFileSync('/proc/net/if_inet6', 'latin1').matchAll(/^([\da-f]{32}) \S+ \S+ \S+ (\S+)/gm);
+    return new Map(
+      [...rows].map(([, digits = '', flags = '']) => [
+        plainAddress(digits.replace(/.{4}(?!$)/g, '$&:')),
+        Number.parseInt(flags, 16),
+      ]),
+    );
+  } catch {
+    return new Map();
   }
 }

@@ -25,6 +25,8 @@ export function explainBindError(error: unknown, { host, port }: Endpoint, { sus
       return new SetupError(`this user may not use port ${port}: pass ${flag} with a port above 1023`);
     case 'EADDRNOTAVAIL':
       return new SetupError(`cannot listen on ${host}, which is not an address of this host: give one that is`);
+    case 'EAFNOSUPPORT':
+      return new SetupError(`cannot listen on ${host}, since this host has no IPv6: give an IPv4 address`);
     default:
       return error;
   }

@@ -1,15 +1,18 @@
 import { constants } from 'node:crypto';
 import { connect, createServer, type TLSSocket } from 'node:tls';
-import { type Endpoint, isLoopback, parseEndpoint } from './address.ts';
+import { type Endpoint, isLoopback, isUnicast, parseEndpoint, plainAddress } from './address.ts';
 import { ignore } from './ignore.ts';
 import { NetworkKey } from './key.ts';
 import type { Keyring } from './keyring.ts';
 import { type Listening, listen, type PortAdvice } from './listen.ts';
 import type { Dialer, DialOutcome, Stream } from './network.ts';
+import { Resolver } from './resolver.ts';
 
 const HANDSHAKE_MS = 10_000;
 const TLS = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256' } as const;
 const PURPOSE = 'links';
+const MAX_ADDRESSES = 16;
+const OTHER_KEY = 'it has another network key';
 
 /**
  * Streams over TLS 1.3 with a pre-shared key: whoever completes the handshake holds a network key, which the caller
@@ -21,6 +24,7 @@ export class SecureStreams implements Dialer {
   constructor(
     private readonly keys: Keyring,
     private readonly rejected: (source: string) => void,
+    private readonly resolver = new Resolver(),
   ) {
     keys.watchers.add(() => {
       for (const [socket, { fingerprint }] of this.#keyOf) {
@@ -42,23 +46,70 @@ export class SecureStreams implements Dialer {
     server.on('secureConnection', (socket) => {
       const key = this.#keyOf.get(socket.on('error', ignore));
       if (!key) return void socket.destroy();
-      this.keys.usedBy(socket.remoteAddress ?? 'an unknown host', key);
+      this.keys.usedBy(sourceOf(socket), key);
       accepted(socket);
     });
     server.on('tlsClientError', (error: NodeJS.ErrnoException, socket) => {
-      if (isRefusal(error)) this.rejected(socket.remoteAddress ?? 'an unknown host');
+      if (isRefusal(error)) this.rejected(sourceOf(socket));
       socket.destroy();
     });
     return listen(server, endpoint, advice);
   }
 
-  /** Tries each key in turn, so that a site that has missed the start of a rotation can still be called. */
   dial(address: string, outcome: DialOutcome): () => void {
     const endpoint = parseEndpoint(address);
     if (!endpoint || (this.keys.first === NetworkKey.none && !isLoopback(endpoint.host))) {
       const refusal = setImmediate(() => outcome.failed('it is not an address that may be dialled'));
       return () => clearImmediate(refusal);
     }
+    let cancelled = false;
+    let cancelRace = ignore;
+    const giveUp = (reason: string): void => {
+      cancelled = true;
+      outcome.failed(reason);
+    };
+    const deadline = setTimeout(giveUp, HANDSHAKE_MS, 'no answer from the name server');
+    void this.resolver.resolve(endpoint.host).then(({ addresses, failure }) => {
+      clearTimeout(deadline);
+      if (cancelled) return;
+      const hosts = addresses.filter(isUnicast).slice(0, MAX_ADDRESSES);
+      if (hosts.length === 0) giveUp(failure ?? 'it is not an address that may be dialled');
+      else cancelRace = this.#race(hosts, endpoint.port, outcome);
+    });
+    return () => {
+      cancelled = true;
+      clearTimeout(deadline);
+      cancelRace();
+    };
+  }
+
+  /** Dials all of a name's addresses at once. Node would try them in turn, and give up each but the last in 250 ms. */
+  #race(hosts: string[], port: number, outcome: DialOutcome): () => void {
+    const running = new Map<string, () => void>();
+    const reasons: string[] = [];
+    const cancel = (): void => {
+      for (const cancelOne of running.values()) cancelOne();
+      running.clear();
+    };
+    for (const host of new Set(hosts)) {
+      const connected = (stream: Stream): void => {
+        running.delete(host);
+        cancel();
+        outcome.connected(stream);
+      };
+      const failed = (reason: string): void => {
+        running.delete(host);
+        reasons.push(reason);
+        if (running.size === 0)
+          outcome.failed(reasons.includes(OTHER_KEY) ? OTHER_KEY : [...new Set(reasons)].join(', '));
+      };
+      running.set(host, this.#tryKeys({ host, port }, { connected, failed }));
+    }
+    return cancel;
+  }
+
+  /** Tries each key in turn, so that a site that has missed the start of a rotation can still be called. */
+  #tryKeys(endpoint: Endpoint, outcome: DialOutcome): () => void {
     const tried = new Set<string>();
     const attempt = (key: NetworkKey): (() => void) => {
       tried.add(key.fingerprint);
@@ -66,7 +117,7 @@ export class SecureStreams implements Dialer {
         const next = this.keys.all.find(({ fingerprint }) => !tried.has(fingerprint));
         if (!isRefusal(error)) outcome.failed(error.code ?? error.message);
         else if (next) cancel = attempt(next);
-        else outcome.failed('it has another network key');
+        else outcome.failed(OTHER_KEY);
       });
     };
     let cancel = attempt(this.keys.first);
@@ -112,6 +163,10 @@ export class SecureStreams implements Dialer {
     this.#keyOf.set(socket, key);
     return key.derive(PURPOSE);
   }
+}
+
+function sourceOf({ remoteAddress }: TLSSocket): string {
+  return plainAddress(remoteAddress ?? 'an unknown host');
 }
 
 function isRefusal({ code }: NodeJS.ErrnoException): boolean {

@@ -1,8 +1,8 @@
-import { isIPv4 } from 'node:net';
+import { isIP } from 'node:net';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { parseEndpoint } from './address.ts';
+import { isUnicast, isUnspecified, LOOPBACK, parseEndpoint, plainAddress, withoutBrackets } from './address.ts';
 
 // The kinds of setting that broker and manager share. A setting's `value` is the placeholder in its flag,
 // and each error message completes the sentence "<setting> must be ...".
@@ -21,8 +21,32 @@ export function port(standard: number, description: string): z.ZodDefault<z.ZodI
 }
 
 export const path = text('a path', (value) => value !== '');
-export const ipv4 = text('an IPv4 address, such as 192.168.1.10', isIPv4);
-export const endpoint = text('HOST:PORT, such as 192.168.1.10:7700', (value) => parseEndpoint(value) !== undefined);
+
+/** Where to dial or send to. */
+export const endpoint = text(
+  'HOST:PORT, such as 192.168.1.10:7700 or [2001:db8::1]:7700',
+  (value) => parseEndpoint(value) !== undefined,
+).refine((value) => namesOneHost(parseEndpoint(value)?.host ?? ''), {
+  error: 'the name or address of one host: not 0.0.0.0, ::, a multicast address or one that starts with fe80',
+});
+
+/** The system would take a name such as `0` or `10.1` for an address. */
+function namesOneHost(host: string): boolean {
+  return isIP(host) ? isUnicast(host) : !/(^|\.)(\d+|0x[\da-f]*)\.?$/i.test(host);
+}
+
+/** An IPv6 address may be spelled in any way, and be in brackets. */
+function ip(error: string, valid: (address: string) => boolean): z.ZodString {
+  return z
+    .string({ error })
+    .overwrite((value) => plainAddress(withoutBrackets(value)))
+    .refine((value) => isIP(value) !== 0 && !value.includes('%') && valid(value), { error });
+}
+
+export const listenerAddress = ip(
+  "one of this host's addresses, such as 192.168.1.10 or 2001:db8::1 (not fe80::), or 0.0.0.0 or :: for all",
+  (address) => isUnicast(address) || isUnspecified(address),
+);
 
 export function dataDirectory(program: string): z.ZodDefault<z.ZodString> {
   return path.default(join(homedir(), '.skerry', program)).meta({ value: 'DIR', description: 'the data directory' });
@@ -30,11 +54,10 @@ export function dataDirectory(program: string): z.ZodDefault<z.ZodString> {
 
 export const keyFile = path.optional().meta({ value: 'FILE', description: 'the network key, from "skerry keygen"' });
 
-export const address = text(
-  "one of this host's IPv4 addresses, such as 192.168.1.10",
-  (value) => isIPv4(value) && value !== '0.0.0.0',
-)
+export const address = ip("one of this host's addresses, such as 192.168.1.10 or 2001:db8::1 (not fe80::)", isUnicast)
   .optional()
   .meta({ value: 'IP', description: 'the interface for traffic between brokers (found by itself, given a key)' });
 
-export const httpAddress = ipv4.default('127.0.0.1').meta({ value: 'IP', description: 'the interface for HTTP' });
+export const httpAddress = listenerAddress
+  .default(LOOPBACK)
+  .meta({ value: 'IP', description: 'the interface for HTTP' });

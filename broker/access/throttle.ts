@@ -1,5 +1,5 @@
 import type { Clock } from '../../wire/clock.ts';
-import { Recent } from './recent.ts';
+import { Recent } from '../../wire/recent.ts';
 
 const WINDOW_MS = 60_000;
 const GUESSES_PER_NAME = 10;

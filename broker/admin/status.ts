@@ -57,7 +57,7 @@ export interface BrokerStatus {
 
 export interface HostFacts {
   address: string | undefined;
-  problem: string | undefined;
+  problems: string[];
   clients: number;
   wsn: WsnFacts;
 }
@@ -75,7 +75,7 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
       attached: directory.onTree(cluster),
     }));
   const own = membership.roster && directory.current(self.cluster)?.header;
-  const problems = [host.problem, store.problem, membership.problem, ...(router.representative?.problems ?? [])];
+  const problems = [...host.problems, store.problem, membership.problem, ...(router.representative?.problems ?? [])];
   const { problem: wsnProblem, ...wsn } = host.wsn;
   const debts = [...streams.origin.log.debts].filter(([, { bytes }]) => bytes > 0);
   return {

@@ -1,16 +1,16 @@
 import test from 'ava';
-import { AddressChoice } from '../../wire/interfaces.ts';
+import { AddressChoice } from '../../wire/address-choice.ts';
 import { NetworkKey } from '../../wire/key.ts';
 import { sandbox } from '../support/running.ts';
 
 function host(t, addresses, wanted) {
   const list = () => Object.entries(addresses).map(([name, address]) => ({ name, address }));
-  return new AddressChoice(NetworkKey.read(sandbox(t).keyFile), wanted, list);
+  return new AddressChoice(NetworkKey.read(sandbox(t).keyFile), wanted, {}, list);
 }
 
 test('without a key the address is loopback, and any other is refused with the command that makes a key', (t) => {
   t.is(
-    new AddressChoice(NetworkKey.none, undefined, () => [{ name: 'eth0', address: '10.0.0.2' }]).current(),
+    new AddressChoice(NetworkKey.none, undefined, {}, () => [{ name: 'eth0', address: '10.0.0.2' }]).current(),
     '127.0.0.1',
   );
   t.throws(() => new AddressChoice(NetworkKey.none, '10.0.0.2'), { message: /needs a network key.*skerry keygen/ });
@@ -41,4 +41,63 @@ test('the choice waits for its card, follows its address, and is not swayed by a
   delete addresses.eth0;
   t.is(choice.current(), undefined);
   t.is(choice.missing, 'eth0 is not up on this host');
+});
+
+/** `cards` is a list that the test may change. */
+function choiceAmong(t, cards, hints = {}, wanted = undefined) {
+  return new AddressChoice(NetworkKey.read(sandbox(t).keyFile), wanted, hints, () => cards);
+}
+
+const lan = { name: 'eth0', address: '10.0.0.2' };
+const lan6 = { name: 'eth0', address: '2001:db8::2' };
+const modem = { name: 'eth1', address: '192.168.8.100' };
+const tunnel = { name: 'wg0', address: '10.8.0.5', pointToPoint: true };
+const advertising = (...cards) => ({ isAdvertised: (address) => cards.some((card) => card.address === address) });
+
+test('tunnels and advertised cards raise no doubt while one card remains', (t) => {
+  t.is(choiceAmong(t, [tunnel, modem, lan], advertising(modem)).current(), lan.address);
+  t.is(choiceAmong(t, [tunnel, lan6, lan], advertising(lan)).current(), lan.address);
+  t.is(choiceAmong(t, [modem, lan6], advertising(modem)).current(), lan6.address);
+  for (const hints of [advertising(modem, lan), advertising(lan6)]) {
+    t.throws(() => choiceAmong(t, [tunnel, modem, lan, lan6], hints).current(), {
+      message: /one of 192.168.8.100 \(eth1\), 10.0.0.2 \(eth0\)$/,
+    });
+  }
+});
+
+test('whatever came up first gives way to the LAN, which is then waited for when it goes down', (t) => {
+  const cards = [];
+  const choice = choiceAmong(t, cards, advertising(modem));
+  for (const card of [tunnel, modem, lan6, lan]) {
+    cards.push(card);
+    t.is(choice.current(), card.address);
+  }
+  cards.pop();
+  t.is(choice.current(), undefined);
+});
+
+test('a host with nothing but tunnels takes one, and another when that goes', (t) => {
+  const cards = [tunnel, { name: 'ppp0', address: '100.64.0.7', pointToPoint: true }];
+  const choice = choiceAmong(t, cards);
+  t.is(choice.current(), '10.8.0.5');
+  cards.shift();
+  t.is(choice.current(), '100.64.0.7');
+});
+
+test('with only IPv6 a lasting address is taken, and followed when the site is renumbered', (t) => {
+  const cards = [{ ...lan, address: '169.254.1.1' }, { ...lan, address: '2001:db8::9', shortLived: true }, { ...lan6 }];
+  const choice = choiceAmong(t, cards);
+  t.is(choice.current(), lan6.address);
+  cards[2].shortLived = true;
+  cards.push({ ...lan, address: '2001:db8:1::2' });
+  t.is(choice.current(), '2001:db8:1::2');
+});
+
+test("the group's family decides on a host that has both, and a given address keeps its own", (t) => {
+  t.is(choiceAmong(t, [lan, lan6], { family: 'ipv6' }).current(), lan6.address);
+  const cards = [lan, lan6];
+  const given = choiceAmong(t, cards, {}, lan6.address);
+  t.is(given.current(), lan6.address);
+  cards.pop();
+  t.is(given.current(), undefined);
 });

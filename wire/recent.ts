@@ -1,4 +1,4 @@
-import type { Clock } from '../../wire/clock.ts';
+import type { Clock } from './clock.ts';
 
 const GENERATION = 25_000;
 

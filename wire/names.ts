@@ -1,6 +1,6 @@
 import { lookup } from 'node:dns/promises';
-import type { Clock } from '../../../../wire/clock.ts';
-import { Recent } from '../../../access/recent.ts';
+import type { Clock } from './clock.ts';
+import { Recent } from './recent.ts';
 
 const FRESH_MS = 30_000;
 const FAILURE_FRESH_MS = 5000;
@@ -43,8 +43,22 @@ export class Names {
   async resolve(name: string): Promise<Resolution> {
     const known = this.#known.get(name);
     if (known && known.freshUntilMs > this.clock.nowMs()) return known;
-    const pending = this.#pending.get(name) ?? this.#enqueue(name, known);
+    const pending = this.renew(name);
     return known?.addresses.length ? known : pending;
+  }
+
+  /** Looks a name up however fresh it is, or joins the look-up that is under way. */
+  renew(name: string): Promise<Resolution> {
+    return this.#pending.get(name) ?? this.#enqueue(name);
+  }
+
+  last(name: string): string[] {
+    return this.#known.get(name)?.addresses ?? [];
+  }
+
+  /** Takes addresses that were found in another way. */
+  learn(name: string, addresses: string[]): void {
+    this.#known.set(name, { addresses, freshUntilMs: 0, slow: this.#known.get(name)?.slow ?? false });
   }
 
   /** Drops the look-ups that have not started. Those who wait for them are not answered. */
@@ -53,11 +67,11 @@ export class Names {
     this.#lines.slow.length = 0;
   }
 
-  async #enqueue(name: string, known: Known | undefined): Promise<Resolution> {
+  async #enqueue(name: string): Promise<Resolution> {
     if (this.#pending.size >= MAX_PENDING) return { addresses: [], failure: 'too many names are being looked up' };
-    const line = known?.slow ? 'slow' : 'quick';
+    const line = this.#known.get(name)?.slow ? 'slow' : 'quick';
     const pending = new Promise<void>((start) => this.#lines[line].push(start)).then(async () => {
-      const resolution = this.#known.set(name, await this.#ask(name, known));
+      const resolution = this.#known.set(name, await this.#ask(name));
       this.#pending.delete(name);
       this.#running[line]--;
       this.#startNext();
@@ -77,7 +91,7 @@ export class Names {
     start();
   }
 
-  async #ask(name: string, known: Known | undefined): Promise<Known> {
+  async #ask(name: string): Promise<Known> {
     const startMs = this.clock.nowMs();
     let resolution: Resolution;
     try {
@@ -85,7 +99,7 @@ export class Names {
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
       // A name server that is down says nothing about the name.
-      resolution = { addresses: code === 'ENOTFOUND' ? [] : (known?.addresses ?? []), failure: code ?? message };
+      resolution = { addresses: code === 'ENOTFOUND' ? [] : this.last(name), failure: code ?? message };
     }
     const nowMs = this.clock.nowMs();
     const freshUntilMs = nowMs + (resolution.failure ? FAILURE_FRESH_MS : FRESH_MS);

@@ -1,0 +1,82 @@
+import { type Endpoint, type Family, familyOf, LOOPBACK, parseEndpoint } from '../wire/address.ts';
+import { AddressChoice, requireKeyBeyondLoopback } from '../wire/address-choice.ts';
+import { AddressFollower } from '../wire/address-follower.ts';
+import { SetupError } from '../wire/errors.ts';
+import { NetworkKey } from '../wire/key.ts';
+import type { Logger } from '../wire/logger.ts';
+import { Resolver } from '../wire/resolver.ts';
+import { AdvertisedAddresses } from './advertised.ts';
+import type { HostNetwork } from './host-network.ts';
+import type { BrokerSettings } from './settings.ts';
+
+/** The IPv6 group is of the transient kind, and its scope is one link. */
+const STANDARD_GROUPS: Record<Family, Endpoint> = {
+  ipv4: { host: '239.255.77.77', port: 7702 },
+  ipv6: { host: 'ff12::7777', port: 7702 },
+};
+const NAMES_PATIENCE_MS = 3000;
+
+/** Keeps a broker on this host's addresses: the bound one, and those of its own that it advertises. */
+export class Attachment {
+  readonly resolver = new Resolver();
+  readonly advertised: AdvertisedAddresses;
+  readonly #choice: AddressChoice;
+  readonly #group: Endpoint | undefined;
+  #follower: AddressFollower | undefined;
+
+  constructor(
+    private readonly settings: BrokerSettings,
+    key: NetworkKey,
+    private readonly logger: Logger,
+  ) {
+    const { address, advertise, group } = settings;
+    this.advertised = new AdvertisedAddresses(advertise, this.resolver, logger);
+    this.#group = parseEndpoint(group ?? '');
+    const family = this.#group && familyOf(this.#group.host);
+    this.#choice = new AddressChoice(key, address, { family, isAdvertised: (own) => this.advertised.includes(own) });
+    for (const one of advertise) requireKeyBeyondLoopback(key, '--advertise', parseEndpoint(one)?.host);
+    const fixed = address ?? (key === NetworkKey.none ? LOOPBACK : undefined);
+    if (fixed && family && family !== familyOf(fixed)) {
+      throw new SetupError(`--group ${group} and the address ${fixed} must be both IPv4 or both IPv6: change one`);
+    }
+  }
+
+  get problems(): string[] {
+    const problem = this.#follower?.problem;
+    return problem === undefined ? this.advertised.problems : [problem];
+  }
+
+  /** Throws if the host is on several networks, and not even the advertised names tell which is the LAN. */
+  async choose(): Promise<void> {
+    try {
+      this.#choice.current();
+    } catch {
+      await this.advertised.lookUp(NAMES_PATIENCE_MS);
+      this.#choice.current();
+    }
+  }
+
+  /** `bound` is called with each address that the network is bound to, and its result when that is given up. */
+  start(network: HostNetwork, bound: (host: string) => (() => void) | undefined): Promise<void> {
+    this.#follower = new AddressFollower(this.#choice, this.logger, async (host) => {
+      const group = this.#group ?? STANDARD_GROUPS[familyOf(host)];
+      const links = await network.bind({ host, port: this.settings.linkPort }, group);
+      const stopFollowing = await this.advertised.follow({
+        bound: links.endpoint,
+        listen: (endpoint) => network.takeLinks(endpoint, '--advertise'),
+      });
+      const unbound = bound(host);
+      return () => {
+        unbound?.();
+        stopFollowing();
+        links.close();
+      };
+    });
+    return this.#follower.start();
+  }
+
+  stop(): void {
+    this.#follower?.stop();
+    this.resolver.close();
+  }
+}

@@ -1,0 +1,96 @@
+import { type Family, familyOf, isLinkLocal, isLoopback, isUnspecified, LOOPBACK } from './address.ts';
+import { SetupError } from './errors.ts';
+import { hostAddresses, type Interface, isVirtual } from './interfaces.ts';
+import { NetworkKey } from './key.ts';
+import { MAKE_A_KEY } from './key-file.ts';
+
+export function requireKeyBeyondLoopback(key: NetworkKey, flag: string, host: string | undefined): void {
+  if (host === undefined || isLoopback(host) || key !== NetworkKey.none) return;
+  throw new SetupError(`${flag} ${host} is beyond loopback, which needs a network key: ${MAKE_A_KEY}`);
+}
+
+/** What the other settings say about the address. */
+export interface Hints {
+  family?: Family | undefined;
+  /** Whether other sites are told to dial it, as they are a way out of the site. */
+  isAdvertised?(address: string): boolean;
+}
+
+interface Candidate extends Interface {
+  /** How much speaks against its being the LAN. */
+  rank: number;
+}
+
+/** Picks the address for traffic between brokers, and follows it as the host's network comes, goes and changes. */
+export class AddressChoice {
+  #chosen: Candidate | undefined;
+
+  constructor(
+    private readonly key: NetworkKey,
+    private readonly wanted: string | undefined,
+    private readonly hints: Hints = {},
+    private readonly list: () => Interface[] = hostAddresses,
+  ) {
+    requireKeyBeyondLoopback(key, '--address', wanted);
+  }
+
+  /** Undefined while there is none. Throws if there are several, and nothing says which. */
+  current(): string | undefined {
+    const { wanted } = this;
+    if (this.key === NetworkKey.none || (wanted && (isLoopback(wanted) || isUnspecified(wanted)))) {
+      return wanted ?? LOOPBACK;
+    }
+    const all = this.#candidates();
+    const chosen = wanted ? (all.find(({ address }) => address === wanted) ?? this.#kept(all)) : this.#best(all);
+    this.#chosen = chosen ?? this.#chosen;
+    return chosen?.address;
+  }
+
+  /** What there is to wait for, when there is no address. */
+  get missing(): string {
+    const awaited = this.#chosen?.name ?? this.wanted;
+    const kind = this.hints.family?.replace('ip', 'IP') ?? 'network';
+    return awaited ? `${awaited} is not up on this host` : `this host has no ${kind} address`;
+  }
+
+  /** The best first. */
+  #candidates(): Candidate[] {
+    const all = this.list().filter(({ loopback }) => !loopback);
+    const advertised = all.filter(({ address }) => this.hints.isAdvertised?.(address));
+    const rankOf = ({ name, address, pointToPoint }: Interface): number => {
+      const ipv6 = familyOf(address) === 'ipv6';
+      // Any card has an IPv6 address for other sites to dial, so that says nothing against its IPv4 one.
+      const leadsOut = advertised.some((one) => one.name === name && (ipv6 || familyOf(one.address) === 'ipv4'));
+      // Each outweighs all after it. A link-local address is what a card gives itself when nothing else does.
+      const drawbacks = [isLinkLocal(address), pointToPoint, leadsOut, ipv6];
+      return drawbacks.reduce((rank, drawback) => 2 * rank + Number(drawback ?? false), 0);
+    };
+    return all
+      .filter(({ address }) => familyOf(address) === (this.hints.family ?? familyOf(address)))
+      .map((one) => ({ ...one, rank: rankOf(one) }))
+      .sort((a, b) => a.rank - b.rank || Number(a.shortLived ?? false) - Number(b.shortLived ?? false));
+  }
+
+  /** The address chosen before, or what has taken its place on the same card. */
+  #kept(all: Candidate[]): Candidate | undefined {
+    const { name, address: before = '' } = this.#chosen ?? {};
+    const onCard = all.filter((one) => one.name === name && familyOf(one.address) === familyOf(before));
+    return all.find(({ address, shortLived }) => address === before && !shortLived) ?? onCard[0];
+  }
+
+  #best(all: Candidate[]): Candidate | undefined {
+    const real = all.filter((one) => !isVirtual(one));
+    const [first] = real;
+    const equals = real.filter(({ rank }) => rank === first?.rank);
+    // No tunnel leads to a LAN, so one is as good as another.
+    const inDoubt = !first?.pointToPoint && equals.some(({ name }) => name !== first?.name);
+    const kept = this.#kept(real);
+    const before = kept ?? (this.#chosen?.pointToPoint ? undefined : this.#chosen);
+    // Interfaces come up in any order, so what was taken for want of a better one gives way. A card that is down is
+    // waited for: on another, this broker would found a second cluster of its name.
+    if (before) return first && !inDoubt && first.rank < before.rank ? first : kept;
+    if (!inDoubt) return first;
+    const choices = equals.map(({ name, address }) => `${address} (${name})`).join(', ');
+    throw new SetupError(`this host is on several networks: pass --address with one of ${choices}`);
+  }
+}
