@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { z } from 'zod';
-import { CONFIG_VARIABLE, catalogue } from './catalogue.ts';
+import { CONFIG_VARIABLE, catalogue, type Setting } from './catalogue.ts';
 
 const SOURCES = `
 Each option is also a key of the TOML file (http_port = 8080) and a variable (SKERRY_HTTP_PORT=8080).
