@@ -30,6 +30,8 @@ export interface Routing {
   wants(filter: string, test: (filter: string) => boolean): boolean;
   /** Rises whenever `wants` may answer otherwise. */
   readonly revision: number;
+  /** Whether what is published to a topic in this cluster stays in it. */
+  isLocal(topic: string): boolean;
   /** What would keep a message from being published now, if anything. */
   obstacle(message: Message): Obstacle | undefined;
   /**

@@ -27,6 +27,7 @@ function brokerSections(status: BrokerStatus): string[] {
       ['clients', String(status.clients)],
       ['backlog', backlog.join(', ') || 'none'],
       ['away', status.away.join(', ') || 'nobody'],
+      ...(status.local.length > 0 ? [['local topics', status.local.join(', ')]] : []),
     ]),
     status.problems.map((problem) => `problem: ${problem}`).join('\n'),
     clusters.length > 0 ? formatTable([['CLUSTER', 'PARENT', 'REPRESENTATIVE', 'MEMBERS'], ...clusters]) : '',

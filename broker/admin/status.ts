@@ -49,6 +49,8 @@ export interface BrokerStatus {
   backlog: Record<string, number>;
   /** What `skerry forget` takes: CLUSTER for one out of reach, CLUSTER/BROKER for a broker that messages are held for. */
   away: string[];
+  /** The filters whose topics stay in this cluster, whichever of its brokers has the setting. */
+  local: string[];
   problems: string[];
   clients: number;
   wsn: WsnStatus;
@@ -93,6 +95,7 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
     tree,
     backlog: Object.fromEntries(debts.map(([cluster, { bytes }]) => [cluster, bytes])),
     away: books.absentees.all.map(nameOf),
+    local: directory.policy.local,
     problems: [...problems, wsnProblem].filter((problem) => problem !== undefined),
     clients: host.clients,
     wsn,

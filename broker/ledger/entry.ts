@@ -8,6 +8,8 @@ export const SCOPES = {
   retained: 'cluster',
   /** By topic: retained messages up to this stamp are deleted. */
   erased: 'network',
+  /** By topic: the same for a local topic, whose name and value are this cluster's own. */
+  cleared: 'cluster',
   /** By topic: the newest retained message that this broker's subscribers have been given. */
   known: 'broker',
   /** By loan: a shared group's message that a slow member has, and that the group's queue has let go of. */
@@ -30,7 +32,7 @@ export type Kind = keyof typeof SCOPES;
 
 /** Retained messages may come in any amount, so they are numbered apart, and nothing else waits behind them. */
 function isBulk(kind: Kind): boolean {
-  return kind === 'retained' || kind === 'erased';
+  return kind === 'retained' || kind === 'erased' || kind === 'cleared';
 }
 
 export function authorName(kind: Kind, incarnation: string): string {

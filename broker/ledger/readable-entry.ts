@@ -2,6 +2,7 @@ import { TopicNames } from '../../topics/topic-names.ts';
 import { MalformedError } from '../../wire/bytes.ts';
 import { Message } from '../message.ts';
 import { type SentEntry, sentEntry } from './entry.ts';
+import { topicOf } from './shadow.ts';
 import { decodeTestament } from './testament.ts';
 
 const names = new TopicNames();
@@ -17,7 +18,8 @@ function isReadable({ kind, key, value }: SentEntry): boolean {
       new Message().read(decodeTestament(Buffer.from(value, 'base64')).message, 0, names);
     }
     if (kind !== 'retained' && kind !== 'known') return true;
-    return new Message().read(Buffer.from(value, 'base64'), 0, names).topic === key;
+    const bytes = Buffer.from(value, 'base64');
+    return new Message().read(bytes, 0, names).topic === key && topicOf({ key, value: bytes }, names) !== '';
   } catch (error) {
     if (error instanceof MalformedError) return false;
     throw error;

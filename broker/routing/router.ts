@@ -4,6 +4,7 @@ import type { Network, Stream } from '../../wire/network.ts';
 import type { Delivery, Door, Obstacle, Outcome, Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import type { Interest } from '../interest.ts';
+import { markLocal } from '../local-mark.ts';
 import type { Message } from '../message.ts';
 import { Canvass } from './cluster/canvass.ts';
 import { Channel } from './cluster/channel.ts';
@@ -15,6 +16,7 @@ import { type MemberMessage, memberMessage } from './frames.ts';
 import { Gossip } from './gossip/gossip.ts';
 import { Seats } from './groups/seats.ts';
 import { SecondPicks } from './groups/second-picks.ts';
+import { LocalTopics } from './local-topics.ts';
 import { Representative } from './representative.ts';
 import { Keeper } from './retained/keeper.ts';
 import { Pulls } from './retained/pulls.ts';
@@ -36,6 +38,7 @@ export class Router implements Routing {
   readonly keepers: Pulls;
   readonly members: Fellows;
   representative: Representative | undefined;
+  readonly #local: LocalTopics;
   readonly #gossip: Gossip;
   readonly #canvass: Canvass;
   readonly #keeper: Keeper;
@@ -81,10 +84,13 @@ export class Router implements Routing {
       positions,
     });
     this.members = new Fellows(context, network, membership, books, this.#gossip, this.#canvass, () => this.#door);
-    this.#keeper = new Keeper(context, this.#canvass, positions);
-    this.keepers = new Pulls(context, membership, books, this.streams, this.#keeper);
-    this.groups = new Seats(context, books.directory, (mark, interest) => books.setInterest(mark, interest));
-    this.#secondPicks = new SecondPicks(context, this.groups, this.streams.origin.log, deliver);
+    this.#local = new LocalTopics(context, books);
+    this.#keeper = new Keeper(context, this.#canvass, this.#local, positions);
+    this.keepers = new Pulls(context, membership, books, this.streams, this.#keeper, this.#local);
+    this.groups = new Seats(context, books.directory, this.#local, (mark, interest) =>
+      books.setInterest(mark, interest),
+    );
+    this.#secondPicks = new SecondPicks(context, this.groups, this.#local, this.streams.origin.log, deliver);
   }
 
   /** The data module has set the interest of the sessions that it restored. */
@@ -123,7 +129,12 @@ export class Router implements Routing {
   }
 
   wants(filter: string, test: (filter: string) => boolean): boolean {
-    return this.books.tables.wants(filter, test) || this.groups.wants(filter, test);
+    const reached = (theirs: string): boolean => this.#local.reaches(filter, theirs) && test(theirs);
+    return this.books.tables.wants(filter, reached) || this.groups.wants(filter, test);
+  }
+
+  isLocal(topic: string): boolean {
+    return this.#local.has(topic);
   }
 
   obstacle(message: Message): Obstacle | undefined {
@@ -131,6 +142,7 @@ export class Router implements Routing {
   }
 
   publish(message: Message, admitted = false): Outcome {
+    if (message.retain && !message.groupsOnly && this.isLocal(message.topic)) markLocal(message);
     return this.streams.publish(message, admitted);
   }
 

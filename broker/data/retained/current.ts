@@ -1,5 +1,5 @@
-import { hash } from 'node:crypto';
 import type { Context } from '../../context.ts';
+import { shadowOf } from '../../ledger/shadow.ts';
 import { Message } from '../../message.ts';
 import type { Replays } from './replays.ts';
 import type { Retained } from './retained.ts';
@@ -36,8 +36,4 @@ export class Current {
     };
     for (const name of [topic, shadowOf(topic)]) this.replays.refresh(name, answered);
   }
-}
-
-function shadowOf(topic: string): string {
-  return `$SYS/current/${hash('sha256', topic, 'base64url')}`;
 }

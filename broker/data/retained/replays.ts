@@ -105,6 +105,11 @@ export class Replays {
   /** A retained message is about to be delivered live. False if it is not worth that. */
   passing(message: Message): boolean {
     const { topic, qos } = message;
+    if (this.retained.isForeign(message)) {
+      // Not even a subscriber that keeps the flag, such as a bridge, may take it for the topic's value.
+      message.retain = false;
+      return true;
+    }
     const restatement = this.#restatements.get(topic);
     if (this.retained.noteLive(message)) {
       restatement?.cancel();

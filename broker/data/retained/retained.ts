@@ -1,18 +1,22 @@
 import { NO_BYTES } from '../../../wire/bytes.ts';
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
-import { type Entry, isNewer, type Version } from '../../ledger/entry.ts';
-import { Message } from '../../message.ts';
+import { type Entry, isNewer, type Kind, type Version } from '../../ledger/entry.ts';
+import { topicOf } from '../../ledger/shadow.ts';
+import { isMarkedLocal, markLocal } from '../../local-mark.ts';
+import { Message, NO_PICKS } from '../../message.ts';
 
 const DELETION_KEPT_MS = 30 * 24 * 3600_000;
 /** For one that has been away to hear of the deletions. */
 const CATCH_UP_MS = 3600_000;
+const DELETIONS = ['erased', 'cleared'] as const;
 
 type Value = Version & Pick<Entry, 'key' | 'expiresAtMs'>;
 
 /**
  * Retained messages in the ledger. Those published here stay in this cluster, and their deletions go everywhere.
  * Beside them is the newest of each topic that this broker knows of, from any cluster, which is what subscribers get.
+ * A local topic is apart: only this cluster's own values and deletions count for it, and neither leaves.
  */
 export class Retained {
   /** When somebody was last seen to be away. */
@@ -25,7 +29,7 @@ export class Retained {
     const { calendar, ledger } = context;
     this.#awayAtMs = calendar.nowMs;
     if (ledger.keys('retained', '', 1).length > 0) routing.keepers.announce();
-    ledger.watch('erased', ({ key }) => this.#dropIfErased(key));
+    for (const kind of DELETIONS) ledger.watch(kind, ({ key }) => this.#dropIfErased(key));
     ledger.watch('retained', ({ key }) => {
       routing.keepers.announce();
       this.#dropIfErased(key);
@@ -34,29 +38,37 @@ export class Retained {
 
   /** A message that is published here. A deletion stays as an empty message, to tell those who had the value. */
   keep(message: Message): void {
-    this.context.ledger.put({ kind: 'retained', ...this.#valueOf(message) });
-    if (message.empty) this.#erase(message.topic, message.stamp);
+    const value = this.#valueOf(message);
+    this.context.ledger.put({ kind: 'retained', ...value });
+    if (message.empty) this.#erase(value);
     this.routing.keepers.announce();
+  }
+
+  /** Whether a live message is another cluster's, under the name of a local topic. */
+  isForeign(message: Message): boolean {
+    return this.routing.isLocal(message.topic) && !isMarkedLocal(message);
   }
 
   /** A message is being delivered live. False if subscribers have had a newer one. */
   noteLive(message: Message): boolean {
-    const { ledger } = this.context;
-    const value = this.#valueOf(message);
-    const known = ledger.get('known', message.topic);
-    if (isNewer(value, known)) ledger.put({ kind: 'known', ...value });
+    const value = this.#toKnow(this.#valueOf(message));
+    const known = this.#known(message.topic);
+    if (isNewer(value, known)) this.context.ledger.put({ ...value, kind: 'known' });
     return !known || !isNewer(known, value);
   }
 
   /** A value has been pulled. If it is the newest, `advanced` gets what to tell standing subscriptions, if anything. */
   notePulled(entry: Entry, advanced: (news: Message | undefined) => void): void {
     const { calendar, ledger } = this.context;
-    const known = ledger.get('known', entry.key);
-    if (!isNewer(entry, known)) return;
+    const value = this.#toKnow(entry);
+    if (!isNewer(value, this.#known(entry.key))) return;
+    const had = ledger.get('known', entry.key);
     calendar.hear(entry.stamp);
-    ledger.put({ ...entry, kind: 'known' });
+    ledger.put({ ...value, kind: 'known' });
+    // They had it before the topic became local.
+    if (had?.stamp === entry.stamp && had.value.equals(entry.value)) return;
     const news = this.latest(entry.key);
-    advanced(news?.empty && (!known || this.#view(known).empty) ? undefined : news);
+    advanced(news?.empty && (!had || this.#view(had).empty) ? undefined : news);
   }
 
   /** What a new subscription gets. */
@@ -67,8 +79,8 @@ export class Retained {
 
   /** The newest value, which is empty if it was deleted. */
   latest(topic: string): Message | undefined {
-    const { calendar, ledger } = this.context;
-    const known = ledger.get('known', topic);
+    const { calendar } = this.context;
+    const known = this.#known(topic);
     const message = known && this.#view(known);
     if (!message || message.empty) return message;
     return message.hasExpired(calendar.nowMs) || this.#isErased(known) ? undefined : message;
@@ -80,31 +92,66 @@ export class Retained {
     const { keepers, members } = this.routing;
     // An older value of the topic may be kept in another cluster, and must not show again. So expiry is a deletion.
     for (const entry of members.representing ? ledger.expired('retained', count) : []) {
-      if (!this.#isErased(entry)) this.#erase(entry.key, entry.stamp);
+      if (!this.#isErased(entry)) this.#erase(entry);
       this.#dropIfErased(entry.key);
     }
     if (!keepers.allPresent) this.#awayAtMs = calendar.nowMs;
-    for (const { key } of calendar.nowMs - this.#awayAtMs > CATCH_UP_MS ? ledger.expired('erased', count) : []) {
-      for (const entry of [ledger.get('retained', key), ledger.get('known', key)]) {
-        if (entry && this.#isErased(entry)) ledger.drop(entry.kind, key);
+    for (const kind of calendar.nowMs - this.#awayAtMs > CATCH_UP_MS ? DELETIONS : []) {
+      for (const { key } of ledger.expired(kind, count)) {
+        for (const entry of [ledger.get('retained', key), ledger.get('known', key)]) {
+          if (entry && this.#isErased(entry)) ledger.drop(entry.kind, key);
+        }
+        ledger.drop(kind, key);
       }
-      ledger.drop('erased', key);
     }
   }
 
-  #erase(key: string, stamp: number): void {
+  #erase(value: Value): void {
     const { calendar, ledger } = this.context;
-    ledger.put({ kind: 'erased', key, value: NO_BYTES, stamp, expiresAtMs: calendar.nowMs + DELETION_KEPT_MS });
+    const { key, stamp } = value;
+    // A starting broker may not know yet which topics are local.
+    this.routing.whenReady(() => {
+      const kind = this.#isLocal(value) ? 'cleared' : 'erased';
+      if (stamp < (ledger.get(kind, key)?.stamp ?? 0)) return;
+      ledger.put({ kind, key, value: NO_BYTES, stamp, expiresAtMs: calendar.nowMs + DELETION_KEPT_MS });
+    });
   }
 
-  #isErased({ key, stamp }: Entry): boolean {
-    return (this.context.ledger.get('erased', key)?.stamp ?? 0) >= stamp;
+  #isErased(entry: Entry): boolean {
+    const ends = (kind: Kind): boolean => (this.context.ledger.get(kind, entry.key)?.stamp ?? 0) >= entry.stamp;
+    if (ends('cleared')) return true;
+    if (!ends('erased')) return false;
+    if (!this.#isLocal(entry)) return true;
+    // Of a local topic, the network's deletions end only what is no value of this cluster's.
+    const message = this.#read(entry);
+    return message.empty || (entry.kind === 'known' && !isMarkedLocal(message));
   }
 
   #dropIfErased(topic: string): void {
     const { ledger } = this.context;
-    const entry = ledger.get('retained', topic);
-    if (entry && this.#isErased(entry) && !this.#view(entry).empty) ledger.drop('retained', topic);
+    const isGone = (): boolean => {
+      const entry = ledger.get('retained', topic);
+      return entry !== undefined && this.#isErased(entry) && !this.#view(entry).empty;
+    };
+    if (isGone()) this.routing.whenReady(() => isGone() && ledger.drop('retained', topic));
+  }
+
+  #isLocal(value: Value): boolean {
+    return this.routing.isLocal(topicOf(value, this.context.topics));
+  }
+
+  /** What was known of a topic before it became local may be another cluster's, and does not count. */
+  #known(topic: string): Entry | undefined {
+    const known = this.context.ledger.get('known', topic);
+    return known && this.#isLocal(known) && !isMarkedLocal(this.#read(known)) ? undefined : known;
+  }
+
+  /** Of a local topic, only this cluster's values come here. */
+  #toKnow(value: Value): Value {
+    if (!this.#isLocal(value)) return value;
+    const message = this.#read(value);
+    markLocal(message);
+    return { ...value, value: message.encode() };
   }
 
   /** Its bytes are the same on every broker, so they can break a tie. */
@@ -115,8 +162,12 @@ export class Retained {
     return { key: message.topic, stamp: message.stamp, value: bare.encode(), expiresAtMs };
   }
 
-  #view({ value, stamp, expiresAtMs }: Entry): Message {
-    const message = new Message().read(value, 0, this.context.topics);
-    return Object.assign(message, { stamp, expiresAtMs });
+  #view(entry: Entry): Message {
+    const { stamp, expiresAtMs } = entry;
+    return Object.assign(this.#read(entry), { stamp, expiresAtMs, picks: NO_PICKS });
+  }
+
+  #read({ value }: Value): Message {
+    return new Message().read(value, 0, this.context.topics);
   }
 }

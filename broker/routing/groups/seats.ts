@@ -5,6 +5,7 @@ import type { Context } from '../../context.ts';
 import { Criteria, filterOfShare, type Judge, selectorJudge, topicJudge } from '../../criteria.ts';
 import type { Interest } from '../../interest.ts';
 import { type Message, NO_PICKS, type Pick } from '../../message.ts';
+import type { LocalTopics } from '../local-topics.ts';
 import { markSeat, readSeat } from '../tables/marks.ts';
 import type { Replica } from '../tables/record.ts';
 import type { Directory } from '../tree/directory.ts';
@@ -23,8 +24,16 @@ interface Group {
   /** Applied here, at the origin, so that a message crosses no link for a group that does not select it. */
   criteria?: Criteria;
   turn: number;
-  /** The best seats of all, and of the other brokers, as of a revision. */
-  ranked?: { revision: number; best: Choice; others: Choice };
+  ranked?: Ranking;
+  /** Of the seats in this cluster alone, for local topics. */
+  rankedHere?: Ranking;
+}
+
+/** The best seats of all, and of the other brokers, as of a revision. */
+interface Ranking {
+  revision: number;
+  best: Choice;
+  others: Choice;
 }
 
 interface Choice {
@@ -42,6 +51,7 @@ export class Seats implements GroupRouting {
   constructor(
     private readonly context: Context,
     private readonly directory: Directory,
+    private readonly local: LocalTopics,
     private readonly setInterest: (mark: string, interest: Interest | undefined) => void,
   ) {}
 
@@ -49,10 +59,10 @@ export class Seats implements GroupRouting {
     return this.#changes;
   }
 
-  /** The seats of brokers that are out of reach, in groups that have a connected member in reach. */
-  get replaceable(): Pick[] {
+  /** The seats of absent brokers, in groups that have a connected member in reach or, with `here`, in this cluster. */
+  replaceable(here: boolean): Pick[] {
     return [...this.#groups.values()]
-      .filter((group) => this.#rank(group).best.ready)
+      .filter((group) => this.#rank(group, here).best.ready)
       .flatMap(({ seats }) => [...seats.values()].map(({ pick }) => pick).filter((pick) => !this.#isPresent(pick)));
   }
 
@@ -80,10 +90,10 @@ export class Seats implements GroupRouting {
   }
 
   wants(filter: string, test: (filter: string) => boolean): boolean {
-    return this.#index.overlaps(
-      filter,
-      (group) => this.#rank(group).best.picks.length > 0 && test(filterOfShare(group.share)),
-    );
+    return this.#index.overlaps(filter, (group) => {
+      const theirs = filterOfShare(group.share);
+      return this.#rank(group, !this.local.letsOut(filter, theirs)).best.picks.length > 0 && test(theirs);
+    });
   }
 
   pick(message: Message): void {
@@ -93,7 +103,7 @@ export class Seats implements GroupRouting {
     for (const group of this.#matches.get(message.topic, this.#index.revision)) {
       if (group.criteria) selects ??= selectorJudge(message);
       if (selects?.(group.criteria) === false) continue;
-      const { best } = this.#rank(group);
+      const { best } = this.#rank(group, this.local.has(message.topic));
       if (best.ready || (message.qos > 0 && best.picks.length > 0)) picks.push(next(group, best));
     }
     message.picks = picks.length > 0 ? picks : NO_PICKS;
@@ -101,15 +111,25 @@ export class Seats implements GroupRouting {
 
   elsewhere(share: string): Attendance | undefined {
     const group = this.#groups.get(share);
-    const others = group && this.#rank(group).others;
+    // A queue is handed on whole. One that may hold local topics rather waits for its offline members than loses those.
+    const here = group?.seats.get('')?.attendance === 'waiting' && this.local.hasAny(filterOfShare(share));
+    const others = group && this.#rank(group, here).others;
     if (!others?.picks.length) return undefined;
     return others.ready ? 'ready' : 'waiting';
   }
 
   pickElsewhere(message: Message, share: string): void {
     const group = this.#groups.get(share) as Group;
-    message.picks = [next(group, this.#rank(group).others)];
+    const { others } = this.#rank(group, this.local.has(message.topic));
+    message.picks = others.picks.length > 0 ? [next(group, others)] : NO_PICKS;
     message.groupsOnly = true;
+    if (message.picks !== NO_PICKS) return;
+    const { counters, warnings } = this.context;
+    counters.dropped++;
+    warnings.warn(
+      `local ${share}`,
+      `dropping messages of local topics for ${share}: it has no member left in this cluster`,
+    );
   }
 
   #set(share: string, key: string, seat: Seat | undefined): void {
@@ -138,13 +158,17 @@ export class Seats implements GroupRouting {
     return groups;
   }
 
-  #rank(group: Group): { best: Choice; others: Choice } {
+  #rank(group: Group, here: boolean): Ranking {
     const revision = this.#changes + this.directory.revision;
-    if (group.ranked?.revision === revision) return group.ranked;
-    const seats = [...group.seats.values()].filter(({ attendance }) => attendance !== 'draining');
+    const known = here ? group.rankedHere : group.ranked;
+    if (known?.revision === revision) return known;
+    const seats = [...group.seats.values()].filter(
+      ({ attendance, pick }) => attendance !== 'draining' && (!here || pick.cluster === this.context.self.cluster),
+    );
     const others = seats.filter((seat) => seat !== group.seats.get(''));
-    group.ranked = { revision, best: this.#choose(seats), others: this.#choose(others) };
-    return group.ranked;
+    const ranking = { revision, best: this.#choose(seats), others: this.#choose(others) };
+    group[here ? 'rankedHere' : 'ranked'] = ranking;
+    return ranking;
   }
 
   /** Connected members come first, then offline ones, and of each those in this cluster. Absent brokers come last. */

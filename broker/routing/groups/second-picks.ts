@@ -1,6 +1,7 @@
 import type { Delivery } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import { eachMessage, type Pick } from '../../message.ts';
+import type { LocalTopics } from '../local-topics.ts';
 import type { Log, LoggedStream } from '../streams/log.ts';
 import type { Stop } from '../streams/parcel.ts';
 import type { Seats } from './seats.ts';
@@ -11,6 +12,8 @@ const BYTES_PER_TICK = 2 * 2 ** 20;
 
 interface Loss {
   pick: Pick;
+  /** Local topics are taken apart from the rest, since they need a member in this cluster. */
+  local: boolean;
   sinceMs: number;
 }
 
@@ -24,6 +27,7 @@ export class SecondPicks {
   constructor(
     private readonly context: Context,
     private readonly seats: Seats,
+    private readonly local: LocalTopics,
     private readonly log: Log,
     private readonly deliver: Delivery['deliver'],
   ) {
@@ -33,22 +37,25 @@ export class SecondPicks {
   tick(): void {
     const { store, wheel } = this.context;
     if (wheel.strikes(LOOK_MS)) {
-      const losses = this.seats.replaceable.map((pick): [string, Loss] => {
-        const key = `${pick.broker} ${pick.share}`;
-        return [key, this.#losses.get(key) ?? { pick, sinceMs: wheel.nowMs }];
-      });
-      this.#losses = new Map(losses);
+      const before = this.#losses;
+      this.#losses = new Map();
+      for (const local of this.local.filters.length > 0 ? [false, true] : [false]) {
+        for (const pick of this.seats.replaceable(local)) {
+          const key = `${local ? 'local ' : ''}${pick.broker} ${pick.share}`;
+          this.#losses.set(key, before.get(key) ?? { pick, local, sinceMs: wheel.nowMs });
+        }
+      }
     }
-    for (const loss of this.#losses.values()) {
+    for (const [key, loss] of this.#losses) {
       if (wheel.nowMs - loss.sinceMs < LOST_MS || store.congested || store.spareBytes <= 0) continue;
-      this.log.debts.get(loss.pick.cluster)?.streams.some((stream) => this.#pickAgain(loss.pick, stream));
+      this.log.debts.get(loss.pick.cluster)?.streams.some((stream) => this.#pickAgain(key, loss, stream));
     }
   }
 
   /** False if there is nothing more in this stream. */
-  #pickAgain({ share, cluster, broker }: Pick, stream: LoggedStream): boolean {
+  #pickAgain(key: string, loss: Loss, stream: LoggedStream): boolean {
+    const { share, cluster, broker } = loss.pick;
     const { counters, self, store, topics } = this.context;
-    const key = `${broker} ${share}`;
     const query = 'SELECT through FROM second_picks WHERE stream = ? AND seat = ?';
     const done = stream.pickedAgain.get(key) ?? store.row<{ through: number }>(query, stream.id, key)?.through ?? 0;
     const after = Math.max(done, stream.floor, stream.cursors.get(broker) ?? 0);
@@ -60,6 +67,7 @@ export class SecondPicks {
       for (const message of eachMessage(messages, topics)) {
         const picked = message.picks.some((pick) => pick.broker === broker && pick.share === share);
         if (++number <= after || !picked || message.qos !== 1) continue;
+        if (this.local.has(message.topic) !== loss.local) continue;
         message.picks = [{ share, cluster: self.cluster, broker: self.identity }];
         message.groupsOnly = true;
         this.deliver(message.encode(), 0, false);

@@ -3,10 +3,13 @@ import { entryBytes } from '../../ledger/entries.ts';
 import { packEntry } from '../../ledger/entry.ts';
 import { justAfter, SLICES_PER_TURN, scanTopics } from '../../ledger/scan.ts';
 import type { Canvass } from '../cluster/canvass.ts';
+import type { LocalTopics } from '../local-topics.ts';
 import type { Position, Pull, Pulled } from '../streams/notices.ts';
 
 const PAGE_BYTES = 256 * 2 ** 10;
 const CANVASS_MS = 3000;
+/** In a cut, beside the authors: the digest of the local filters that values were withheld for. */
+const WITHHELD = 'withheld';
 
 /**
  * Answers for the retained messages of this cluster. An answer is a cut: it holds what each member had published when
@@ -18,6 +21,7 @@ export class Keeper {
   constructor(
     private readonly context: Context,
     private readonly canvass: Canvass,
+    private readonly local: LocalTopics,
     private readonly positions: (cluster: string) => Position[],
   ) {}
 
@@ -34,6 +38,7 @@ export class Keeper {
       const cut = this.context.ledger.vector(['cluster']);
       for (const [author, number] of Object.entries(cut))
         cut[author] = Math.min(number, answers.vector[author] ?? number);
+      cut[WITHHELD] = this.local.digest;
       const positions = [...answers.positions.filter(({ cluster }) => cluster === from), ...this.positions(from)];
       const pulled: Pulled = {
         type: 'pulled',
@@ -64,10 +69,12 @@ export class Keeper {
         return;
       }
       const { topics, next } = scanTopics(ledger, 'retained', want.filter, pulled.start);
+      const since = want.since?.[WITHHELD] === pulled.cut[WITHHELD] ? want.since : undefined;
       for (const topic of topics) {
         const entry = ledger.get('retained', topic);
-        if (!entry || entry.number <= (want.since?.[entry.author] ?? 0)) continue;
+        if (!entry || entry.number <= (since?.[entry.author] ?? 0)) continue;
         if (entry.number > (pulled.cut[entry.author] ?? 0)) continue;
+        if (pull.from !== pull.to && this.local.hasRetained(entry)) continue;
         pulled.entries.push(packEntry(entry, calendar.nowMs));
         pulled.start = justAfter(topic);
         room -= entryBytes(entry);

@@ -3,6 +3,7 @@ import type { Context } from '../../context.ts';
 import { type Entry, unpackEntry, type Vector } from '../../ledger/entry.ts';
 import type { Membership } from '../cluster/membership.ts';
 import { Conditions } from '../conditions.ts';
+import type { LocalTopics } from '../local-topics.ts';
 import type { Position, Pull, Pulled } from '../streams/notices.ts';
 import type { Streams } from '../streams/streams.ts';
 import type { Bookkeeper } from '../tables/bookkeeper.ts';
@@ -14,6 +15,8 @@ const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 16_000;
 /** A QoS 0 message that has not come this long after a later answer is lost. */
 const FLEETING_MS = 1000;
+/** In a cut, beside the authors: the digest of the local filters that values were declined for. */
+const DECLINED = 'declined';
 
 interface Task {
   cluster: string;
@@ -45,11 +48,12 @@ export class Pulls implements Keepers {
     private readonly books: Bookkeeper,
     private readonly streams: Streams,
     private readonly keeper: Keeper,
+    private readonly local: LocalTopics,
   ) {
     this.#conditions = new Conditions(context.wheel);
   }
 
-  /** An era ends with a tenure, and when a member joins, which may bring values with it. */
+  /** An era ends with a tenure, when a member joins, which may bring values with it, and with the local filters. */
   eras(): Map<string, string> {
     const { directory, tables } = this.books;
     const { cluster: own } = this.context.self;
@@ -60,6 +64,8 @@ export class Pulls implements Keepers {
       keepers.set(header.cluster, `${key} ${directory.members(header.cluster).at(-1)?.id}`);
     }
     if (this.#keeps || keepers.has(own)) keepers.set(own, `${roster?.tenure} ${roster?.view}`);
+    const { digest } = this.local;
+    for (const [cluster, era] of keepers) keepers.set(cluster, `${era} ${digest}`);
     return keepers;
   }
 
@@ -74,7 +80,23 @@ export class Pulls implements Keepers {
   }
 
   pull(cluster: string, wants: Want[], take: (entries: Entry[]) => void, finish: (cut?: Vector) => void): void {
-    this.#ask({ cluster, wants, done: 0, start: '', cut: undefined, take, finish });
+    const { local } = this;
+    const { digest } = local;
+    // A local topic has only this cluster's own value.
+    const own = cluster === this.context.self.cluster;
+    const task: Task = {
+      cluster,
+      wants: wants
+        .filter(({ filter }) => own || !local.hasAll(filter))
+        .map((want) => (want.since?.[DECLINED] === digest ? want : { filter: want.filter })),
+      done: 0,
+      start: '',
+      cut: undefined,
+      take: (entries) => take(own ? entries : entries.filter((entry) => !local.hasRetained(entry))),
+      finish: (cut) => finish(cut && { ...cut, [DECLINED]: digest }),
+    };
+    if (task.wants.length > 0) this.#ask(task);
+    else task.finish({});
   }
 
   answered({ ticket, entries, done, start, cut, positions }: Pulled): void {

@@ -1,5 +1,7 @@
+import { matches } from '../../../topics/filters.ts';
 import { MatchCache } from '../../../topics/match-cache.ts';
 import type { Context } from '../../context.ts';
+import { LOCAL_MARK } from '../../local-mark.ts';
 import { type Message, NO_PICKS } from '../../message.ts';
 import type { Tables } from '../tables/tables.ts';
 import type { Directory } from '../tree/directory.ts';
@@ -31,7 +33,9 @@ export class Routes {
     const cache = qos > 0 ? this.#owed : this.#live;
     const route = index.empty || groupsOnly ? NOWHERE : cache.get(topic, index.revision + this.directory.revision);
     if (picks === NO_PICKS) return route;
-    const picked = picks.filter(({ broker }) => broker !== this.context.self.identity).map(({ cluster }) => cluster);
+    const picked = picks
+      .filter((pick) => pick !== LOCAL_MARK && pick.broker !== this.context.self.identity)
+      .map(({ cluster }) => cluster);
     return picked.every((cluster) => route.includes(cluster))
       ? route
       : this.#order(new Set([...route, ...picked]), topic);
@@ -39,8 +43,10 @@ export class Routes {
 
   #match(topic: string, reliable: boolean): Route {
     const clusters = new Set<string>();
+    const local = this.directory.policy.local.some((filter) => matches(filter, topic));
     this.tables.index.match(topic, (filter, replica) => {
       const { cluster } = replica.header;
+      if (local && cluster !== this.context.self.cluster) return;
       if (reliable) this.lapses.matched(cluster, filter);
       if (reliable ? replica.counted(replica.filters.get(filter)) !== undefined : replica.present)
         clusters.add(cluster);

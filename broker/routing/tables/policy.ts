@@ -5,18 +5,20 @@ import type { BrokerHeader, Replica } from './record.ts';
 export function sitePolicy({ self, situation }: Context, replicas: Replica[]): SitePolicy {
   const fellows = replicas
     .filter((replica) => replica.isBroker())
-    .filter((replica) => replica.header.identity !== self.identity && hasSay(replica))
+    .filter((replica) => replica.header.identity !== self.identity && (replica.present || !replica.forgotten))
     .sort((a, b) => (a.header.name < b.header.name ? -1 : 1));
-  const said = [situation, ...fellows.map(({ header }) => header.policy)];
+  const said = [situation, ...fellows.filter(hasSay).map(({ header }) => header.policy)];
+  // Local filters outlast every hold: a broker that stays down must not let topics out.
+  const local = [situation, ...fellows.map(({ header }) => header.policy)].flatMap((policy) => policy.local);
   const rules = said.flatMap(({ routes }) => routes);
   return {
     leaf: said.some(({ leaf }) => leaf),
-    local: [...new Set(said.flatMap(({ local }) => local))],
+    local: [...new Set(local)],
     routes: [...new Map(rules.map(({ to, via }) => [`${to} ${via}`, { to, via }])).values()],
   };
 }
 
-/** A broker that is down keeps its say until it is given up, or a reboot would let local topics out. */
+/** A broker that is down keeps its say until it is given up, or a reboot would change the site. */
 function hasSay({ present, forgotten, header, holders }: Replica<BrokerHeader>): boolean {
   return present || (!forgotten && (header.holdS === 0 || holders.length > 0));
 }
