@@ -14,6 +14,7 @@ function brokerSections(status: BrokerStatus): string[] {
     parent ?? '-',
     representative,
     members.join(', '),
+    describePath(status, cluster),
   ]);
   const backlog = Object.entries(status.backlog).map(([cluster, bytes]) => `${bytes} bytes for ${cluster}`);
   return [
@@ -30,9 +31,15 @@ function brokerSections(status: BrokerStatus): string[] {
       ...(status.local.length > 0 ? [['local topics', status.local.join(', ')]] : []),
     ]),
     status.problems.map((problem) => `problem: ${problem}`).join('\n'),
-    clusters.length > 0 ? formatTable([['CLUSTER', 'PARENT', 'REPRESENTATIVE', 'MEMBERS'], ...clusters]) : '',
+    clusters.length > 0 ? formatTable([['CLUSTER', 'PARENT', 'REPRESENTATIVE', 'MEMBERS', 'PATH'], ...clusters]) : '',
     formatTable(Object.entries(status.counters).map(([name, count]) => [name, String(count)])),
   ];
+}
+
+function describePath({ links, relays }: BrokerStatus, cluster: string): string {
+  if (Object.hasOwn(relays, cluster)) return `via ${relays[cluster]?.join(', ')}`;
+  const link = links.find((listed) => listed.cluster === cluster);
+  return link ? `${link.dialled ?? 'its own call'}, ${link.roundTripMs} ms` : '-';
 }
 
 function managerSections({ root, clusters }: ManagerStatus): string[] {

@@ -7,6 +7,7 @@ import type { Logger } from '../wire/logger.ts';
 import { type FromManager, type Report, toManager } from '../wire/manager-protocol.ts';
 import type { Stream } from '../wire/network.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
+import { introductions } from './introductions.ts';
 import { Registry } from './registry.ts';
 
 export interface ManagerStatus {
@@ -46,7 +47,8 @@ export class Manager {
         frame: (frame) => {
           const message = decodeControl(toManager, frame);
           if (message.type === 'report') this.#report(caller, message);
-          else this.#lost(caller, message.cluster);
+          else if (message.type === 'lost') this.#lost(caller, message.cluster);
+          else this.#introduce(caller, message.round);
         },
         closed: () => {
           this.#callers.delete(caller);
@@ -99,6 +101,7 @@ export class Manager {
   #contest(holder: Caller, claimant: Caller): void {
     const held = holder.report as Report;
     const claim = claimant.report as Report;
+    const [address, claimedAt] = [held.addresses[0] as string, claim.addresses[0]];
     holder.link.probe((alive) => {
       if (!claimant.link.open) return;
       if (!alive) {
@@ -107,18 +110,18 @@ export class Manager {
       }
       this.#warnings.warn(
         `taken ${claim.cluster}`,
-        `refusing ${claim.representative} at ${claim.address}: the cluster name ${claim.cluster} is taken by ` +
-          `${held.representative} at ${held.address}; give each site its own --cluster`,
+        `refusing ${claim.representative} at ${claimedAt}: the cluster name ${claim.cluster} is taken by ` +
+          `${held.representative} at ${address}; give each site its own --cluster`,
       );
       claimant.link.sendControl({
         type: 'taken',
         representative: held.representative,
-        address: held.address,
+        address,
       } satisfies FromManager);
       claimant.link.close();
     });
     // The same broker at the same address has dialled again, so its old link is dead.
-    if (held.identity === claim.identity && held.address === claim.address) holder.link.destroy('it dialled again');
+    if (held.identity === claim.identity && address === claimedAt) holder.link.destroy('it dialled again');
   }
 
   #lost(caller: Caller, cluster: string): void {
@@ -129,10 +132,26 @@ export class Manager {
     this.#place();
   }
 
+  /** The stranded cluster calls some others, and in the next round they call it, since either may be behind a NAT. */
+  #introduce(caller: Caller, round: number): void {
+    if (this.#heldBy(caller) === undefined) return;
+    const stranded = caller.report as Report;
+    const registered = [...this.#registered.values()].map(({ report }) => report as Report);
+    const others = introductions(stranded, registered, Math.floor(round / 2));
+    const tell = (link: Link | undefined, reports: Report[]): void => {
+      const leads = reports.map(({ cluster, addresses }) => ({ cluster, addresses }));
+      link?.sendControl({ type: 'leads', leads } satisfies FromManager);
+    };
+    if (round % 2 === 0) tell(caller.link, others);
+    else for (const { cluster } of others) tell(this.#registered.get(cluster)?.link, [stranded]);
+  }
+
   /** The root is the most senior live cluster that has no parent, unless a senior root is merely between links. */
   #place(): void {
     const marked = this.#registry.root;
-    const live = this.#registry.all.find(({ cluster, parent }) => parent === null && this.#registered.has(cluster));
+    const reportOf = (cluster: string): Report | undefined => this.#registered.get(cluster)?.report;
+    const roots = this.#registry.all.filter(({ cluster, parent }) => parent === null && reportOf(cluster));
+    const live = roots.find(({ cluster }) => !reportOf(cluster)?.leaf) ?? roots[0];
     const awaited = this.#registry.all.some(
       ({ cluster, parent }) => parent === marked?.cluster && this.#registered.has(cluster),
     );
@@ -145,7 +164,7 @@ export class Manager {
       const placement: FromManager = {
         type: 'placement',
         rank: this.#registry.get(cluster)?.rank as number,
-        root: root ? { cluster: root.cluster, address: root.address } : null,
+        root: root ? { cluster: root.cluster, addresses: reportOf(root.cluster)?.addresses ?? [root.address] } : null,
       };
       const text = JSON.stringify(placement);
       if (text !== caller.told) caller.link.sendControl(placement);

@@ -49,7 +49,8 @@ export class Registry {
   }
 
   /** A first rank is the time of day, so that a manager that lost its disk still ranks newcomers last. */
-  record({ cluster, representative, address, parent, rank }: Report, wallMs: number): void {
+  record({ cluster, representative, addresses, parent, rank }: Report, wallMs: number): void {
+    const address = addresses[0] as string;
     const known = Math.min(rank ?? Number.POSITIVE_INFINITY, this.get(cluster)?.rank ?? Number.POSITIVE_INFINITY);
     const next = Math.max(Math.floor(wallMs), (this.all.at(-1)?.rank ?? 0) + 1);
     this.#save({ cluster, representative, address, parent, rank: Number.isFinite(known) ? known : next });

@@ -1,42 +1,44 @@
 import { z } from 'zod';
 
+/** A cluster, and where its representative is dialled, best first. */
+export const lead = z.object({ cluster: z.string(), addresses: z.array(z.string()).min(1) });
+
+/** The rank is null for a cluster that has never registered. */
+export const ranked = z.object({ cluster: z.string(), rank: z.number().nullable(), leaf: z.boolean().optional() });
+
 /** What a representative tells the manager: first to register, then whenever any of it changes. */
-const report = z.object({
+export const report = z.object({
   type: z.literal('report'),
-  cluster: z.string(),
+  ...lead.shape,
+  ...ranked.shape,
   identity: z.string(),
   representative: z.string(),
-  address: z.string(),
   parent: z.string().nullable(),
-  /** Null for a cluster that has never registered. */
-  rank: z.number().nullable(),
 });
 
 export const toManager = z.discriminatedUnion('type', [
   report,
   z.object({ type: z.literal('lost'), cluster: z.string() }),
+  // The cluster cannot get onto the root's tree, and says so for the nth time.
+  z.object({ type: z.literal('stranded'), round: z.int().min(0) }),
 ]);
 
 export const fromManager = z.discriminatedUnion('type', [
-  z.object({
-    type: z.literal('placement'),
-    rank: z.number(),
-    root: z.object({ cluster: z.string(), address: z.string() }).nullable(),
-  }),
+  z.object({ type: z.literal('placement'), rank: z.number(), root: lead.nullable() }),
   z.object({ type: z.literal('taken'), representative: z.string(), address: z.string() }),
+  // Clusters on other trees, which are worth a call.
+  z.object({ type: z.literal('leads'), leads: z.array(lead) }),
 ]);
 
+export type Lead = z.infer<typeof lead>;
+export type Ranked = z.infer<typeof ranked>;
 export type Report = z.infer<typeof report>;
 export type ToManager = z.infer<typeof toManager>;
 export type FromManager = z.infer<typeof fromManager>;
 
-export interface Ranked {
-  cluster: string;
-  rank: number | null;
-}
-
-/** Of two roots, the one that sorts first stays. Ranks follow the order of registration. */
+/** Of two roots, the one that sorts first stays. Ranks follow the order of registration, and leaves come last. */
 export function bySeniority(a: Ranked, b: Ranked): number {
+  if (Boolean(a.leaf) !== Boolean(b.leaf)) return a.leaf ? 1 : -1;
   if (a.rank !== b.rank) return (a.rank ?? Number.POSITIVE_INFINITY) - (b.rank ?? Number.POSITIVE_INFINITY);
   return a.cluster < b.cluster ? -1 : Number(a.cluster > b.cluster);
 }

@@ -39,8 +39,9 @@ export class Redialer {
   }
 
   /** Something says that an address that has just been tried is worth another try now. */
-  hurry(): void {
-    this.#dialledAtMs.clear();
+  hurry(only?: string): void {
+    if (only === undefined) this.#dialledAtMs.clear();
+    else this.#dialledAtMs.delete(only);
   }
 
   cancel(only?: string): void {

@@ -2,6 +2,7 @@ import type { Context } from '../context.ts';
 import type { Role } from '../routing/cluster/membership.ts';
 import type { Router } from '../routing/router.ts';
 import { nameOf } from '../routing/tables/absentees.ts';
+import type { Peer } from '../routing/tree/peer.ts';
 import type { Counters } from './counters.ts';
 
 export interface ClusterStatus {
@@ -11,6 +12,21 @@ export interface ClusterStatus {
   members: string[];
   /** False in the moment between dropping off the tree and either returning or being given up. */
   attached: boolean;
+  leaf: boolean;
+  /** Some cluster cannot dial it, so it is reached by the links that it has. */
+  confined: boolean;
+}
+
+/** A link of the representative to another cluster. */
+export interface LinkStatus {
+  cluster: string;
+  /** Null if the other end dialled. */
+  dialled: string | null;
+  roundTripMs: number;
+  queuedBytes: number;
+  bytesSent: number;
+  /** By compression. */
+  bytesSaved: number;
 }
 
 /** What the WS-Notification door keeps. */
@@ -45,6 +61,10 @@ export interface BrokerStatus {
   address: string | null;
   manager: string | null;
   tree: ClusterStatus[];
+  /** Only the representative has any. */
+  links: LinkStatus[];
+  /** On the representative: the clusters that it does not send to directly, and the relays for each. */
+  relays: Record<string, string[]>;
   /** The bytes in this broker's log for each cluster that has not yet stored them. */
   backlog: Record<string, number>;
   /** What `skerry forget` takes: CLUSTER for one out of reach, CLUSTER/BROKER for a broker that messages are held for. */
@@ -69,12 +89,14 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
   const { directory } = books;
   const tree = directory.known
     .filter(({ cluster }) => directory.reachable(cluster))
-    .map(({ cluster, parent, members }) => ({
+    .map(({ cluster, parent, members, leaf }) => ({
       cluster,
       parent,
       representative: members[0]?.name as string,
       members: members.map(({ name }) => name),
       attached: directory.onTree(cluster),
+      leaf,
+      confined: !directory.atlas.isOpen(cluster),
     }));
   const own = membership.roster && directory.current(self.cluster)?.header;
   const problems = [...host.problems, store.problem, membership.problem, ...(router.representative?.problems ?? [])];
@@ -93,6 +115,8 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
     address: host.address ?? null,
     manager: router.manager.current ?? null,
     tree,
+    links: linksOf(router.representative?.peers.all ?? []),
+    relays: router.representative?.navigator.detours ?? {},
     backlog: Object.fromEntries(debts.map(([cluster, { bytes }]) => [cluster, bytes])),
     away: books.absentees.all.map(nameOf),
     local: directory.policy.local,
@@ -101,4 +125,13 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
     wsn,
     counters: { ...counters },
   };
+}
+
+function linksOf(peers: Peer[]): LinkStatus[] {
+  const links = peers.flatMap(({ cluster, link, dialled = null }) => {
+    if (!link) return [];
+    const { roundTripMs, queuedBytes, bytesSent, bytesSaved } = link;
+    return [{ cluster, dialled, roundTripMs: Math.round(roundTripMs), queuedBytes, bytesSent, bytesSaved }];
+  });
+  return links.sort((a, b) => (a.cluster < b.cluster ? -1 : 1));
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { canvassMessage } from './cluster/canvass.ts';
 import { gossipMessage } from './gossip/messages.ts';
-import { cursors, notice } from './streams/notices.ts';
+import { cursors, notice, relayed } from './streams/notices.ts';
 import { tableMessage } from './tables/messages.ts';
 import { treeMessage } from './tree/messages.ts';
 
@@ -17,6 +17,6 @@ export const memberMessage = z.discriminatedUnion('type', [
 ]);
 
 /** On a link between clusters. */
-export const peerMessage = z.discriminatedUnion('type', [tableMessage, treeMessage, notice, gossipMessage]);
+export const peerMessage = z.discriminatedUnion('type', [tableMessage, treeMessage, notice, relayed, gossipMessage]);
 
 export type MemberMessage = z.infer<typeof memberMessage>;

@@ -4,12 +4,17 @@ import type { Context } from '../context.ts';
 import type { ManagerAddress } from './cluster/manager-address.ts';
 import { peerMessage } from './frames.ts';
 import type { Gossip } from './gossip/gossip.ts';
+import type { GossipMessage } from './gossip/messages.ts';
+import { Navigator } from './paths/navigator.ts';
+import { Scout } from './paths/scout.ts';
 import type { Carrier } from './streams/carrier.ts';
 import { Gateway } from './streams/gateway.ts';
 import { decodeParcel } from './streams/parcel.ts';
 import type { Bookkeeper, Standing } from './tables/bookkeeper.ts';
 import type { Placement } from './tables/cluster-record.ts';
+import type { TableMessage } from './tables/messages.ts';
 import { ManagerLink } from './tree/manager-link.ts';
+import type { TreeMessage } from './tree/messages.ts';
 import { Neighbours } from './tree/neighbours.ts';
 import { Peers } from './tree/peers.ts';
 import { Tree } from './tree/tree.ts';
@@ -17,11 +22,13 @@ import { Tree } from './tree/tree.ts';
 /** All that a broker does only while it represents its cluster: links, the tree, the manager. One lasts one tenure. */
 export class Representative implements Standing {
   readonly peers: Peers;
+  readonly navigator: Navigator;
+  readonly #scout: Scout;
   readonly #neighbours: Neighbours;
   readonly #manager: ManagerLink;
   readonly #tree: Tree;
   readonly #gateway: Gateway;
-  readonly #address: string;
+  readonly #addresses: string[];
   #calls = 0;
   #stopped = false;
 
@@ -37,17 +44,23 @@ export class Representative implements Standing {
     const { directory } = books;
     const { cluster, identity, name } = context.self;
     const inherited = directory.current(cluster)?.header;
-    this.#address = (network.location as Location).address;
+    const { advertise } = context.situation;
+    this.#addresses = advertise.length > 0 ? advertise : [(network.location as Location).address];
 
     this.peers = new Peers(context, network, directory, {
-      greeting: () => ({ cluster, tenure, identity, name, address: this.#address, calls: ++this.#calls }),
+      greeting: () => ({ cluster, tenure, identity, name, addresses: this.#addresses, calls: ++this.#calls }),
       isNeighbour: (other) => this.#neighbours.has(other),
       up: (other) => {
+        this.#linkChanged();
         this.#neighbours.linkUp(other);
-        this.#tree.linkUp(other);
+        this.#tree.search.linkUp(other);
+        this.#gateway.linkUp(other);
       },
-      down: (other) => this.#neighbours.linkDown(other),
-      frame: (other, frame) => this.#receive(other, frame),
+      down: (other) => {
+        this.#linkChanged();
+        this.#neighbours.linkDown(other);
+      },
+      frame: (other, frame, late) => this.#receive(other, frame, late),
       taken: (rival) => {
         this.#tree.withdraw(rival);
         books.partnersChanged();
@@ -60,22 +73,28 @@ export class Representative implements Standing {
         books.replication.compare(partner, false);
       },
       lost: (other, relation) => {
-        this.#manager.lost(other);
+        this.#manager.tell({ type: 'lost', cluster: other });
         this.#report();
         if (relation === 'parent') this.#tree.orphaned();
         books.partnersChanged();
       },
     });
-    this.#manager = new ManagerLink(context, network, managerAddress, () => {
-      if (this.#stopped) return;
-      this.#tree.managerSpoke();
-      this.#report();
-      books.reviewSoon();
+    this.#manager = new ManagerLink(context, network, managerAddress, {
+      changed: () => {
+        if (this.#stopped) return;
+        this.#tree.managerSpoke();
+        this.#report();
+        books.reviewSoon();
+      },
+      introduced: (leads) => this.#stopped || this.#tree.search.introduced(leads),
     });
     this.#tree = new Tree(context, directory, this.peers, this.#neighbours, this.#manager, inherited?.rank ?? null);
-    this.#gateway = new Gateway(context, directory, this.peers);
+    this.#scout = new Scout(context, network, directory, this.peers, books.reviewSoon);
+    this.navigator = new Navigator(context, directory, this.peers);
+    this.#gateway = new Gateway(context, directory, this.navigator, this.peers);
 
     if (inherited) this.#neighbours.inherit(inherited);
+    if (inherited) this.#scout.inherit(inherited.missed);
     carrier.gateway = this.#gateway;
     books.takeOffice(tenure, this);
     this.#neighbours.tick();
@@ -83,7 +102,8 @@ export class Representative implements Standing {
   }
 
   get placement(): Placement {
-    return { rank: this.#tree.rank, ...this.#neighbours.listed };
+    const { leaf, routes } = this.books.directory.policy;
+    return { rank: this.#tree.rank, ...this.#neighbours.listed, leaf, routes, ...this.#scout.findings };
   }
 
   get settled(): boolean {
@@ -91,13 +111,15 @@ export class Representative implements Standing {
   }
 
   get problems(): (string | undefined)[] {
-    return [this.#tree.problem, this.#manager.problem];
+    return [this.#tree.problem, this.#manager.problem, ...this.navigator.problems];
   }
 
   tick(): void {
     this.peers.tick();
     this.#neighbours.tick();
     this.#tree.tick();
+    this.#scout.tick();
+    this.navigator.tick();
     this.#gateway.tick();
     this.#report();
   }
@@ -109,6 +131,7 @@ export class Representative implements Standing {
     if (succeeded) this.#neighbours.abandon();
     else this.#neighbours.detachAll();
     this.books.leaveOffice();
+    this.#scout.stop();
     this.#manager.close();
     this.peers.close();
   }
@@ -120,29 +143,30 @@ export class Representative implements Standing {
       cluster,
       identity,
       representative: name,
-      address: this.#address,
+      addresses: this.#addresses,
       parent: this.#neighbours.parent ?? null,
       rank: this.#tree.rank,
+      leaf: this.books.directory.policy.leaf,
     });
   }
 
-  #receive(cluster: string, frame: Buffer): void {
+  #linkChanged(): void {
+    this.navigator.linkChanged();
+    this.books.reviewSoon();
+  }
+
+  #receive(cluster: string, frame: Buffer, late: boolean): void {
     if (this.#stopped) return;
-    if (!isControl(frame)) {
-      this.carrier.fromCluster(decodeParcel(frame));
-      return;
-    }
-    const message = decodeControl(peerMessage, frame);
+    const message = isControl(frame) ? decodeControl(peerMessage, frame) : decodeParcel(frame);
+    if ('runs' in message) this.carrier.fromCluster(message);
+    else if (message.type === 'relayed') this.#gateway.relay(message);
+    else if ('origin' in message) this.carrier.noticeFromCluster(message);
+    // The rest is said again on each new link, and would be out of date.
+    else if (!late) this.#converse(cluster, message);
+  }
+
+  #converse(cluster: string, message: TreeMessage | TableMessage | GossipMessage): void {
     switch (message.type) {
-      case 'announce':
-      case 'acknowledge':
-      case 'ask':
-      case 'lapse':
-      case 'forget':
-      case 'pull':
-      case 'pulled':
-        this.carrier.noticeFromCluster(message);
-        break;
       case 'have':
       case 'pulse':
       case 'page': {
@@ -152,6 +176,7 @@ export class Representative implements Standing {
       }
       case 'insert':
       case 'refer':
+      case 'move':
       case 'bond':
       case 'detach':
         this.#tree.receive(cluster, message);

@@ -208,12 +208,13 @@ export class Router implements Routing {
   #accepted(stream: Stream): void {
     awaitHello(this.context.clock, stream, (link, hello) => {
       if (hello.type === 'pipes') return this.members.pipes.called(link, hello);
-      const { to, from } = hello;
       const { cluster } = this.context.self;
-      const { role, members } = this.membership;
-      const forUs = to === cluster && from.cluster !== cluster;
-      if (forUs && this.representative) this.representative.peers.called(link, from);
-      else turnAway(link, { type: 'elsewhere', address: (forUs && role === 'member' && members[0]?.address) || null });
+      const forUs = hello.to === cluster && (hello.type === 'knock' || hello.from.cluster !== cluster);
+      if (!forUs || !this.representative) {
+        const known = forUs && this.membership.role === 'member';
+        turnAway(link, { type: 'elsewhere', addresses: known ? this.books.directory.addressesOf(cluster) : [] });
+      } else if (hello.type === 'knock') turnAway(link, { type: 'present' });
+      else this.representative.peers.called(link, hello);
     });
   }
 

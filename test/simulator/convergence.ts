@@ -9,8 +9,18 @@ function clusterFault(hosts, statuses) {
     if (new Set(fellows.map(({ id }) => id)).size < fellows.length) return `${status.cluster} has an ID twice`;
     if (status.representative !== fellows[0].name) return `${status.name} follows ${status.representative}`;
     if (text(status.members) !== text(fellows.map(({ name }) => name))) return `${status.name} lists ${status.members}`;
-    if (status.children.length > hosts[0].limits.maxChildren) return `${status.cluster} has too many children`;
+    if (isOverfull(status, hosts[0].limits.maxChildren)) return `${status.cluster} has too many children`;
+    const confined = status.tree.find((node) => node.confined);
+    if (confined && !hosts[0].world.internet.restricted) return `${status.name} takes ${confined.cluster} for confined`;
+    const leaf = hosts.some(({ cluster, situation }) => cluster === status.cluster && situation.leaf);
+    if (leaf && status.children.length > 0) return `the leaf ${status.cluster} has children`;
   }
+}
+
+/** Children past the limit are in order only if none of them can go below another. */
+function isOverfull({ children, tree }, maxChildren) {
+  const open = children.map((child) => tree.find(({ cluster }) => cluster === child)).filter((node) => !node?.confined);
+  return children.length > maxChildren && open.length > 1 && open.some((node) => !node?.leaf);
 }
 
 function treeFault(statuses) {

@@ -6,9 +6,14 @@ const SYN_RETRIES_MS = [0, 1000, 3000, 7000];
 /** The LANs, and the WAN between them. A host has a `name`, a `lan`, and while it runs a `process` and a `listener`. */
 export class Internet {
   hosts = new Map();
-  /** Each says of two hosts whether what the first sends to the second is dropped. */
+  /** Each says of two hosts, and the address that was dialled, whether what the first sends to the second is dropped. */
   cuts = new Set();
+  /** Each says the same of a dial. They leave a connection alone once it is made, as a NAT does. */
+  firewalls = new Set();
+  /** Called with both hosts, the count and the dialled address for all bytes that arrive over the WAN. */
+  tap = undefined;
   lan = { loss: 0, duplication: 0, jitterMs: 0.1 };
+  /** `speedOf(from, to, address)` may give each path a speed of its own. */
   wan = { delayMs: 10, jitterMs: 2, bytesPerMs: Number.POSITIVE_INFINITY };
   wanBytes = 0;
   largestDatagramBytes = 0;
@@ -18,14 +23,24 @@ export class Internet {
     private readonly random,
   ) {}
 
+  get restricted() {
+    return this.cuts.size + this.firewalls.size > 0;
+  }
+
   /** Gives the function that heals it. */
   cut(drops) {
     this.cuts.add(drops);
     return () => this.cuts.delete(drops);
   }
 
-  open(from, to) {
-    for (const drops of this.cuts) if (drops(from, to)) return false;
+  /** Gives the function that takes it down. */
+  firewall(drops) {
+    this.firewalls.add(drops);
+    return () => this.firewalls.delete(drops);
+  }
+
+  open(from, to, address = undefined) {
+    for (const drops of this.cuts) if (drops(from, to, address)) return false;
     return from.powered && to.powered;
   }
 
@@ -44,12 +59,13 @@ export class Internet {
         for (const other of this.hosts.values())
           if (other !== host && other.cluster === host.cluster) send(payload, other);
       },
-      dial: (to, outcome) => this.#dial(host, this.#find(to), outcome),
+      dial: (to, outcome) => this.#dial(host, to, outcome),
     };
   }
 
+  /** A host's other addresses have a suffix, as in a1.lte:7701. */
   #find(address) {
-    return this.hosts.get(address.split(':')[0]);
+    return this.hosts.get(address.split(/[.:]/)[0]);
   }
 
   #datagram(from, to, sender, payload) {
@@ -64,24 +80,31 @@ export class Internet {
     }
   }
 
-  #path(from, to) {
+  #path(from, to, address) {
     const local = from.lan === to.lan;
     const { wan } = this;
     return {
       delayMs: () => (local ? 0.2 : this.wan.delayMs + this.random.between(0, this.wan.jitterMs)),
-      open: () => this.open(from, to),
+      open: () => this.open(from, to, address),
       get bytesPerMs() {
-        return local ? Number.POSITIVE_INFINITY : wan.bytesPerMs;
+        return local ? Number.POSITIVE_INFINITY : (wan.speedOf?.(from, to, address) ?? wan.bytesPerMs);
       },
       carried: (bytes) => {
-        if (!local) this.wanBytes += bytes;
+        if (local) return;
+        this.wanBytes += bytes;
+        this.tap?.(from, to, bytes, address);
       },
     };
   }
 
-  #dial(from, to, outcome) {
+  #dial(from, address, outcome) {
     const { process } = from;
-    const path = this.#path(from, to);
+    const to = this.#find(address);
+    const path = this.#path(from, to, address);
+    const passes = () =>
+      this.open(from, to, address) &&
+      this.open(to, from, address) &&
+      ![...this.firewalls].some((drops) => drops(from, to, address));
     let state = 'calling';
     const finish = (action) =>
       process.run(() => {
@@ -98,7 +121,7 @@ export class Internet {
           const [near, far] = streamPair(
             this.timeline,
             { process, path },
-            { process: answering, path: this.#path(to, from) },
+            { process: answering, path: this.#path(to, from, address) },
           );
           from.own(near);
           to.own(far);
@@ -109,7 +132,7 @@ export class Internet {
     };
     for (const atMs of SYN_RETRIES_MS) {
       process.after(atMs, () => {
-        if (state !== 'calling' || !this.open(from, to) || !this.open(to, from)) return;
+        if (state !== 'calling' || !passes()) return;
         state = 'shaking hands';
         this.timeline.after(4 * path.delayMs(), handshake);
       });

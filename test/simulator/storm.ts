@@ -1,5 +1,7 @@
 import { Client } from './client.ts';
 import { FAULTS } from './faults.ts';
+import { Random } from './random.ts';
+import { drawTopology } from './topology.ts';
 import { World } from './world.ts';
 
 /**
@@ -57,9 +59,11 @@ export class Storm {
     const { random } = world;
     const limits = { maxChildren: random.integer(1, 3), fanOut: random.integer(1, 3) };
     world.internet.wan.delayMs = random.between(1, 25);
-    for (const cluster of 'abcdef'.slice(0, random.integer(1, 6))) {
+    const clusters = [...'abcdef'.slice(0, random.integer(1, 6))];
+    const sites = drawTopology(world, new Random(-world.seed), clusters);
+    for (const cluster of clusters) {
       for (let number = random.integer(1, 3); number > 0; number--) {
-        const host = world.host(`${cluster}${number}`, cluster, limits);
+        const host = world.host(`${cluster}${number}`, cluster, { ...limits, ...sites[cluster] });
         host.syncMs = random.pick([0.2, 2, 20]);
         world.timeline.after(random.between(0, 1000), () => host.start());
         this.populate(host);

@@ -1,9 +1,10 @@
 import { encodeControl } from '../../../wire/frames.ts';
 import type { Context } from '../../context.ts';
 import type { Channel } from '../cluster/channel.ts';
-import { type Gateway, kindOf } from './gateway.ts';
+import { kindOf } from './departures.ts';
+import type { Gateway } from './gateway.ts';
 import type { Notice } from './notices.ts';
-import { countMessages, encodeParcel, type Parcel, restrict } from './parcel.ts';
+import { countMessages, delivers, encodeParcel, type Parcel, restrict } from './parcel.ts';
 
 export interface Recipient {
   /** Each run has one stop, which is this cluster. */
@@ -25,18 +26,18 @@ export class Carrier {
   /** From this broker's origin. A member multicasts once, for its fellow members and the representative alike. */
   send(parcel: Parcel): void {
     this.#multicast(this.gateway ? this.#local(parcel) : parcel);
-    this.gateway?.forward(this.#remote(parcel), false);
+    this.gateway?.send(this.#remote(parcel));
   }
 
   fromMember(parcel: Parcel): void {
-    this.gateway?.forward(this.#remote(parcel), false);
+    this.gateway?.send(this.#remote(parcel));
     this.#take(this.#local(parcel));
   }
 
   fromCluster(parcel: Parcel): void {
     const local = this.#local(parcel);
     this.context.counters.copiesReceived += countMessages(parcel);
-    this.gateway?.forward(this.#remote(parcel), true);
+    this.gateway?.relay(this.#remote(parcel));
     this.#multicast(local);
     this.#take(local);
   }
@@ -60,11 +61,11 @@ export class Carrier {
   }
 
   #local(parcel: Parcel): Parcel {
-    return restrict(parcel, (cluster) => cluster === this.context.self.cluster);
+    return restrict(parcel, (stop) => stop.cluster === this.context.self.cluster && delivers(stop));
   }
 
   #remote(parcel: Parcel): Parcel {
-    return restrict(parcel, (cluster) => cluster !== this.context.self.cluster);
+    return restrict(parcel, ({ cluster }) => cluster !== this.context.self.cluster);
   }
 
   #take(parcel: Parcel): void {

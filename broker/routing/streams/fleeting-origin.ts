@@ -5,11 +5,9 @@ import type { Directory } from '../tree/directory.ts';
 import { Batch } from './batch.ts';
 import type { Carrier } from './carrier.ts';
 import type { Position } from './notices.ts';
-import { newParcel, type Stop } from './parcel.ts';
+import { newParcel, SCATTERED_MS, type Stop } from './parcel.ts';
 import type { Route } from './routes.ts';
 
-/** After a relayed message, receivers are told for this long that one may yet be under way. */
-const SCATTERED_MS = 10_000;
 /** Relays may use a broken path for this long after the origin has heard of the break. */
 const UNSETTLED_MS = 1500;
 
@@ -76,6 +74,6 @@ export class FleetingOrigin {
     stream.newestId = newestId;
     stream.sentAtMs = sentAtMs;
     stream.last += count;
-    return { cluster, first: stream.last - count + 1, doubtful: stream.doubtful, newestId };
+    return { cluster, span: 0, first: stream.last - count + 1, doubtful: stream.doubtful, newestId };
   }
 }

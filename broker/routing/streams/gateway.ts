@@ -1,54 +1,43 @@
-import { CONTROL, encodeControl, FLEETING, type FrameKind, RELIABLE } from '../../../wire/frames.ts';
 import type { Context } from '../../context.ts';
+import { branches, type Itinerary } from '../paths/itinerary.ts';
+import { type Cargo, MAX_DETOURS, type Navigator } from '../paths/navigator.ts';
 import type { Directory } from '../tree/directory.ts';
 import type { Peers } from '../tree/peers.ts';
-import { branches } from './fan-out.ts';
-import type { Acknowledge, Notice } from './notices.ts';
-import { countMessages, encodeParcel, type Parcel, type Run, type Stop } from './parcel.ts';
+import { type Departure, Departures, keyOf, SAME_ASK_MS } from './departures.ts';
+import type { Acknowledge, Notice, Relayed } from './notices.ts';
+import { delivers, PASSING_THROUGH, type Parcel, type Run, SCATTERED_MS, type Stop } from './parcel.ts';
 
-/** Members that miss the same messages ask at about the same time, and one answer is multicast to all. */
-const SAME_ASK_MS = 300;
-/** A member may still ask for a page while its representative is passing it on. */
-const CROSSED_ASK_MS = 1000;
-
-/** An announcement must not overtake the parcels that it counts, or they would be asked for again. */
-export function kindOf(item: Notice | Parcel): FrameKind {
-  if ('runs' in item) return item.reliable ? RELIABLE : FLEETING;
-  return item.type === 'announce' || item.type === 'pulled' ? RELIABLE : CONTROL;
-}
+/** It has no itinerary yet, or follows another cluster's, or had one that leads through a link that is not there. */
+type Stage = 'new' | 'passing' | 'recalled';
 
 /** The representative's way out to other clusters. It holds nothing that matters, and may die at any time. */
 export class Gateway {
+  readonly #departures: Departures;
   readonly #acknowledgements = new Map<string, Acknowledge>();
   readonly #askedAtMs = new Map<string, number>();
+  /** The way that QoS 0 last took to each cluster, and when any of those last changed. */
+  readonly #paths = new Map<string, string>();
+  #lastItinerary: Itinerary | undefined;
+  #divertedAtMs = Number.NEGATIVE_INFINITY;
+  #revision = 0;
 
   constructor(
     private readonly context: Context,
     private readonly directory: Directory,
-    private readonly peers: Peers,
-  ) {}
+    private readonly navigator: Navigator,
+    peers: Peers,
+  ) {
+    this.#departures = new Departures(context, peers);
+  }
 
-  /** Sends each branch of the parcel's fan-out trees to its head. */
-  forward(parcel: Parcel, relayed: boolean): void {
-    const { counters } = this.context;
-    const byHead = new Map<string, Run[]>();
-    for (const run of parcel.runs) {
-      for (const stops of branches(run.stops, parcel.fanOut)) {
-        const { cluster } = stops[0] as Stop;
-        const runs = byHead.get(cluster) ?? [];
-        runs.push({ ...run, stops });
-        byHead.set(cluster, runs);
-      }
-    }
-    for (const [cluster, runs] of byHead) {
-      const part = { ...parcel, hopsLeft: parcel.hopsLeft - 1, runs };
-      const count = countMessages(part);
-      if (parcel.hopsLeft > 0 && this.#sendParcel(cluster, part)) {
-        counters.copiesSent += count;
-        if (relayed) counters.copiesRelayed += count;
-        if (parcel.repair) counters.copiesForRepair += count;
-      } else if (!parcel.reliable) counters.dropped += count;
-    }
+  /** From this cluster. */
+  send(parcel: Parcel): void {
+    if (parcel.runs.length > 0) this.#begin(parcel, 'new');
+  }
+
+  /** What is left of a parcel or a notice that another cluster has sent here. */
+  relay(load: Parcel | Relayed): void {
+    if (!('runs' in load) || load.runs.length > 0) this.#begin(load, 'passing');
   }
 
   /** The members' acknowledgements and requests are merged on the way. */
@@ -62,11 +51,17 @@ export class Gateway {
       if (this.#askedAtMs.has(key)) return;
       this.#askedAtMs.set(key, this.context.wheel.nowMs);
     }
-    this.#send(notice);
+    this.#tell(notice);
+  }
+
+  linkUp(cluster: string): void {
+    this.#departures.linkUp(cluster);
   }
 
   tick(): void {
-    for (const acknowledgement of this.#acknowledgements.values()) this.#send(acknowledgement);
+    this.#recall();
+    this.#departures.tick();
+    for (const acknowledgement of this.#acknowledgements.values()) this.#tell(acknowledgement);
     this.#acknowledgements.clear();
     for (const [key, atMs] of this.#askedAtMs)
       if (this.context.wheel.nowMs - atMs >= SAME_ASK_MS) this.#askedAtMs.delete(key);
@@ -82,20 +77,91 @@ export class Gateway {
     }
   }
 
-  /** On a slow link a page of repair is asked for many times before it has crossed, and must cross only once. */
-  #sendParcel(cluster: string, parcel: Parcel): boolean {
-    const peer = this.peers.get(cluster);
-    if (!parcel.repair) return peer.send(encodeParcel(parcel), kindOf(parcel));
-    return peer.sendOnce(encodeParcel(parcel), `${parcel.stream} ${parcel.runs[0]?.stops[0]?.first}`, CROSSED_ASK_MS);
+  #tell(notice: Notice): void {
+    if (!this.directory.reachable(notice.to)) return;
+    this.#begin({ type: 'relayed', notice, path: [], detoursLeft: MAX_DETOURS }, 'new');
   }
 
-  #send(notice: Notice): void {
-    if (!this.directory.reachable(notice.to)) return;
-    const peer = this.peers.get(notice.to);
-    // No answer can come before the long frame that is arriving, which is likely to be the answer.
-    if (notice.type === 'ask' && (peer.link?.arrivingMs ?? 0) > SAME_ASK_MS) return;
-    if (notice.type === 'announce') peer.sendOnce(encodeControl(notice), notice.origin, 0);
-    else if (notice.type === 'pulled') peer.sendOnce(encodeControl(notice), notice.ticket, 0);
-    else peer.send(encodeControl(notice), kindOf(notice));
+  #begin(load: Parcel | Relayed, stage: Stage): void {
+    this.#recall();
+    this.#dispatch({ load, passing: stage === 'passing', sinceMs: this.context.wheel.nowMs }, stage);
   }
+
+  /** What waits for a link that has turned out not to be had goes another way, and before anything newer. */
+  #recall(): void {
+    if (this.#revision === this.navigator.revision) return;
+    this.#revision = this.navigator.revision;
+    const recalled = this.#departures.recall((cluster) => !this.navigator.canSendTo(cluster));
+    for (const departure of recalled) this.#dispatch(departure, 'recalled');
+  }
+
+  #dispatch(departure: Departure, stage: Stage): void {
+    const { load } = departure;
+    const parts = 'runs' in load ? this.#split(load, stage) : this.#direct(load, stage);
+    for (const [cluster, part] of parts) {
+      if (part.detoursLeft >= 0) this.#departures.add(cluster, { ...departure, load: part });
+      else this.#departures.drop(part);
+    }
+  }
+
+  /** Gives each receiver its branches of the parcel's fan-out trees. */
+  #split(parcel: Parcel, stage: Stage): [string, Parcel][] {
+    const { fanOut, detoursLeft } = parcel;
+    const key = keyOf(parcel);
+    const byReceiver = new Map<string, Run[]>();
+    let diverted = false;
+    for (const run of parcel.runs) {
+      const wanted = run.stops.filter(delivers);
+      const cargo = { destinations: wanted.map(({ cluster }) => cluster), fanOut, detoursLeft, key };
+      const itinerary = this.#itinerary(cargo, stage, () => branches(run.stops).map(receiverOf));
+      if (itinerary && !parcel.reliable) this.#notePaths(itinerary, stage);
+      diverted ||= itinerary !== undefined && stage === 'passing';
+      for (const stops of branches(itinerary ? arrange(wanted, itinerary) : run.stops)) {
+        const runs = byReceiver.get(receiverOf(stops)) ?? [];
+        runs.push({ ...run, stops });
+        byReceiver.set(receiverOf(stops), runs);
+      }
+    }
+    const scattered = parcel.scattered || this.context.wheel.nowMs - this.#divertedAtMs < SCATTERED_MS;
+    const rest = { ...parcel, scattered, detoursLeft: detoursLeft - Number(diverted) };
+    return [...byReceiver].map(([cluster, runs]) => [cluster, { ...rest, runs }]);
+  }
+
+  #direct(relayed: Relayed, stage: Stage): [string, Relayed][] {
+    const { notice, detoursLeft } = relayed;
+    const cargo = { destinations: [notice.to], fanOut: 1, detoursLeft, key: notice.origin };
+    const itinerary = this.#itinerary(cargo, stage, () => relayed.path.slice(0, 1));
+    const [receiver, ...path] = itinerary?.paths.get(notice.to) ?? relayed.path;
+    const spent = Number(itinerary !== undefined && stage === 'passing');
+    return receiver === undefined ? [] : [[receiver, { ...relayed, path, detoursLeft: detoursLeft - spent }]];
+  }
+
+  /** Undefined if it may go on as it is. */
+  #itinerary(cargo: Cargo, stage: Stage, receivers: () => string[]): Itinerary | undefined {
+    if (stage === 'passing' && this.navigator.approves(receivers(), cargo)) return undefined;
+    if (stage === 'new') this.navigator.court(cargo);
+    return this.navigator.plan(cargo);
+  }
+
+  /** A receiver skips a gap in QoS 0 at once, unless it is told that earlier messages went another way. */
+  #notePaths(itinerary: Itinerary, stage: Stage): void {
+    const { nowMs } = this.context.wheel;
+    if (stage === 'passing') this.#divertedAtMs = nowMs;
+    if (itinerary === this.#lastItinerary) return;
+    this.#lastItinerary = itinerary;
+    for (const [cluster, steps] of itinerary.paths) {
+      const path = steps.join(' ');
+      if (path !== (this.#paths.get(cluster) ?? path)) this.#divertedAtMs = nowMs;
+      this.#paths.set(cluster, path);
+    }
+  }
+}
+
+function receiverOf([first]: Stop[]): string {
+  return (first as Stop).cluster;
+}
+
+function arrange(wanted: Stop[], { legs }: Itinerary): Stop[] {
+  const stops = new Map(wanted.map((stop) => [stop.cluster, stop]));
+  return legs.map((leg) => ({ ...(stops.get(leg.cluster) ?? PASSING_THROUGH), ...leg }));
 }

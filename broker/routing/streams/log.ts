@@ -81,7 +81,7 @@ export class Log {
     this.#numbered.set(cluster, part);
     part.bytes += bytes;
     stream.last += count;
-    return { cluster, first: stream.last - count + 1, doubtful: 0, newestId: 0 };
+    return { cluster, span: 0, first: stream.last - count + 1, doubtful: 0, newestId: 0 };
   };
 
   /** Writes a parcel of all that was numbered since the last one. `synced` gets the clusters whose stream it begins. */
@@ -117,7 +117,7 @@ export class Log {
     const runs: Run[] = [];
     let roomBytes = bytes;
     for (const { parcel } of rows) {
-      for (const run of restrict(decodeParcel(parcel), (stop) => stop === cluster).runs) {
+      for (const run of restrict(decodeParcel(parcel), (stop) => stop.cluster === cluster).runs) {
         if ((run.stops[0] as Stop).first + run.count - 1 <= after) continue;
         runs.push(run);
         roomBytes -= run.messages.length;

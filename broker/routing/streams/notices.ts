@@ -71,6 +71,14 @@ const pulled = z.object({
 
 export const notice = z.discriminatedUnion('type', [announce, acknowledge, ask, lapse, forget, pull, pulled]);
 
+/** A notice on its way through relays. The path is who follows the receiver, up to the notice's own cluster. */
+export const relayed = z.object({
+  type: z.literal('relayed'),
+  notice,
+  path: z.array(z.string()),
+  detoursLeft: z.int(),
+});
+
 /** The representative's cursors, for a member that has just been admitted. */
 export const cursors = z.object({
   type: z.literal('cursors'),
@@ -85,4 +93,5 @@ export type Position = z.infer<typeof position>;
 export type Pull = z.infer<typeof pull>;
 export type Pulled = z.infer<typeof pulled>;
 export type Notice = z.infer<typeof notice>;
+export type Relayed = z.infer<typeof relayed>;
 export type Cursor = z.infer<typeof cursors>['cursors'][number];

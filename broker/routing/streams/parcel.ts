@@ -1,10 +1,12 @@
 import { ByteReader, ByteWriter, MalformedError } from '../../../wire/bytes.ts';
 import type { Context } from '../../context.ts';
 import { skipMessages } from '../../message.ts';
+import type { Leg } from '../paths/itinerary.ts';
+import { MAX_DETOURS } from '../paths/navigator.ts';
 
 /** A cluster that some messages go to, and their place in the origin's stream to it. */
-export interface Stop {
-  cluster: string;
+export interface Stop extends Leg {
+  /** 0 for a relay, which only passes them on. */
   first: number;
   /** QoS 0 only: numbers up to this one were sent before a broken path was mended, and are not worth a long wait. */
   doubtful: number;
@@ -12,7 +14,7 @@ export interface Stop {
   newestId: number;
 }
 
-/** Consecutive messages that go to the same clusters. The order of the stops is the fan-out tree. */
+/** Consecutive messages that go to the same clusters. Between clusters, the stops are a fan-out tree. */
 export interface Run {
   stops: Stop[];
   count: number;
@@ -36,9 +38,13 @@ export interface Parcel {
   /** The stream has lately used several paths, so a gap need not be a loss. */
   scattered: boolean;
   fanOut: number;
-  hopsLeft: number;
+  detoursLeft: number;
   runs: Run[];
 }
+
+export const PASSING_THROUGH: Omit<Stop, keyof Leg> = { first: 0, doubtful: 0, newestId: 0 };
+/** After a message took another path than the one before it, receivers are told for this long that it may be under way. */
+export const SCATTERED_MS = 10_000;
 
 const RELIABLE = 1;
 const REPAIR = 2;
@@ -55,18 +61,17 @@ export function newParcel({ self, limits, calendar }: Context, runs: Run[]): Par
     repair: false,
     scattered: false,
     fanOut: limits.fanOut,
-    // No fan-out tree is deeper than its list is long.
-    hopsLeft: runs.reduce((most, { stops }) => Math.max(most, stops.length), 0),
+    detoursLeft: MAX_DETOURS,
     runs,
   };
 }
 
-/** Flags, fan-out, hops, the origin's names, ID and time, a table of cluster names, and the runs. */
+/** Flags, fan-out, hop limit, the origin's names, ID and time, a table of cluster names, and the runs. */
 export function encodeParcel(parcel: Parcel): Buffer {
   const out = new ByteWriter();
   out.byte((parcel.reliable ? RELIABLE : 0) | (parcel.repair ? REPAIR : 0) | (parcel.scattered ? SCATTERED : 0));
   out.byte(parcel.fanOut);
-  out.varint(parcel.hopsLeft);
+  out.varint(parcel.detoursLeft);
   out.text(parcel.stream);
   out.text(parcel.origin);
   out.text(parcel.originCluster);
@@ -81,8 +86,9 @@ export function encodeParcel(parcel: Parcel): Buffer {
 
   for (const { stops, count, messages } of parcel.runs) {
     out.varint(stops.length);
-    for (const { cluster, first, doubtful, newestId } of stops) {
+    for (const { cluster, span, first, doubtful, newestId } of stops) {
       out.varint(clusters.get(cluster) as number);
+      out.varint(span);
       out.varint(first);
       if (parcel.reliable) continue;
       out.varint(doubtful);
@@ -102,7 +108,7 @@ export function decodeParcel(frame: Buffer): Parcel {
     repair: (flags & REPAIR) !== 0,
     scattered: (flags & SCATTERED) !== 0,
     fanOut: reader.byte(),
-    hopsLeft: reader.varint(),
+    detoursLeft: reader.varint(),
     stream: reader.text(),
     origin: reader.text(),
     originCluster: reader.text(),
@@ -119,9 +125,10 @@ export function decodeParcel(frame: Buffer): Parcel {
     for (let left = reader.varint(); left > 0; left--) {
       const cluster = clusters[reader.varint()];
       if (cluster === undefined) throw new MalformedError('a parcel names a cluster that it does not list');
+      const span = reader.varint();
       const first = reader.varint();
       const doubtful = parcel.reliable ? 0 : reader.varint();
-      stops.push({ cluster, first, doubtful, newestId: parcel.reliable ? 0 : reader.varint() });
+      stops.push({ cluster, span, first, doubtful, newestId: parcel.reliable ? 0 : reader.varint() });
     }
     const count = reader.varint();
     const start = reader.offset;
@@ -132,9 +139,13 @@ export function decodeParcel(frame: Buffer): Parcel {
 }
 
 /** The same parcel with only some of its stops, and without the runs that then go nowhere. */
-export function restrict(parcel: Parcel, wanted: (cluster: string) => boolean): Parcel {
-  const runs = parcel.runs.map((run) => ({ ...run, stops: run.stops.filter(({ cluster }) => wanted(cluster)) }));
+export function restrict(parcel: Parcel, wanted: (stop: Stop) => boolean): Parcel {
+  const runs = parcel.runs.map((run) => ({ ...run, stops: run.stops.filter(wanted) }));
   return { ...parcel, runs: runs.filter(({ stops }) => stops.length > 0) };
+}
+
+export function delivers({ first }: Stop): boolean {
+  return first > 0;
 }
 
 export function countMessages({ runs }: Parcel): number {

@@ -164,7 +164,7 @@ export class ReliableOrigin {
     this.log.append(parcel, (begun) => {
       const reachable = (cluster: string): boolean => this.directory.reachable(cluster);
       for (const cluster of begun.filter(reachable)) this.#announce(cluster);
-      this.carrier.send(restrict(parcel, (cluster) => reachable(cluster) && !this.log.debts.get(cluster)?.behind));
+      this.carrier.send(restrict(parcel, ({ cluster }) => reachable(cluster) && !this.log.debts.get(cluster)?.behind));
     });
   };
 }

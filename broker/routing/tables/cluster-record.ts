@@ -5,7 +5,7 @@ import { Author, REBUTTAL_MS } from './author.ts';
 import type { Change, ClusterHeader, Holder, Replica } from './record.ts';
 import type { Replicas } from './replicas.ts';
 
-export type Placement = Pick<ClusterHeader, 'rank' | 'parent' | 'children'>;
+export type Placement = Pick<ClusterHeader, 'rank' | 'parent' | 'children' | 'leaf' | 'routes' | 'missed' | 'links'>;
 
 /** A time as a member, in which this broker got all of the representative's tables. */
 export interface Admission {
@@ -74,13 +74,21 @@ export class ClusterRecord {
       cluster,
       term: this.#term,
       ...placement,
-      members: members.map(({ id, identity, name, address }) => ({ id, identity, name, address })),
+      members: members.map((member) => {
+        const { id, identity, name } = member;
+        return { id, identity, name, addresses: this.#addressesOf(member) };
+      }),
       holders: [...holders.values()].sort((a, b) => (a.identity < b.identity ? -1 : 1)),
     });
   }
 
   resign(): void {
     this.#author.resign();
+  }
+
+  #addressesOf({ incarnation, address }: Member): string[] {
+    const record = this.replicas.get(incarnation);
+    return record?.isBroker() && record.header.advertised.length > 0 ? record.header.advertised : [address];
   }
 
   /** What a member said before does not count: this broker may have been stalled while it followed somebody else. */

@@ -9,6 +9,7 @@ import { holdOf, type Interest } from '../../interest.ts';
 /** Earlier records, up to a version, whose interest this one has taken over. */
 const retires = z.array(z.tuple([z.string(), z.int()]));
 
+const addresses = z.array(z.string()).min(1);
 const routes = z.array(z.object({ to: z.string(), via: z.string() }));
 
 const brokerHeader = z.object({
@@ -34,8 +35,14 @@ const clusterHeader = z.object({
   rank: z.number().nullable(),
   parent: z.string().nullable(),
   children: z.array(z.string()),
+  leaf: z.boolean(),
+  routes,
+  /** The clusters that it cannot dial. */
+  missed: z.array(z.string()),
+  /** Those that it has a link to, where that does not go without saying. */
+  links: z.array(z.string()),
   /** Those present, the representative first. */
-  members: z.array(z.object({ id: z.int(), identity: z.string(), name: z.string(), address: z.string() })).min(1),
+  members: z.array(z.object({ id: z.int(), identity: z.string(), name: z.string(), addresses })).min(1),
   /** Those with QoS 1 or 2 interest, present or absent. */
   holders: z.array(z.object({ identity: z.string(), name: z.string(), holdS: z.number() })),
   retires,

@@ -5,14 +5,14 @@ import { ignore } from '../../../wire/ignore.ts';
 import { Link } from '../../../wire/link.ts';
 import type { Stream } from '../../../wire/network.ts';
 import { pipesHello } from '../cluster/pipes.ts';
-import { type Answer, answer, type Hello, hello } from './messages.ts';
+import { type Answer, answer, type Hello, hello, type Knock, knock } from './messages.ts';
 
-const opening = z.discriminatedUnion('type', [hello, pipesHello]);
+const opening = z.discriminatedUnion('type', [hello, knock, pipesHello]);
 
 // The first two frames of a link between clusters: the caller's hello, and the answer.
 
 /** `answered` gets nothing if the link closes first. */
-export function call(clock: Clock, stream: Stream, greeting: Hello, answered: (answer?: Answer) => void): Link {
+export function call(clock: Clock, stream: Stream, first: Hello | Knock, answered: (answer?: Answer) => void): Link {
   const link = new Link(clock, stream, {
     frame: (frame) => {
       const decoded = decodeControl(answer, frame);
@@ -21,7 +21,7 @@ export function call(clock: Clock, stream: Stream, greeting: Hello, answered: (a
     },
     closed: () => answered(),
   });
-  link.sendControl(greeting);
+  link.sendControl(first);
   return link;
 }
 

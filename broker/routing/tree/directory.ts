@@ -1,6 +1,7 @@
 import type { Context, SitePolicy } from '../../context.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Membership } from '../cluster/membership.ts';
+import { Atlas } from '../paths/atlas.ts';
 import { sitePolicy } from '../tables/policy.ts';
 import type { ClusterHeader, Holder, Replica } from '../tables/record.ts';
 import type { Replicas } from '../tables/replicas.ts';
@@ -31,6 +32,7 @@ export class Directory {
   #current = new Map<string, Replica<ClusterHeader>>();
   /** For each cluster on the tree, the neighbour that leads there. */
   #via = new Map<string, string>();
+  #atlas: Atlas | undefined;
   readonly #doubts = new Map<string, Watch>();
 
   constructor(
@@ -47,12 +49,35 @@ export class Directory {
     return [...this.#current.values()].map(({ header }) => header).sort((a, b) => (a.cluster < b.cluster ? -1 : 1));
   }
 
+  get atlas(): Atlas {
+    this.#atlas ??= new Atlas(this.known.filter(({ cluster }) => this.reachable(cluster)));
+    return this.#atlas;
+  }
+
   get inDoubt(): boolean {
     return this.#doubts.size > 0;
   }
 
   current(cluster: string): Replica<ClusterHeader> | undefined {
     return this.#current.get(cluster);
+  }
+
+  /** Where a cluster's representative is dialled, best first. */
+  addressesOf(cluster: string): string[] {
+    return this.current(cluster)?.header.members[0]?.addresses ?? [];
+  }
+
+  /** The clusters above one, from its parent up. It ends where it repeats, and is undefined while a part is unknown. */
+  ancestry(parent: string | undefined): string[] | undefined {
+    const path: string[] = [];
+    let cluster: string | null | undefined = parent ?? null;
+    while (cluster !== null) {
+      if (cluster === undefined || !this.onTree(cluster)) return undefined;
+      if (path.includes(cluster)) break;
+      path.push(cluster);
+      cluster = this.current(cluster)?.header.parent;
+    }
+    return path;
   }
 
   via(cluster: string): string | undefined {
@@ -112,6 +137,7 @@ export class Directory {
       doubt.cancel();
       this.#doubts.delete(cluster);
     }
+    this.#atlas = undefined;
     for (const replica of this.replicas.all) this.replicas.setPresent(replica, this.#isPresent(replica));
     this.policy = sitePolicy(this.context, this.replicas.all);
     this.revision++;

@@ -1,15 +1,26 @@
 import { decodeControl } from '../../../wire/frames.ts';
 import { Link } from '../../../wire/link.ts';
-import { type FromManager, fromManager, type Report, type ToManager } from '../../../wire/manager-protocol.ts';
+import {
+  type FromManager,
+  fromManager,
+  type Lead,
+  type Report,
+  type ToManager,
+} from '../../../wire/manager-protocol.ts';
 import type { Dialer, Stream } from '../../../wire/network.ts';
 import { Redialer } from '../../../wire/redialer.ts';
 import type { Context } from '../../context.ts';
 import type { ManagerAddress } from '../cluster/manager-address.ts';
 
+export interface ManagerListener {
+  changed(): void;
+  introduced(leads: Lead[]): void;
+}
+
 /** A representative's link to the manager. The cluster is registered for as long as it is up. */
 export class ManagerLink {
   /** The manager's last word. A placement ends with the link, and a refusal when the manager cannot be reached. */
-  verdict: FromManager | undefined;
+  verdict: Exclude<FromManager, { type: 'leads' }> | undefined;
   /** Why the manager cannot be reached. */
   problem: string | undefined;
   #link: Link | undefined;
@@ -20,12 +31,12 @@ export class ManagerLink {
     private readonly context: Context,
     dialer: Dialer,
     private readonly address: ManagerAddress,
-    private readonly changed: () => void,
+    private readonly listener: ManagerListener,
   ) {
     this.#redialer = new Redialer(context.clock, dialer, {
       connected: (stream) => this.#connected(stream),
       failed: (reason) => {
-        if (this.problem === undefined) this.changed();
+        if (this.problem === undefined) listener.changed();
         this.verdict = undefined;
         this.problem = `cannot reach the manager at ${address.current} (${reason}): no new cluster can join until it is back`;
         context.warnings.warn('manager', this.problem);
@@ -36,6 +47,10 @@ export class ManagerLink {
   /** Whether there is a manager, and nothing yet says that it is out of reach. */
   get hopeful(): boolean {
     return this.address.current !== undefined && this.problem === undefined;
+  }
+
+  get root(): Lead | undefined {
+    return (this.verdict?.type === 'placement' && this.verdict.root) || undefined;
   }
 
   /** Keeps the link up and the manager informed. */
@@ -49,8 +64,8 @@ export class ManagerLink {
     }
   }
 
-  lost(cluster: string): void {
-    this.#link?.sendControl({ type: 'lost', cluster } satisfies ToManager);
+  tell(message: Exclude<ToManager, Report>): void {
+    this.#link?.sendControl(message);
   }
 
   close(): void {
@@ -62,14 +77,16 @@ export class ManagerLink {
     this.problem = this.#reported = undefined;
     this.#link = new Link(this.context.clock, stream, {
       frame: (frame) => {
-        this.verdict = decodeControl(fromManager, frame);
-        this.changed();
+        const message = decodeControl(fromManager, frame);
+        if (message.type === 'leads') return this.listener.introduced(message.leads);
+        this.verdict = message;
+        this.listener.changed();
       },
       closed: () => {
         this.#link = undefined;
         if (this.verdict?.type === 'placement') this.verdict = undefined;
       },
     });
-    this.changed();
+    this.listener.changed();
   }
 }

@@ -48,7 +48,7 @@ export class Neighbours {
   }
 
   /** For the cluster's record. */
-  get listed(): Omit<Placement, 'rank'> {
+  get listed(): Pick<Placement, 'parent' | 'children'> {
     const listed = (cluster: string): boolean => {
       const neighbour = this.#neighbours.get(cluster) as Neighbour;
       neighbour.listed ||= this.partners.neighbours.get(cluster)?.synced === true;

@@ -1,42 +1,47 @@
-import { CONTROL, encodeControl, type FrameKind, FrameQueue, RELIABLE } from '../../../wire/frames.ts';
+import type { FrameKind } from '../../../wire/frames.ts';
 import type { Link } from '../../../wire/link.ts';
-import type { Dialer, Stream } from '../../../wire/network.ts';
-import { Redialer } from '../../../wire/redialer.ts';
+import type { Dialer } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
-import { call } from './calls.ts';
+import { Caller } from './caller.ts';
 import type { Directory } from './directory.ts';
 import type { Answer, Greeting, Rival } from './messages.ts';
 
-/** Frames that have waited this long for a link are dropped. Repair brings those that matter. */
-const MAX_WAIT_MS = 10_000;
-/** Asks the other end to finish what it is sending, and close. */
-const RETRACT = encodeControl({ type: 'retract' });
+/** A link that nobody has asked for in this long is no longer wanted. */
+const WANTED_MS = 2000;
+const COMPLAINT_MS = 10_000;
+const FIRST_COURTING_MS = 1000;
+const FAIL_BACK_MS = 3000;
 
 export interface PeerListener {
   /** This broker's greeting, for a new call or an answer. */
   greeting(): Greeting;
   up(cluster: string): void;
   down(cluster: string): void;
-  frame(cluster: string, frame: Buffer): void;
+  /** A `late` one came on a link that another has replaced. */
+  frame(cluster: string, frame: Buffer, late: boolean): void;
   taken(rival: Rival): void;
 }
 
-/** The one link to another cluster's representative, whichever end dialled, and the frames that wait for it. */
+/** The one link to another cluster's representative, whichever end dialled. */
 export class Peer {
   link: Link | undefined;
   /** Who is, or last was, at the other end. */
   other: Greeting | undefined;
-  /** By address, the calls whose hello has gone out. Only the one to the representative can be welcomed. */
-  readonly calls = new Map<string, Link>();
+  /** The address, if this end dialled the link. */
+  dialled: string | undefined;
+  /** Why the last call came to nothing. */
+  failure: string | undefined;
   usedAtMs: number;
-  /** Since when a link has been wanted in vain. */
-  wantedAtMs: number | undefined;
-  #waiting: { frames: FrameQueue; sinceMs: number } | undefined;
-  #hint: string | undefined;
+  readonly caller: Caller;
+  #wanted: { sinceMs: number; lastMs: number } | undefined;
+  #courted: { atMs: number; pauseMs: number } | undefined;
+  #failBackAtMs = 0;
+  #hint: readonly string[] = [];
   #underWay = new Set<string>();
-  /** As the directory last showed it. */
-  #listedTenure: string | undefined;
-  readonly #redialer: Redialer;
+  /** Retracted, and still finishing what was under way. */
+  readonly #retiring = new Set<Link>();
+  /** As the directory last showed them. */
+  #listed: { tenure: string | undefined; onTree: boolean };
 
   constructor(
     private readonly context: Context,
@@ -46,129 +51,152 @@ export class Peer {
     private readonly listener: PeerListener,
   ) {
     this.usedAtMs = context.wheel.nowMs;
-    this.#listedTenure = directory.current(cluster)?.key;
-    this.#redialer = new Redialer(context.clock, dialer, {
-      connected: (stream, address) => this.#call(stream, address),
-      failed: (reason) => {
-        if (context.wheel.nowMs - (this.wantedAtMs ?? Number.POSITIVE_INFINITY) < MAX_WAIT_MS) return;
-        context.warnings.warn(`dial ${cluster}`, `cannot reach cluster ${cluster} (${reason}); still trying`);
-      },
+    this.#listed = { tenure: directory.current(cluster)?.key, onTree: directory.onTree(cluster) };
+    this.caller = new Caller(context.clock, dialer, {
+      opening: () => ({ type: 'hello', to: cluster, from: listener.greeting(), handover: this.link !== undefined }),
+      answered: (link, answer, address) => this.#answered(link, answer, address),
+      failed: (reason) => this.#failed(reason),
     });
   }
 
-  /** Dials if there is no link. Whoever wants one calls this again and again. */
-  connect(hint?: string): void {
+  /** For how long a link has been wanted in vain. */
+  get wantedMs(): number {
     const { nowMs } = this.context.wheel;
+    return this.#wanted && nowMs - this.#wanted.lastMs < WANTED_MS ? nowMs - this.#wanted.sinceMs : 0;
+  }
+
+  /** Whether a frame that is sent now may overtake one on an earlier link. */
+  get overlapping(): boolean {
+    return this.#retiring.size > 0;
+  }
+
+  /** Dials if there is no link. Whoever wants one calls this again and again. */
+  connect(hint: readonly string[] = []): void {
+    const { nowMs } = this.context.wheel;
+    const { wantedMs } = this;
     this.usedAtMs = nowMs;
-    this.#hint = hint ?? this.#hint;
     if (this.link) return;
-    this.wantedAtMs ??= nowMs;
-    const [representative, ...members] = this.directory.current(this.cluster)?.header.members ?? [];
+    if (hint.length > 0) this.#hint = hint;
+    this.#wanted = { sinceMs: nowMs - wantedMs, lastMs: nowMs };
+    this.caller.dial(this.#hint);
+    this.caller.dial(this.directory.addressesOf(this.cluster));
     // If the representative is gone, any member knows its successor.
-    const rounds = Math.floor((nowMs - this.wantedAtMs) / 1000);
-    const member = rounds > 0 ? members[(rounds - 1) % members.length] : undefined;
-    for (const address of [this.#hint, representative?.address, member?.address]) {
-      if (address && !this.calls.has(address)) this.#redialer.dial(address);
-    }
+    const members = this.directory.current(this.cluster)?.header.members.slice(1) ?? [];
+    const member = members[Math.floor(nowMs / 1000) % members.length];
+    if (member && (wantedMs >= 1000 || !this.directory.reachable(this.cluster))) this.caller.dial(member.addresses);
+  }
+
+  /** For a link that would be good to have, and may well be impossible. It dials ever more seldom. */
+  court(longestPauseMs: number): void {
+    const { nowMs } = this.context.wheel;
+    const { atMs = Number.NEGATIVE_INFINITY, pauseMs = FIRST_COURTING_MS / 2 } = this.#courted ?? {};
+    this.usedAtMs = nowMs;
+    if (this.link || nowMs - atMs < Math.min(pauseMs, longestPauseMs)) return;
+    this.#courted = { atMs: nowMs, pauseMs: Math.min(2 * pauseMs, longestPauseMs) };
+    this.caller.dial(this.directory.addressesOf(this.cluster));
   }
 
   /** False if the frame was dropped. */
-  send(frame: Buffer, kind: FrameKind): boolean {
+  send(frame: Buffer, kind: FrameKind, origin: string): boolean {
     this.usedAtMs = this.context.wheel.nowMs;
-    if (this.link) return this.link.send(frame, kind);
-    this.#waiting ??= { frames: new FrameQueue(), sinceMs: this.usedAtMs };
-    this.connect();
-    return this.#waiting.frames.push(frame, kind);
+    return this.link?.send(frame, kind, origin) ?? false;
   }
 
   /** For what is said again and again. It is dropped while one with its key is on the link, and `quietMs` after. */
-  sendOnce(frame: Buffer, key: string, quietMs: number): boolean {
+  sendOnce(frame: Buffer, origin: string, key: string, quietMs: number): boolean {
     const underWay = this.#underWay;
-    if (!this.link) return this.send(frame, RELIABLE);
-    if (underWay.has(key)) return false;
+    if (!this.link || underWay.has(key)) return false;
     this.usedAtMs = this.context.wheel.nowMs;
-    const queued = this.link.sendConfirmed(frame, () => this.context.clock.after(quietMs, () => underWay.delete(key)));
+    const arrived = (): void => void this.context.clock.after(quietMs, () => underWay.delete(key));
+    const queued = this.link.sendConfirmed(frame, arrived, origin);
     if (queued) underWay.add(key);
     return queued;
   }
 
+  /** The end that dialled a second-best address keeps trying the better ones. */
   tick(): void {
-    if (this.#waiting && this.context.wheel.nowMs - this.#waiting.sinceMs > MAX_WAIT_MS) this.#waiting = undefined;
-    if (this.#waiting) this.connect();
+    const { nowMs } = this.context.wheel;
+    if (!this.other || this.dialled === undefined || nowMs < this.#failBackAtMs) return;
+    this.#failBackAtMs = nowMs + FAIL_BACK_MS;
+    const { addresses } = this.other;
+    this.caller.dial(addresses.slice(0, Math.max(0, addresses.indexOf(this.dialled))));
   }
 
   /** True if the directory has come to show another representative than the one at the other end. */
   followDirectory(): boolean {
+    const before = this.#listed;
     const tenure = this.directory.current(this.cluster)?.key;
-    if (tenure === this.#listedTenure) return false;
-    this.#listedTenure = tenure;
+    const onTree = this.directory.onTree(this.cluster);
+    this.#listed = { tenure, onTree };
+    if (tenure !== before.tenure || (onTree && !before.onTree)) this.#wanted = this.#courted = undefined;
+    if (tenure === before.tenure) return false;
     // The successor may have been dialled a moment ago, while it was still a member.
-    this.#redialer.hurry();
+    this.caller.hurry();
     return tenure !== this.other?.tenure;
   }
 
-  establish(link: Link, other: Greeting): void {
-    this.#stopDialling();
-    this.link?.destroy('a newer link replaces it');
-    this.link = link;
-    this.other = other;
+  establish(link: Link, other: Greeting, handover: boolean, dialled?: string): void {
+    this.caller.cancel();
+    if (handover) this.retract('a better link replaces it');
+    else this.link?.destroy('a newer link replaces it');
+    Object.assign(this, { link, other, dialled, failure: undefined });
     this.#underWay = new Set();
-    this.wantedAtMs = this.#hint = undefined;
+    this.#wanted = this.#courted = undefined;
+    this.#hint = [];
+    this.#failBackAtMs = 0;
+    // A better address may have been dialled a moment ago, and have been just too slow.
+    if (dialled !== undefined && other.addresses.indexOf(dialled) > 0) this.caller.hurry();
     link.listener = {
       frame: (frame) => {
         this.usedAtMs = this.context.wheel.nowMs;
-        if (!frame.equals(RETRACT)) this.listener.frame(this.cluster, frame);
-        else this.#unlink(link, 'it was retracted').close();
+        this.listener.frame(this.cluster, frame, this.link !== undefined && this.link !== link);
       },
-      closed: (reason) => this.#unlink(link, reason),
+      retracted: () => {
+        this.#retiring.add(link);
+        this.#unlink(link, 'it was retracted');
+      },
+      closed: (reason) => {
+        this.#retiring.delete(link);
+        this.#unlink(link, reason);
+      },
     };
-    if (this.#waiting) link.adopt(this.#waiting.frames);
-    this.#waiting = undefined;
+    this.context.logger.debug(`the link to cluster ${this.cluster} is up${dialled ? `, by ${dialled}` : ''}`);
     this.listener.up(this.cluster);
   }
 
-  /** Gives up an idle link without losing a frame that the other end has just sent. */
-  retract(): void {
-    this.#stopDialling();
-    if (this.link) this.#unlink(this.link, 'it was idle').send(RETRACT, CONTROL);
+  /** Gives up the link, without losing a frame that either end has sent. */
+  retract(reason: string): void {
+    const { link } = this;
+    this.caller.cancel();
+    if (!link) return;
+    this.#retiring.add(link);
+    this.#unlink(link, reason);
+    link.retract();
   }
 
-  /** Sends what is queued on the link, and closes it. */
-  close(): void {
-    this.#stopDialling();
-    this.#waiting = undefined;
-    if (this.link) this.#unlink(this.link, 'this broker closed it').close();
-  }
-
-  #unlink(link: Link, reason: string): Link {
-    if (this.link !== link) return link;
-    this.link = undefined;
+  #unlink(link: Link, reason: string): void {
+    if (this.link !== link) return;
+    this.link = this.dialled = undefined;
     this.context.logger.debug(`the link to cluster ${this.cluster} is down: ${reason}`);
     this.listener.down(this.cluster);
-    return link;
   }
 
-  #stopDialling(): void {
-    this.#redialer.cancel();
-    for (const link of this.calls.values()) link.destroy('it is no longer needed');
-  }
-
-  #call(stream: Stream, address: string): void {
-    const hello = { type: 'hello', to: this.cluster, from: this.listener.greeting() } as const;
-    const link = call(this.context.clock, stream, hello, (answer) => {
-      this.calls.delete(address);
-      if (answer) this.#answered(link, answer);
-    });
-    this.calls.set(address, link);
-  }
-
-  #answered(link: Link, answer: Answer): void {
+  #answered(link: Link, answer: Answer, address: string): void {
     if (answer.type === 'welcome') {
-      this.establish(link, answer.from);
+      this.establish(link, answer.from, answer.from.tenure === this.other?.tenure, address);
       return;
     }
     link.destroy('it was turned away');
-    if (answer.type === 'elsewhere' && answer.address !== null) this.connect(answer.address);
     if (answer.type === 'taken') this.listener.taken(answer);
+    if (answer.type !== 'elsewhere') return;
+    this.#failed(`the broker at ${address} does not represent it`);
+    if (answer.addresses.length > 0) this.connect(answer.addresses);
+  }
+
+  #failed(reason: string): void {
+    const { cluster } = this;
+    this.failure = reason;
+    if (this.wantedMs < COMPLAINT_MS || this.directory.onTree(cluster)) return;
+    this.context.warnings.warn(`dial ${cluster}`, `cannot reach cluster ${cluster} (${reason}); still trying`);
   }
 }

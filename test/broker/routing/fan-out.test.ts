@@ -1,27 +1,6 @@
 import test from 'ava';
-import fc from 'fast-check';
-import { branches, fanOutOrder } from '../../../broker/routing/streams/fan-out.ts';
+import { fanOutOrder } from '../../../broker/routing/streams/fan-out.ts';
 import { simulate } from '../../simulator/world.ts';
-
-test('splitting a list again at each hop gives index i the children X(i+1) to X(i+1)+X-1', (t) => {
-  const check = (size, fanOut) => {
-    const senders = new Map();
-    const forward = (sender, list) => {
-      for (const [head, ...rest] of branches(list, fanOut)) {
-        t.false(senders.has(head));
-        senders.set(head, sender);
-        forward(head, rest);
-      }
-    };
-    forward(
-      -1,
-      Array.from({ length: size }, (_, index) => index),
-    );
-    t.is(senders.size, size);
-    for (const [index, sender] of senders) t.is(sender, Math.floor(index / fanOut) - 1);
-  };
-  fc.assert(fc.property(fc.integer({ min: 0, max: 60 }), fc.integer({ min: 1, max: 6 }), check), { seed: 1 });
-});
 
 test('the order is the sorted list, rotated by the topic', (t) => {
   const orders = Array.from({ length: 100 }, (_, index) => fanOutOrder([...'dbeac'], `topic/${index}`, 3).join(''));

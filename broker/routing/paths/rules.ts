@@ -1,0 +1,86 @@
+import type { Rule } from '../../context.ts';
+import type { Terrain } from './itinerary.ts';
+
+type Ground = Omit<Terrain, 'relayFor'>;
+
+/** A `*` stands for any text. */
+export function fits(pattern: string, cluster: string): boolean {
+  const [first = '', ...rest] = pattern.split('*');
+  const last = rest.pop();
+  if (last === undefined) return cluster === first;
+  let offset = first.length;
+  for (const part of rest) {
+    const found = cluster.indexOf(part, offset);
+    if (found < 0) return false;
+    offset = found + part.length;
+  }
+  return cluster.startsWith(first) && cluster.endsWith(last) && offset <= cluster.length - last.length;
+}
+
+/** What this cluster's rules come to, for the network as it is now. For each cluster the first that fits counts. */
+export class Rules {
+  /** The live relays for each cluster that has any. */
+  readonly relays = new Map<string, string[]>();
+  readonly #ruled = new Map<string, Rule>();
+
+  constructor(
+    private readonly rules: Rule[],
+    private readonly ground: Ground,
+  ) {
+    const { atlas, own, joined } = ground;
+    if (rules.length === 0) return;
+    const inReach = this.#reach(own);
+    const onward = new Map<string, Set<string>>();
+    for (const cluster of atlas.clusters) {
+      const rule = rules.find(({ to }) => fits(to, cluster));
+      // One file may serve all sites, the relays among them.
+      if (!rule || cluster === own || fits(rule.via, own) || fits(rule.via, cluster)) continue;
+      this.#ruled.set(cluster, rule);
+      const live = atlas.relays.filter((relay) => fits(rule.via, relay) && inReach.has(relay)).sort();
+      const direct = live.filter((relay) => joined(relay, cluster));
+      const leadsThere = (relay: string): boolean => {
+        if (!onward.has(relay)) onward.set(relay, this.#reach(relay));
+        return (onward.get(relay) as Set<string>).has(cluster);
+      };
+      const relays = direct.length > 0 ? direct : live.filter(leadsThere);
+      if (relays.length > 0) this.relays.set(cluster, relays);
+    }
+  }
+
+  /** `known` are all clusters that there is a record of, in reach or not. */
+  problems(known: string[]): string[] {
+    return this.rules.flatMap((rule) => {
+      const fault = this.#fault(rule, known);
+      return fault === undefined ? [] : [`the route to "${rule.to}" via "${rule.via}" ${fault}`];
+    });
+  }
+
+  #fault(rule: Rule, known: string[]): string | undefined {
+    const { atlas, own } = this.ground;
+    const targets = known.filter((cluster) => fits(rule.to, cluster));
+    const relays = known.filter((cluster) => fits(rule.via, cluster));
+    if (targets.length === 0) return 'fits no cluster: check its `to`';
+    if (relays.length === 0) return 'has no relay, since no cluster has such a name: check its `via`';
+    if (targets.every((cluster) => relays.includes(cluster))) return 'leads only to its own relays: check its `via`';
+    if (targets.every((cluster) => this.rules.find(({ to }) => fits(to, cluster)) !== rule)) {
+      return 'is never used, since an earlier one covers its clusters: put it first, or remove it';
+    }
+    if (relays.every((cluster) => atlas.clusters.includes(cluster) && !atlas.mayRelay(cluster))) {
+      return 'has only leaves for relays: name others, or remove their `leaf`';
+    }
+    const stuck = targets.filter((cluster) => this.#ruled.get(cluster) === rule && !this.relays.has(cluster));
+    if (stuck.length === 0) return undefined;
+    return `has no live relay between ${own} and ${stuck.join(', ')}, whose traffic goes by other links meanwhile`;
+  }
+
+  /** The clusters that one can send to, without coming back through this one. */
+  #reach(start: string): Set<string> {
+    const { atlas, own, joined } = this.ground;
+    const reached = new Set([start]);
+    for (const sender of reached) {
+      if (sender !== start && (sender === own || !atlas.mayRelay(sender))) continue;
+      for (const cluster of atlas.clusters) if (!reached.has(cluster) && joined(sender, cluster)) reached.add(cluster);
+    }
+    return reached;
+  }
+}
