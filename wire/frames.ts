@@ -1,30 +1,32 @@
 import type { z } from 'zod';
-import { type ByteWriter, MalformedError } from './bytes.ts';
-import { Fifo } from './fifo.ts';
+import { ByteReader, ByteWriter, MalformedError, varintBytes } from './bytes.ts';
+import { type Flow, Flows, MAX_FLOWS, RESERVE_BYTES } from './flows.ts';
 
 export const PROTOCOL_VERSION = 1;
 
-// Frames of any size travel as chunks, so that a large one neither outgrows a datagram nor holds up control frames.
-// A chunk is a tag (version: 4 bits, kind: 2 bits, first, last), a 16-bit length, and that many bytes.
+// Frames of any size travel as chunks, so that a large one neither outgrows a datagram nor holds up other frames.
+// A chunk is a tag (version: 4 bits, kind: 2 bits, first, last), a 16-bit length, and that many bytes. Unless those
+// are a whole frame, they start with the number of its flow, and in the first chunk with a hash of the flow's name.
 export const CHUNK_HEADER_BYTES = 3;
 export const CONTROL = 0;
 /** QoS 1 and 2. */
 export const RELIABLE = 1;
 /** QoS 0. */
 export const FLEETING = 2;
-/** A link's own chunks, which have no bytes. Their flags tell them apart. */
+/** A link's own chunks. Their flags tell them apart. */
 export const SIGNAL = 3;
-export const PING = 2;
-export const PONG = 1;
-export const RETRACT = 0;
 const FIRST = 2;
 const LAST = 1;
+const WHOLE = FIRST | LAST;
+const HASH_BYTES = 2;
 const MAX_CHUNK_BYTES = 16 * 2 ** 10;
 
 const MAX_FRAME_BYTES = 256 * 2 ** 20;
 const MAX_QUEUED_DATA_BYTES = 64 * 2 ** 20;
+/** Of one kind: the most that a sender's queue can hold. */
+const MAX_UNFINISHED_BYTES = MAX_QUEUED_DATA_BYTES + MAX_FRAME_BYTES + RESERVE_BYTES;
 
-/** Control frames overtake the two others, which take turns. Each kind keeps its own order. */
+/** Control frames keep one order, and overtake the two others. Those take turns, and so do the flows in each. */
 export type FrameKind = typeof CONTROL | typeof RELIABLE | typeof FLEETING;
 
 export function writeChunkHeader(out: ByteWriter, kind: number, length: number, flags: number): void {
@@ -56,79 +58,141 @@ export function decodeControl<T>(schema: z.ZodType<T>, frame: Buffer): T {
   }
 }
 
-class Line {
-  readonly frames = new Fifo<Buffer>();
-  /** How much of the first frame has gone. */
-  offset = 0;
-  bytes = 0;
+function hashOf(flow: string): number {
+  let hash = 0x811c9dc5;
+  for (let index = 0; index < flow.length; index++) hash = Math.imul(hash ^ flow.charCodeAt(index), 0x01000193);
+  return (hash ^ (hash >>> 16)) & 0xffff;
 }
 
 /** Frames that wait for a link or for the LAN channel. */
 export class FrameQueue {
-  readonly #lines = [new Line(), new Line(), new Line()] as const;
-  #turn: FrameKind = RELIABLE;
+  readonly #kinds = [
+    new Flows(MAX_FRAME_BYTES),
+    new Flows(MAX_QUEUED_DATA_BYTES),
+    new Flows(MAX_QUEUED_DATA_BYTES),
+  ] as const;
+  /** How much more has gone of reliable frames than of fleeting ones, since both have been waiting. */
+  #leadBytes = 0;
 
   get bytes(): number {
-    return this.#lines[CONTROL].bytes + this.#lines[RELIABLE].bytes + this.#lines[FLEETING].bytes;
+    return this.#kinds[CONTROL].bytes + this.#kinds[RELIABLE].bytes + this.#kinds[FLEETING].bytes;
   }
 
-  /** False if the queue is full, and the frame was dropped. */
-  push(frame: Buffer, kind: FrameKind): boolean {
-    const line = this.#lines[kind];
-    if (line.bytes >= (kind === CONTROL ? MAX_FRAME_BYTES : MAX_QUEUED_DATA_BYTES)) return false;
-    line.frames.push(frame);
-    line.bytes += frame.length;
-    return true;
+  /**
+   * Whether the next chunk is of an origin's messages. Control messages of any kind and frames without a flow are not:
+   * they may carry passwords or their hashes, which the length of a block shared with users' data would give away.
+   */
+  get compressibleIsNext(): boolean {
+    const flow = this.#kinds[this.#nextKind()].current;
+    return flow !== undefined && flow.name !== '' && !isControl(flow.first.frame);
+  }
+
+  /** False if the frame was dropped, because the queue is full or the frame is empty. */
+  push(frame: Buffer, kind: FrameKind, flow = ''): boolean {
+    return frame.length > 0 && this.#kinds[kind].push(frame, kind === CONTROL ? '' : flow);
   }
 
   /** Writes chunks until `out` is `limitBytes` long or nothing waits. `finished` hears of each frame's last. */
   drainInto(out: ByteWriter, limitBytes: number, finished?: (frame: Buffer) => void): void {
-    while (this.bytes > 0) {
-      const room = Math.min(limitBytes - out.length - CHUNK_HEADER_BYTES, MAX_CHUNK_BYTES);
-      if (room <= 0) return;
-      const kind = this.#nextKind();
-      const line = this.#lines[kind];
-      const frame = line.frames.at(0) as Buffer;
-      const end = Math.min(frame.length, line.offset + room);
-      const last = end === frame.length;
-      writeChunkHeader(out, kind, end - line.offset, (line.offset === 0 ? FIRST : 0) | (last ? LAST : 0));
-      out.bytes(frame, line.offset, end);
-      line.bytes -= end - line.offset;
-      line.offset = last ? 0 : end;
-      if (!last) continue;
-      line.frames.shift();
-      finished?.(frame);
-    }
+    while (this.writeChunk(out, limitBytes, MAX_CHUNK_BYTES, finished));
+  }
+
+  /** False if nothing waits or fits. A flow sends about `turnBytes` before the next has its turn. */
+  writeChunk(out: ByteWriter, limitBytes: number, turnBytes: number, finished?: (frame: Buffer) => void): boolean {
+    const kind = this.#nextKind();
+    const flow = this.#kinds[kind].current;
+    if (!flow) return false;
+    const { frame } = flow.first;
+    const mostBytes = Math.min(turnBytes, MAX_CHUNK_BYTES);
+    const bytes = writePart(out, kind, flow, limitBytes - out.length - CHUNK_HEADER_BYTES, mostBytes);
+    if (bytes === 0) return false;
+    const last = flow.offset + bytes === frame.length;
+    this.#kinds[kind].advance(bytes, mostBytes);
+    if (this.#kinds[RELIABLE].bytes === 0 || this.#kinds[FLEETING].bytes === 0) this.#leadBytes = 0;
+    else if (kind !== CONTROL) this.#leadBytes += kind === RELIABLE ? bytes : -bytes;
+    if (last) finished?.(frame);
+    return true;
   }
 
   #nextKind(): FrameKind {
-    if (this.#lines[CONTROL].bytes > 0) return CONTROL;
-    const other = this.#turn === RELIABLE ? FLEETING : RELIABLE;
-    if (this.#lines[other].bytes > 0) this.#turn = other;
-    return this.#turn;
+    if (this.#kinds[CONTROL].bytes > 0) return CONTROL;
+    return this.#kinds[RELIABLE].bytes > 0 && this.#leadBytes <= 0 ? RELIABLE : FLEETING;
+  }
+}
+
+/** Writes what fits of the flow's first frame as a chunk, and gives how much of the frame that was. */
+function writePart(out: ByteWriter, kind: FrameKind, flow: Flow, roomBytes: number, mostBytes: number): number {
+  const { offset, number } = flow;
+  const { frame } = flow.first;
+  if (offset === 0 && frame.length <= Math.min(roomBytes, mostBytes)) {
+    writeChunkHeader(out, kind, frame.length, WHOLE);
+    out.bytes(frame);
+    return frame.length;
+  }
+  const prefixBytes = varintBytes(number) + (offset === 0 ? HASH_BYTES : 0);
+  const bytes = Math.min(frame.length - offset, roomBytes - prefixBytes, mostBytes);
+  if (bytes <= 0) return 0;
+  writeChunkHeader(out, kind, prefixBytes + bytes, offset === 0 ? FIRST : offset + bytes === frame.length ? LAST : 0);
+  out.varint(number);
+  if (offset === 0) out.uint16(hashOf(flow.name));
+  out.bytes(frame, offset, offset + bytes);
+  return bytes;
+}
+
+class Unfinished {
+  /** By the number of their flow, oldest first. Chunks are copied, since each would keep all of its input alive. */
+  readonly frames = new Map<number, { parts: ByteWriter; hash: number; sinceMs: number }>();
+  bytes = 0;
+
+  forget(number: number): void {
+    this.bytes -= this.frames.get(number)?.parts.length ?? 0;
+    this.frames.delete(number);
   }
 }
 
 /** Puts one sender's chunks together again. */
 export class FrameAssembler {
-  #partial: ({ parts: Buffer[]; bytes: number } | undefined)[] = [];
+  #kinds: (Unfinished | undefined)[] = [];
 
   /** Gives the frame that this chunk completes. The rest of a frame whose start was missed is passed over. */
-  add(tag: number, chunk: Buffer): Buffer | undefined {
+  add(tag: number, chunk: Buffer, nowMs = 0): Buffer | undefined {
     const kind = chunkKind(tag);
-    const partial = tag & FIRST ? { parts: [] as Buffer[], bytes: 0 } : this.#partial[kind];
-    if (!partial) return undefined;
     if (chunk.length === 0) throw new MalformedError('a chunk is empty');
-    partial.parts.push(chunk);
-    partial.bytes += chunk.length;
-    if (partial.bytes > MAX_FRAME_BYTES) throw new MalformedError('a frame is too long');
-    this.#partial[kind] = tag & LAST ? undefined : partial;
+    if ((tag & WHOLE) === WHOLE) return chunk;
+
+    const reader = new ByteReader(chunk);
+    const number = reader.varint();
+    if (number >= MAX_FLOWS) throw new MalformedError('too many frames are unfinished');
+    this.#kinds[kind] ??= new Unfinished();
+    const unfinished = this.#kinds[kind];
+    if (tag & FIRST) {
+      unfinished.forget(number);
+      unfinished.frames.set(number, { parts: new ByteWriter(), hash: reader.uint16(), sinceMs: nowMs });
+    }
+    if (reader.done) throw new MalformedError('a chunk is empty');
+    const parts = unfinished.frames.get(number)?.parts;
+    if (!parts) return undefined;
+    const bytes = chunk.length - reader.offset;
+    if (parts.length + bytes > MAX_FRAME_BYTES) throw new MalformedError('a frame is too long');
+    if (unfinished.bytes + bytes > MAX_UNFINISHED_BYTES) throw new MalformedError('too many frames are unfinished');
+    parts.bytes(chunk, reader.offset);
+    unfinished.bytes += bytes;
     if (!(tag & LAST)) return undefined;
-    return partial.parts.length === 1 ? chunk : Buffer.concat(partial.parts, partial.bytes);
+    unfinished.forget(number);
+    return parts.take();
+  }
+
+  /** When the oldest unfinished frame of this kind began, in one flow or in any. */
+  unfinishedSinceMs(kind: FrameKind, flow?: string): number | undefined {
+    const wanted = flow === undefined ? undefined : hashOf(flow);
+    for (const { hash, sinceMs } of this.#kinds[kind]?.frames.values() ?? []) {
+      if (wanted === undefined || hash === wanted) return sinceMs;
+    }
+    return undefined;
   }
 
   /** Forgets unfinished frames, after chunks were lost. */
   reset(): void {
-    this.#partial = [];
+    this.#kinds = [];
   }
 }

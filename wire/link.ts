@@ -1,21 +1,10 @@
-import { ByteWriter, MalformedError, NO_BYTES } from './bytes.ts';
+import { MalformedError } from './bytes.ts';
 import { type Clock, oncePerTurn, type Timer } from './clock.ts';
 import { Fifo } from './fifo.ts';
-import {
-  CHUNK_HEADER_BYTES,
-  CONTROL,
-  chunkKind,
-  encodeControl,
-  FrameAssembler,
-  type FrameKind,
-  FrameQueue,
-  PING,
-  PONG,
-  RELIABLE,
-  RETRACT,
-  SIGNAL,
-  writeChunkHeader,
-} from './frames.ts';
+import { CONTROL, encodeControl, FrameAssembler, type FrameKind, type FrameQueue, RELIABLE } from './frames.ts';
+import { ChunkReader, ChunkWriter, PING, PONG, RETRACT } from './link-chunks.ts';
+import { LinkWindow } from './link-window.ts';
+import { LoopLag } from './loop-lag.ts';
 import type { Stream } from './network.ts';
 
 const CHECK_MS = 250;
@@ -23,13 +12,9 @@ const HEARTBEAT_MS = 1000;
 const SILENCE_MS = 3000;
 const PROBE_MS = 500;
 const CLOSING_MS = 5000;
-/** Assumed until one is measured: long enough for a satellite. */
-const UNKNOWN_ROUND_TRIP_MS = 2000;
-
-const MIN_WINDOW_BYTES = 4096;
-const MAX_WINDOW_BYTES = 8 * 2 ** 20;
-/** The window shrinks when the path queues for longer than this. */
-const QUEUEING_MS = 200;
+const LAG_UNIT_MS = 20;
+/** A few milliseconds of work. */
+const COMPRESSED_BYTES_PER_TURN = 256 * 2 ** 10;
 
 export interface LinkListener {
   frame(frame: Buffer): void;
@@ -38,38 +23,44 @@ export interface LinkListener {
   closed(reason: string): void;
 }
 
+interface Ping {
+  atMs: number;
+  awakeMs: number;
+  bytes: number;
+  unackedBytes: number;
+  arrivals: (() => void)[];
+}
+
 /**
  * Frames over one stream, with heartbeats. Every ping is answered by a pong, which shows that the other end lives,
  * measures the round trip and acknowledges all bytes before it. Only about a round trip's worth of bytes is
- * unacknowledged, so the backlog stays here, where control frames can overtake it.
+ * unacknowledged, so the backlog stays here, where control frames can overtake it and flows can take turns.
  */
 export class Link {
-  roundTripMs = UNKNOWN_ROUND_TRIP_MS;
   /** On the wire. */
   bytesSent = 0;
-  /** By compression. */
-  bytesSaved = 0;
 
-  #queue = new FrameQueue();
-  readonly #out = new ByteWriter();
+  readonly #writer: ChunkWriter;
+  readonly #reader: ChunkReader;
   readonly #assembler = new FrameAssembler();
-  #unread = NO_BYTES;
-  #arrivingSinceMs: number | undefined;
+  readonly #window = new LinkWindow();
+  readonly #lag: LoopLag;
 
   readonly #unconfirmed = new Map<Buffer, () => void>();
-
-  readonly #pings = new Fifo<{ atMs: number; awakeMs: number; bytes: number; arrivals: (() => void)[] }>();
-  #unackedBytes = 0;
+  readonly #pings = new Fifo<Ping>();
   #unpingedBytes = 0;
-  #windowBytes = MIN_WINDOW_BYTES;
-  #bestRoundTripMs = Number.POSITIVE_INFINITY;
+  #unpingedArrivals: (() => void)[] = [];
+  /** Whether the last flush left frames behind. */
+  #heldUp = false;
 
   /** Counted in checks, which a stalled event loop misses. */
   #awakeMs = 0;
   #silentMs = 0;
-  #closingMs = 0;
+  #deadlineMs = Number.POSITIVE_INFINITY;
   #probes: ((alive: boolean) => void)[] = [];
-  #state: 'open' | 'closing' | 'ended' | 'closed' = 'open';
+  /** A retracting end has yet to say so, and a finished one answers pings until the other has finished too. */
+  #state: 'open' | 'retracting' | 'finishing' | 'finished' | 'ended' | 'closed' = 'open';
+  #otherFinished = false;
   readonly #checks: Timer;
   readonly #flushSoon: () => void;
 
@@ -78,30 +69,52 @@ export class Link {
     private readonly stream: Stream,
     public listener: LinkListener,
   ) {
+    this.#writer = new ChunkWriter(clock, (frame) => this.#written(frame));
+    this.#reader = new ChunkReader({
+      chunk: (tag, chunk) => this.#chunk(tag, chunk),
+      signal: (flags, value) => this.#signal(flags, value),
+    });
+    this.#lag = new LoopLag(clock, CHECK_MS);
     this.#flushSoon = oncePerTurn(clock, () => this.#flush());
     this.#checks = clock.every(CHECK_MS, () => this.#check());
     stream.on('data', (bytes) => this.#receive(bytes));
     stream.on('close', () => this.destroy('the connection closed'));
     this.#ping();
+    this.#flushSoon();
   }
 
   get open(): boolean {
     return this.#state === 'open';
   }
 
+  get roundTripMs(): number {
+    return this.#window.roundTripMs;
+  }
+
   get queuedBytes(): number {
-    return this.#queue.bytes;
+    return this.#writer.queue.bytes;
   }
 
-  /** For how long the reliable frame that is now arriving has been doing so. */
+  /** By compression. */
+  get bytesSaved(): number {
+    return this.#writer.bytesSaved;
+  }
+
+  /** For how long the oldest of the reliable frames that are now arriving has been doing so. */
   get arrivingMs(): number {
-    return this.#arrivingSinceMs === undefined ? 0 : this.clock.nowMs() - this.#arrivingSinceMs;
+    return this.arrivingMsOf(undefined);
   }
 
-  /** False if the frame was dropped. */
-  send(frame: Buffer, kind: FrameKind, _flow = ''): boolean {
+  /** The same for one flow, whose later frames cannot come before that one. */
+  arrivingMsOf(flow: string | undefined): number {
+    const sinceMs = this.#assembler.unfinishedSinceMs(RELIABLE, flow);
+    return sinceMs === undefined ? 0 : this.clock.nowMs() - sinceMs;
+  }
+
+  /** False if the frame was dropped. Frames of one kind and flow keep their order. Only a flow's may be compressed. */
+  send(frame: Buffer, kind: FrameKind, flow = ''): boolean {
     this.#flushSoon();
-    return this.open && this.#queue.push(frame, kind);
+    return this.open && this.#writer.queue.push(frame, kind, flow);
   }
 
   /** Calls back once the other end has the frame, and never if the link closes first. */
@@ -117,8 +130,8 @@ export class Link {
 
   /** Goes on with frames that were queued before the link was there. */
   adopt(queue: FrameQueue): void {
-    this.#queue.drainInto(this.#out, Number.POSITIVE_INFINITY);
-    this.#queue = queue;
+    this.#writer.queue.drainInto(this.#writer.out, Number.POSITIVE_INFINITY);
+    this.#writer.queue = queue;
     this.#flushSoon();
   }
 
@@ -126,116 +139,137 @@ export class Link {
   probe(verdict: (alive: boolean) => void): void {
     this.#probes.push(verdict);
     this.#ping();
-  }
-
-  /** Sends what is queued, then closes. Frames that are on their way here still arrive. */
-  close(): void {
-    if (this.open) this.#state = 'closing';
     this.#flushSoon();
   }
 
-  /** Neither end takes new frames. Both finish what they have queued, and then the link closes. */
+  /** Neither end takes new frames. Both finish what they have queued, however long that takes, and the link closes. */
   retract(): void {
-    if (this.open) writeChunkHeader(this.#out, SIGNAL, 0, RETRACT);
-    this.close();
+    if (this.open) this.#state = 'retracting';
+    this.#flushSoon();
+  }
+
+  /** Retracts for one who cannot wait, such as a process that is stopping: what takes over 5 s is cut off. */
+  close(): void {
+    this.#deadlineMs = Math.min(this.#deadlineMs, this.#awakeMs + CLOSING_MS);
+    this.retract();
   }
 
   destroy(reason: string): void {
     if (this.#state === 'closed') return;
     this.#state = 'closed';
     this.#checks.cancel();
+    this.#reader.stop();
     this.stream.destroy();
     this.listener.closed(reason);
     for (const verdict of this.#probes.splice(0)) verdict(false);
   }
 
   #check(): void {
+    this.#lag.beat();
     this.#awakeMs += CHECK_MS;
     this.#silentMs += CHECK_MS;
-    if (!this.open) this.#closingMs += CHECK_MS;
     const patienceMs = (this.#probes.length > 0 ? HEARTBEAT_MS + PROBE_MS : SILENCE_MS) + 4 * this.roundTripMs;
-    if (this.#silentMs > patienceMs || this.#closingMs > CLOSING_MS) this.destroy('it fell silent');
-    else if (this.#silentMs >= HEARTBEAT_MS && this.#pings.length === 0) this.#ping();
+    if (this.#silentMs > patienceMs) this.destroy('it fell silent');
+    else if (this.#awakeMs > this.#deadlineMs) this.destroy('it took too long to finish');
+    else if (this.#silentMs >= HEARTBEAT_MS && this.#pings.length === 0) {
+      this.#ping();
+      this.#flushSoon();
+    }
   }
 
-  #ping(arrivals: (() => void)[] = []): void {
-    writeChunkHeader(this.#out, SIGNAL, 0, PING);
-    this.#pings.push({ atMs: this.clock.nowMs(), awakeMs: this.#awakeMs, bytes: this.#unpingedBytes, arrivals });
+  #ping(): void {
+    this.#writer.signal(PING);
+    this.#pings.push({
+      atMs: this.clock.nowMs(),
+      awakeMs: this.#awakeMs,
+      bytes: this.#unpingedBytes,
+      unackedBytes: this.#window.unackedBytes,
+      arrivals: this.#unpingedArrivals,
+    });
     this.#unpingedBytes = 0;
-    this.#flushSoon();
+    this.#unpingedArrivals = [];
   }
 
-  #pong(): void {
+  #pong(otherLagMs: number): void {
     const ping = this.#pings.shift();
     if (!ping) throw new MalformedError('it answered a ping that was not sent');
-    const sampleMs = Math.min(this.clock.nowMs() - ping.atMs, this.#awakeMs - ping.awakeMs + CHECK_MS);
-    const first = this.#bestRoundTripMs === Number.POSITIVE_INFINITY;
-    this.roundTripMs = first ? sampleMs : 0.8 * this.roundTripMs + 0.2 * sampleMs;
-    // The best round trip creeps up, so that a path that became longer is not taken for a full one for ever.
-    this.#bestRoundTripMs = Math.min(this.#bestRoundTripMs + 1, sampleMs);
-    if (sampleMs > this.#bestRoundTripMs + QUEUEING_MS) {
-      this.#windowBytes = Math.max(MIN_WINDOW_BYTES, this.#windowBytes - Math.floor(ping.bytes / 2));
-    } else if (this.#queue.bytes > 0) {
-      this.#windowBytes = Math.min(MAX_WINDOW_BYTES, this.#windowBytes + ping.bytes);
-    }
-    this.#unackedBytes -= ping.bytes;
-    for (const arrived of ping.arrivals) arrived();
-    this.#flushSoon();
+    const { atMs, awakeMs, bytes, unackedBytes, arrivals } = ping;
+    const nowMs = this.clock.nowMs();
+    const roundTripMs = Math.min(nowMs - atMs, this.#awakeMs - awakeMs + CHECK_MS);
+    const lagMs = this.#lag.ms + otherLagMs;
+    this.#window.acknowledge({ roundTripMs, bytes, unackedBytes, lagMs, backlog: this.queuedBytes > 0 }, nowMs);
+    for (const arrived of arrivals) arrived();
+  }
+
+  #written(frame: Buffer): void {
+    const arrived = this.#unconfirmed.get(frame);
+    if (!arrived) return;
+    this.#unconfirmed.delete(frame);
+    this.#unpingedArrivals.push(arrived);
   }
 
   #flush(): void {
     if (this.#state === 'ended' || this.#state === 'closed') return;
-    const before = this.#out.length;
-    const arrivals: (() => void)[] = [];
-    this.#queue.drainInto(this.#out, before + this.#windowBytes - this.#unackedBytes, (frame) => {
-      const arrived = this.#unconfirmed.get(frame);
-      if (arrived) arrivals.push(arrived);
-      this.#unconfirmed.delete(frame);
-    });
-    this.#unackedBytes += this.#out.length - before;
-    this.#unpingedBytes += this.#out.length - before;
-    if (this.#unpingedBytes >= this.#windowBytes / 4 || arrivals.length > 0) this.#ping(arrivals);
-    this.bytesSent += this.#out.length;
-    if (this.#out.length > 0) this.stream.write(this.#out.take());
-    if (this.#state === 'closing' && this.#queue.bytes === 0) {
+    this.#fillWindow();
+    if (this.#unpingedBytes >= this.#window.sliceBytes || this.#unpingedArrivals.length > 0) this.#ping();
+    if (this.#state === 'retracting' || (this.#state === 'finishing' && !this.#heldUp)) {
+      this.#writer.signal(RETRACT, this.#heldUp ? 0 : 1);
+      this.#state = this.#heldUp ? 'finishing' : 'finished';
+    }
+    const { out } = this.#writer;
+    this.bytesSent += out.length;
+    if (out.length > 0) this.stream.write(out.take());
+    if (this.#state === 'finished' && this.#otherFinished) {
       this.#state = 'ended';
       this.stream.end();
     }
   }
 
+  #fillWindow(): void {
+    const window = this.#window;
+    const { queue, out } = this.#writer;
+    const pathIsLimit = (this.#heldUp || queue.bytes > window.roomBytes) && window.pathIsSlow(this.clock.nowMs());
+    let compressedBytes = 0;
+    while (queue.bytes > 0 && window.roomBytes > 0 && compressedBytes < COMPRESSED_BYTES_PER_TURN) {
+      const before = out.length;
+      compressedBytes += this.#writer.slice(window.sliceBytes, pathIsLimit);
+      window.unackedBytes += out.length - before;
+      this.#unpingedBytes += out.length - before;
+      if (queue.bytes > 0 && this.#unpingedBytes >= window.sliceBytes / 2) this.#ping();
+    }
+    this.#heldUp = queue.bytes > 0;
+    if (this.#heldUp && window.roomBytes > 0) this.#flushSoon();
+  }
+
   #receive(bytes: Buffer): void {
     this.#silentMs = 0;
-    const input = this.#unread.length > 0 ? Buffer.concat([this.#unread, bytes]) : bytes;
-    let offset = 0;
     try {
-      while (this.#state !== 'closed' && offset + CHUNK_HEADER_BYTES <= input.length) {
-        const end = offset + CHUNK_HEADER_BYTES + input.readUInt16BE(offset + 1);
-        if (end > input.length) break;
-        this.#chunk(input.readUInt8(offset), input.subarray(offset + CHUNK_HEADER_BYTES, end));
-        offset = end;
-      }
+      this.#reader.read(bytes);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       this.destroy(error.message);
     }
-    this.#unread = offset < input.length ? input.subarray(offset) : NO_BYTES;
     if (this.#probes.length > 0) for (const verdict of this.#probes.splice(0)) verdict(true);
+    // The end of the stream may come within this turn, and the last pongs must leave before it.
+    if (this.#otherFinished) this.#flush();
   }
 
   #chunk(tag: number, chunk: Buffer): void {
-    if (chunkKind(tag) !== SIGNAL) {
-      const frame = this.#assembler.add(tag, chunk);
-      if (chunkKind(tag) === RELIABLE)
-        this.#arrivingSinceMs = frame ? undefined : (this.#arrivingSinceMs ?? this.clock.nowMs());
-      if (frame) this.listener.frame(frame);
-    } else if ((tag & 3) === RETRACT) {
-      if (!this.open) return;
-      this.close();
-      this.listener.retracted?.();
-    } else if (tag & PONG) this.#pong();
+    if (this.#otherFinished) throw new MalformedError('it sent a frame after it had finished');
+    const frame = this.#assembler.add(tag, chunk, this.clock.nowMs());
+    if (frame) this.listener.frame(frame);
+  }
+
+  #signal(flags: number, value: number): void {
+    this.#flushSoon();
+    if (flags === PONG) this.#pong(value * LAG_UNIT_MS);
+    else if (flags === PING)
+      this.#writer.signal(PONG, Math.min(255, Math.round(this.#lag.ms / LAG_UNIT_MS)) || undefined);
     else {
-      writeChunkHeader(this.#out, SIGNAL, 0, PONG);
-      this.#flushSoon();
+      this.#otherFinished ||= value > 0;
+      if (!this.open) return;
+      this.#state = 'finishing';
+      this.listener.retracted?.();
     }
   }
 }
