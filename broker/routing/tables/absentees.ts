@@ -24,7 +24,7 @@ export class Absentees {
     private readonly directory: Directory,
   ) {}
 
-  /** Absent brokers appear only if messages are held for them. */
+  /** Absent brokers appear only if messages are held for them, or if they keep topics local. */
   get all(): Absentee[] {
     const { directory } = this;
     const found = new Map<string, Absentee>();
@@ -76,6 +76,7 @@ export class Absentees {
 
   #absentHolders({ header, holders }: Replica): string[] {
     const present = [this.context.self, ...this.directory.members(header.cluster)].map(({ identity }) => identity);
-    return holders.filter(({ identity }) => !present.includes(identity)).map(({ name }) => name);
+    const awaited = header.kind === 'broker' && header.policy.local.length > 0 ? [header] : holders;
+    return awaited.filter(({ identity }) => !present.includes(identity)).map(({ name }) => name);
   }
 }

@@ -165,6 +165,6 @@ export class Replicas {
 }
 
 function keptS(header: Header): number {
-  if (header.kind === 'broker' && header.holdS === 0) return IDLE_BROKER_KEPT_S;
+  if (header.kind === 'broker' && header.holdS === 0 && header.policy.local.length === 0) return IDLE_BROKER_KEPT_S;
   return KEPT_S + Math.max(0, ...(header.kind === 'broker' ? [header] : header.holders).map(({ holdS }) => holdS));
 }

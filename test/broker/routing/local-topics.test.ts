@@ -327,3 +327,15 @@ test('members that first start in the same moment obey from their first publish,
     t.deepEqual(far.payloads, ['open', 'open', 'open']);
   }
 });
+
+test('the setting of a broker without subscribers lasts as long, and ends the same way', (t) => {
+  const { world, a1, a2, a3 } = sites(t);
+  a2.powerOff();
+  world.converge();
+  world.skip(40 * DAY_MS);
+  restart(world, a3);
+  t.like(a3.status(), { local: ['plc/#'], away: ['a/a2'] });
+  a1.process.run(() => a1.broker.router.forget('a2'));
+  world.run(1000);
+  t.deepEqual([a3.status().local, a3.status().away], [[], []]);
+});
