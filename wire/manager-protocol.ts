@@ -14,6 +14,8 @@ export const report = z.object({
   identity: z.string(),
   representative: z.string(),
   parent: z.string().nullable(),
+  /** How many brokers have passed it on. */
+  hops: z.int().optional(),
 });
 
 export const toManager = z.discriminatedUnion('type', [
@@ -26,6 +28,8 @@ export const toManager = z.discriminatedUnion('type', [
 export const fromManager = z.discriminatedUnion('type', [
   z.object({ type: z.literal('placement'), rank: z.number(), root: lead.nullable() }),
   z.object({ type: z.literal('taken'), representative: z.string(), address: z.string() }),
+  // From a broker that was asked to pass the call on.
+  z.object({ type: z.literal('absent'), reason: z.string() }),
   // Clusters on other trees, which are worth a call.
   z.object({ type: z.literal('leads'), leads: z.array(lead) }),
 ]);

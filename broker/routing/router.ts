@@ -26,6 +26,7 @@ import { Streams } from './streams/streams.ts';
 import { nameOf } from './tables/absentees.ts';
 import { Bookkeeper } from './tables/bookkeeper.ts';
 import { awaitHello, turnAway } from './tree/calls.ts';
+import { ManagerProxy } from './tree/manager-proxy.ts';
 
 /** The module that faces other brokers. It wires its parts together, and hands each what arrives for it. */
 export class Router implements Routing {
@@ -42,6 +43,7 @@ export class Router implements Routing {
   readonly #gossip: Gossip;
   readonly #canvass: Canvass;
   readonly #keeper: Keeper;
+  readonly #managerProxy: ManagerProxy;
   readonly #secondPicks: SecondPicks;
   // Both are there before anything arrives.
   #delivery!: Delivery;
@@ -77,6 +79,7 @@ export class Router implements Routing {
       progressed: () => this.keepers.progressed(),
       notice: (notice) => this.#notice(notice),
     });
+    this.#managerProxy = new ManagerProxy(context, network, manager);
     this.#gossip = new Gossip(context, membership, channel);
     this.#canvass = new Canvass(context, membership, this.#gossip, {
       send: (message) => this.#tell(message),
@@ -208,6 +211,7 @@ export class Router implements Routing {
   #accepted(stream: Stream): void {
     awaitHello(this.context.clock, stream, (link, hello) => {
       if (hello.type === 'pipes') return this.members.pipes.called(link, hello);
+      if (hello.type === 'report') return this.#managerProxy.called(link, hello);
       const { cluster } = this.context.self;
       const forUs = hello.to === cluster && (hello.type === 'knock' || hello.from.cluster !== cluster);
       if (!forUs || !this.representative) {

@@ -3,11 +3,12 @@ import type { Clock } from '../../../wire/clock.ts';
 import { decodeControl } from '../../../wire/frames.ts';
 import { ignore } from '../../../wire/ignore.ts';
 import { Link } from '../../../wire/link.ts';
+import { report } from '../../../wire/manager-protocol.ts';
 import type { Stream } from '../../../wire/network.ts';
 import { pipesHello } from '../cluster/pipes.ts';
 import { type Answer, answer, type Hello, hello, type Knock, knock } from './messages.ts';
 
-const opening = z.discriminatedUnion('type', [hello, knock, pipesHello]);
+const opening = z.discriminatedUnion('type', [hello, knock, pipesHello, report]);
 
 // The first two frames of a link between clusters: the caller's hello, and the answer.
 

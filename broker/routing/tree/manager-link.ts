@@ -20,7 +20,7 @@ export interface ManagerListener {
 /** A representative's link to the manager. The cluster is registered for as long as it is up. */
 export class ManagerLink {
   /** The manager's last word. A placement ends with the link, and a refusal when the manager cannot be reached. */
-  verdict: Exclude<FromManager, { type: 'leads' }> | undefined;
+  verdict: Extract<FromManager, { type: 'placement' | 'taken' }> | undefined;
   /** Why the manager cannot be reached. */
   problem: string | undefined;
   #link: Link | undefined;
@@ -35,12 +35,7 @@ export class ManagerLink {
   ) {
     this.#redialer = new Redialer(context.clock, dialer, {
       connected: (stream) => this.#connected(stream),
-      failed: (reason) => {
-        if (this.problem === undefined) listener.changed();
-        this.verdict = undefined;
-        this.problem = `cannot reach the manager at ${address.current} (${reason}): no new cluster can join until it is back`;
-        context.warnings.warn('manager', this.problem);
-      },
+      failed: (reason) => this.#failed(reason),
     });
   }
 
@@ -73,13 +68,22 @@ export class ManagerLink {
     this.#link?.close();
   }
 
+  #failed(reason: string): void {
+    if (this.problem === undefined) this.listener.changed();
+    this.verdict = undefined;
+    this.problem = `cannot reach the manager at ${this.address.current} (${reason}): no new cluster can join until it is back`;
+    this.context.warnings.warn('manager', this.problem);
+  }
+
   #connected(stream: Stream): void {
-    this.problem = this.#reported = undefined;
+    this.#reported = undefined;
     this.#link = new Link(this.context.clock, stream, {
       frame: (frame) => {
         const message = decodeControl(fromManager, frame);
         if (message.type === 'leads') return this.listener.introduced(message.leads);
+        if (message.type === 'absent') return this.#failed(message.reason);
         this.verdict = message;
+        this.problem = undefined;
         this.listener.changed();
       },
       closed: () => {

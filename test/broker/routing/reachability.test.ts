@@ -168,6 +168,31 @@ test('a backlog crosses a slow link behind a relay about once', (t) => {
   t.true(slowBytes < 240_000, `${slowBytes} bytes`);
 });
 
+test('a site that cannot reach the manager names a broker of the hub in its place', (t) => {
+  const world = simulate(t);
+  world.internet.firewall((from, to) => to === world.manager && from.cluster !== 'hub');
+  const far = { manager: 'hub:7701' };
+  const { a, b } = sites(world, ['hub', 'a', 'b'], viaHub, { a: far, b: far });
+  const second = world.host('second', 'a', { manager: null }).start();
+  world.converge();
+  a.powerOff();
+  world.until(() => world.manager.status().clusters[1].representative === 'second', 'the registration', 5000);
+  t.false(second.lines.some((line) => line.includes('is taken')));
+  world.manager.kill();
+  world.run(3000);
+  t.regex(b.status().problems[0], /manager at hub:7701 \(that is the broker hub, which cannot reach manager:7700/);
+});
+
+test('brokers that name each other for the manager are told so', (t) => {
+  const world = simulate(t);
+  const [a] = [
+    world.host('a', 'a', { manager: 'b:7701' }).start(),
+    world.host('b', 'b', { manager: 'a:7701' }).start(),
+  ];
+  world.run(3000);
+  t.regex(a.status().problems[0], /leads in a circle/);
+});
+
 test('a site that no link reaches says so', (t) => {
   const world = simulate(t);
   sites(world, ['a'], () => false);
