@@ -3,6 +3,7 @@ import { json } from 'node:stream/consumers';
 import type { BrokerStatus } from '../broker/admin/status.ts';
 import type { ManagerStatus } from '../manager/manager.ts';
 import { type Endpoint, formatEndpoint } from '../wire/address.ts';
+import { EACH_ADDRESS } from '../wire/client-dialling.ts';
 import { SetupError } from '../wire/errors.ts';
 
 export const BROKER_HTTP_PORT = 7780;
@@ -20,7 +21,7 @@ export interface Api extends Endpoint {
 interface Answer {
   code: number;
   body: object;
-  from: string | undefined;
+  from: string;
 }
 
 /**
@@ -37,7 +38,7 @@ export async function callApi(api: Api, method: string, path: string, sent?: obj
   const { readPass } = await import('../broker/access/operator.ts');
   const pass = readPass(String(body.tokenFile));
   // Whatever listens there could name the file of another broker, so a token goes only to where its own file says.
-  if (!pass || pass.port !== api.port || pass.host !== from) {
+  if (!pass || pass.port !== api.port || ![pass.host, pass.otherHost ?? pass.host].includes(from)) {
     throw new SetupError(`${refused}: pass --login, or run this as an account that can read ${body.tokenFile}`);
   }
   return callApi({ ...pass, authorization: `Bearer ${pass.token}` }, method, path, sent);
@@ -59,11 +60,11 @@ async function exchange(
   };
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      request({ host, port, method, path, headers, agent: false, signal }, resolve)
+      request({ ...EACH_ADDRESS, host, port, method, path, headers, agent: false, signal }, resolve)
         .on('error', reject)
         .end(sent && JSON.stringify(sent));
     });
-    const from = response.socket.remoteAddress;
+    const from = response.socket.remoteAddress ?? '';
     return { code: response.statusCode ?? 0, body: Object(await json(response)), from };
   } catch (error) {
     if (signal.aborted) throw new Error(`no answer in ${timeoutMs / 1000} s`);

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { type Endpoint, LOOPBACK, parseEndpoint } from '../wire/address.ts';
+import { type Endpoint, LOOPBACK, parseEndpoint, parseHost } from '../wire/address.ts';
 import { SetupError } from '../wire/errors.ts';
 
 // The options that pub, sub and status share. Their letters are those of mosquitto_pub and mosquitto_sub.
@@ -26,10 +26,11 @@ export function givenAddress({ host, port }: AddressFlags, standardPort: number)
   const endpoint = parseEndpoint(host);
   if (endpoint && port !== undefined) throw new SetupError(`--host ${host} and --port both name a port: give it once`);
   if (endpoint) return endpoint;
-  if (!/^([\w.-]+|[\da-f]*:[\da-f]*:[\da-f:.]*)$/i.test(host)) {
+  const alone = parseHost(host);
+  if (!alone) {
     throw new SetupError(`--host is "${host}", but must be HOST or HOST:PORT, such as 192.168.1.10:${standardPort}`);
   }
-  return { host, port: port ?? standardPort };
+  return { host: alone, port: port ?? standardPort };
 }
 
 export function qosOption(): Option {

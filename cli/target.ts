@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs';
-import { isIP } from 'node:net';
 import type { SecureContext } from 'node:tls';
 import type { Command } from 'commander';
 import {
@@ -61,7 +60,7 @@ export async function findTarget(flags: TargetFlags): Promise<Target> {
 function readAddress({ host = LOOPBACK, port }: AddressFlags, scheme: Scheme): BrokerAddress {
   // This one is not quoted, because it may hold a password.
   if (host.includes('@')) throw new SetupError('--host has a user in it: give --username and --password instead');
-  const address = parseAddress(isIP(host) === 6 ? `[${host}]` : host, scheme, port);
+  const address = parseAddress(host, scheme, port);
   if (!address) throw new SetupError(`--host is "${host}", but must be ${ADDRESS_FORMS}`);
   if (port !== undefined && address.port !== port) {
     throw new SetupError('--host and --port both name a port: give it once');

@@ -1,4 +1,4 @@
-import { type Endpoint, formatEndpoint, parseEndpoint } from '../wire/address.ts';
+import { type Endpoint, formatEndpoint, parseEndpoint, parseHost } from '../wire/address.ts';
 
 export const STANDARD_PORTS = { mqtt: 1883, mqtts: 8883, ws: 80, wss: 443 };
 
@@ -16,7 +16,8 @@ export const ADDRESS_FORMS = 'HOST, HOST:PORT or a URL that starts with mqtt://,
 export function parseAddress(text: string, scheme: Scheme, port?: number): BrokerAddress | undefined {
   const [, named, authority = '', path = ''] = /^(?:(mqtts?|wss?):\/\/)?([^/]+)(\/[^\s#]*)?$/i.exec(text) ?? [];
   const chosen = (named?.toLowerCase() ?? scheme) as Scheme;
-  const endpoint = parseEndpoint(authority) ?? parseEndpoint(`${authority}:${port ?? STANDARD_PORTS[chosen]}`);
+  const host = parseHost(authority);
+  const endpoint = host ? { host, port: port ?? STANDARD_PORTS[chosen] } : parseEndpoint(authority);
   if (!endpoint || (path.length > 1 && !isWebSocket(chosen))) return undefined;
   const address = { ...endpoint, scheme: chosen, path: path === '/' ? '' : path };
   return !isWebSocket(chosen) || URL.canParse(urlOf(address)) ? address : undefined;

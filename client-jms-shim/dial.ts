@@ -2,6 +2,7 @@ import { connect as connectTcp, isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { checkServerIdentity, connect as connectTls, type PeerCertificate, type SecureContext } from 'node:tls';
 import { type ClientOptions, createWebSocketStream, WebSocket } from 'ws';
+import { EACH_ADDRESS } from '../wire/client-dialling.ts';
 import { type BrokerAddress, isWebSocket, urlOf } from './address.ts';
 import type { Login } from './login.ts';
 
@@ -21,11 +22,12 @@ export function dial(target: Target): Duplex {
   const tls = tlsOptionsOf(target);
   if (isWebSocket(scheme)) {
     // The types of ws have checkServerIdentity return a boolean, but ws hands it to Node.js as it is.
-    const options = { ...tls, perMessageDeflate: false, maxPayload: 0 } as unknown as ClientOptions;
+    const options = { ...EACH_ADDRESS, ...tls, perMessageDeflate: false, maxPayload: 0 } as unknown as ClientOptions;
     const stream = createWebSocketStream(new WebSocket(urlOf(target.address), 'mqtt', options));
     return stream.once('end', () => stream.destroy());
   }
-  const socket = scheme === 'mqtts' ? connectTls({ host, port, ...tls }) : connectTcp({ host, port });
+  const tcp = { host, port, ...EACH_ADDRESS };
+  const socket = scheme === 'mqtts' ? connectTls({ ...tcp, ...tls }) : connectTcp(tcp);
   return socket.setNoDelay(true);
 }
 

@@ -1,7 +1,7 @@
 import { connect } from 'node:net';
-import { networkInterfaces } from 'node:os';
-import { type Endpoint, formatEndpoint, isLoopback, LOOPBACK } from '../wire/address.ts';
+import { type Endpoint, formatEndpoint, LOOPBACK, LOOPBACKS, plainAddress } from '../wire/address.ts';
 import { browse, MQTT_SERVICE } from '../wire/discovery.ts';
+import { addressesBehind } from '../wire/interfaces.ts';
 import { STANDARD_PORTS } from './address.ts';
 import { NoBrokerError } from './errors.ts';
 
@@ -12,9 +12,9 @@ const SEARCH_MS = 3000;
 export interface FindBrokerOptions {
   /** Take only a broker that advertises this cluster. `localPort` is then not tried: a port names no cluster. */
   cluster?: string;
-  /** The IPv4 addresses of the interfaces to search after loopback. By default, all of this host's. */
+  /** The IP addresses of the interfaces to search after loopback. By default, all of this host's. */
   interfaces?: readonly string[];
-  /** The port to try on 127.0.0.1 before any search. By default 1883. */
+  /** The port to try on 127.0.0.1 and ::1 before any search. By default 1883. */
   localPort?: number;
   /** How long to search by mDNS. By default 3 s. */
   timeoutMs?: number;
@@ -25,10 +25,14 @@ export interface FindBrokerOptions {
 export async function findBroker(options: FindBrokerOptions = {}): Promise<Endpoint> {
   const { cluster, localPort = STANDARD_PORTS.mqtt, timeoutMs = SEARCH_MS, signal } = options;
   const local = { host: LOOPBACK, port: localPort };
-  if (cluster === undefined && (await listens(local))) return local;
+  for (const host of cluster === undefined ? LOOPBACKS : []) {
+    if (await listens({ ...local, host })) return { ...local, host };
+  }
   signal?.throwIfAborted();
 
-  const lans = (options.interfaces ?? lanAddresses()).filter((address) => address !== LOOPBACK);
+  const lans = (options.interfaces?.map(plainAddress) ?? addressesBehind('::')).filter(
+    (address) => !LOOPBACKS.includes(address),
+  );
   const searches = new Map<string, { close(): void }>();
   const faults: string[] = [];
   const timers: NodeJS.Timeout[] = [];
@@ -80,11 +84,4 @@ function listens({ host, port }: Endpoint): Promise<boolean> {
     socket.on('error', () => settle(false));
     socket.on('timeout', () => settle(false));
   });
-}
-
-function lanAddresses(): string[] {
-  return Object.values(networkInterfaces())
-    .flatMap((entries) => entries ?? [])
-    .filter(({ family, address }) => family === 'IPv4' && !isLoopback(address))
-    .map(({ address }) => address);
 }

@@ -19,6 +19,11 @@ export function parseEndpoint(text: string): Endpoint | undefined {
   return host && port > 0 && port <= 65_535 ? { host, port } : undefined;
 }
 
+/** Reads a host without a port. An IPv6 address may be in brackets. */
+export function parseHost(text: string): string | undefined {
+  return parseEndpoint(formatEndpoint({ host: text, port: 1 }))?.host;
+}
+
 export function formatEndpoint({ host, port }: Endpoint): string {
   return isIP(host) === 6 ? `[${host}]:${port}` : `${host}:${port}`;
 }

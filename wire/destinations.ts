@@ -2,7 +2,7 @@ import { isIP } from 'node:net';
 import { type Endpoint, familyOf, isLoopback, isUnicast, parseEndpoint } from './address.ts';
 import type { Resolver } from './resolver.ts';
 
-const FRESH_MS = 2000;
+const FRESH_MS = 1000;
 const MAX_KNOWN = 1024;
 const MAX_WAITING = 8;
 

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import type { ResponsePacket } from 'multicast-dns';
+import { familyOf, plainAddress } from './address.ts';
 
 export interface Service {
   name: string;
-  /** An IPv4 address. */
+  /** An IP address. */
   host: string;
   port: number;
   txt: Record<string, string>;
@@ -29,7 +30,7 @@ export function txtEntries({ name, txt }: Service): string[] {
   return Object.entries({ ...txt, [NAME_KEY]: name }).map(([key, value]) => `${key}=${value}`);
 }
 
-/** The PTR, SRV, TXT and A records of a service (RFC 6763), in that order. */
+/** The PTR, SRV, TXT and address records of a service (RFC 6763), in that order. */
 export function recordsOf(type: string, service: Service, ttlSeconds: number): DnsRecord[] {
   const { name, host, port } = service;
   // The tag makes both names unique without probing. The label has no dots, because dns-packet cannot escape them.
@@ -41,7 +42,7 @@ export function recordsOf(type: string, service: Service, ttlSeconds: number): D
     { type: 'PTR', name: domainOf(type), ttl: ttlSeconds, data: instance },
     { type: 'SRV', name: instance, ttl: ttlSeconds, flush: true, data: { target, port } },
     { type: 'TXT', name: instance, ttl: ttlSeconds, flush: true, data: txtEntries(service) },
-    { type: 'A', name: target, ttl: ttlSeconds, flush: true, data: host },
+    { type: familyOf(host) === 'ipv6' ? 'AAAA' : 'A', name: target, ttl: ttlSeconds, flush: true, data: host },
   ];
 }
 
@@ -57,8 +58,8 @@ export function servicesIn(response: ResponsePacket, type: string): Service[] {
     );
     const { [NAME_KEY]: name = srv.name.slice(0, -suffix.length), ...txt } = readTxt(entries.map(String));
     for (const record of records) {
-      if (record.type === 'A' && sameName(record.name, srv.data.target)) {
-        services.push({ name, host: record.data, port: srv.data.port, txt });
+      if ((record.type === 'A' || record.type === 'AAAA') && sameName(record.name, srv.data.target)) {
+        services.push({ name, host: plainAddress(record.data), port: srv.data.port, txt });
       }
     }
   }

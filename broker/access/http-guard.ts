@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { isLoopback } from '../../wire/address.ts';
+import { isLoopback, plainAddress } from '../../wire/address.ts';
 import { Refusal } from '../../wire/http-api.ts';
 import type { Access } from './access.ts';
 import { EVERYTHING } from './client-permit.ts';
@@ -29,8 +29,9 @@ export class HttpGuard {
 
   /** `enclosed` is a login in the request's body. It counts if there is none in its headers. */
   async identify(access: Access, request: IncomingMessage, enclosed?: Secret): Promise<Caller> {
-    const { remoteAddress: address = '', localAddress } = request.socket;
-    const onThisHost = isLoopback(address) || address === localAddress;
+    const { remoteAddress = '', localAddress } = request.socket;
+    const address = plainAddress(remoteAddress);
+    const onThisHost = isLoopback(address) || remoteAddress === localAddress;
     const [scheme = '', secret = ''] = (request.headers.authorization ?? '').split(/ +/);
     if (scheme.toLowerCase() === 'bearer') {
       if (this.operator.matches(secret))

@@ -2,10 +2,16 @@ import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { type Endpoint, LOOPBACK } from '../../wire/address.ts';
+import { type Endpoint, isUnspecified, LOOPBACK } from '../../wire/address.ts';
 import { OWNER_ONLY, tryFiles } from '../../wire/private-files.ts';
 
-const pass = z.object({ host: z.string(), port: z.int(), token: z.string().regex(/^[\w-]+$/) });
+const pass = z.object({
+  host: z.string(),
+  /** The other loopback address, for a port that is on both. */
+  otherHost: z.string().optional(),
+  port: z.int(),
+  token: z.string().regex(/^[\w-]+$/),
+});
 
 /** Where a running broker takes HTTP, and the token that makes a caller its operator. */
 export type Pass = z.infer<typeof pass>;
@@ -38,7 +44,8 @@ export class OperatorToken {
   }
 
   issue({ host, port }: Endpoint): void {
-    this.#unwritten = { host: host === '0.0.0.0' ? LOOPBACK : host, port, token: this.#token };
+    const hosts = { host: isUnspecified(host) ? LOOPBACK : host, ...(host === '::' && { otherHost: '::1' }) };
+    this.#unwritten = { ...hosts, port, token: this.#token };
     this.write();
   }
 

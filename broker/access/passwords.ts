@@ -4,7 +4,7 @@ import { FairQueue } from './fair-queue.ts';
 import { verifyPassword } from './hashes.ts';
 import type { Denial } from './permit.ts';
 import type { Roster, User } from './roster.ts';
-import { type Attempt, Throttle } from './throttle.ts';
+import { type Attempt, sourceOf, Throttle } from './throttle.ts';
 
 type Verdict = (outcome: User | Denial) => void;
 
@@ -36,8 +36,7 @@ export class Passwords {
     const user = this.roster.user(name);
     const nameDigest = this.#digest(name);
     const attempt = {
-      // Any program on this host may choose among the loopback addresses.
-      source: address.replace(/^(::ffff:)?127\..*/, '::1'),
+      source: sourceOf(address),
       name: nameDigest,
       password: this.#digest(nameDigest, this.#digest(user?.hash ?? ''), password),
     };

@@ -1,3 +1,5 @@
+import { isIPv6 } from 'node:net';
+import { isLoopback, plainAddress } from '../../wire/address.ts';
 import type { Clock } from '../../wire/clock.ts';
 import { Recent } from '../../wire/recent.ts';
 
@@ -64,6 +66,16 @@ export class Throttle {
   #guessesOf(attempt: Attempt): Map<string, boolean> {
     return this.#guesses.get(pairOf(attempt)) ?? this.#guesses.set(pairOf(attempt), new Map());
   }
+}
+
+/** Stands for all the addresses that one host may choose among: those of loopback, or of an IPv6 /64. */
+export function sourceOf(address: string): string {
+  const plain = plainAddress(address.replace(/%.*/, ''));
+  if (isLoopback(plain)) return 'loopback';
+  if (!isIPv6(plain)) return plain;
+  const [head = [], tail = []] = plain.split('::').map((part) => part.split(':').filter((group) => group !== ''));
+  const groups = [...head, ...Array(8 - head.length - tail.length).fill('0'), ...tail];
+  return `${groups.slice(0, 4).join(':')}::/64`;
 }
 
 function pairOf({ source, name }: Attempt): string {

@@ -42,7 +42,7 @@ export async function openListeners(
 
   async function open(kind: Kind, port: number, create: (reception: Reception) => Server): Promise<Endpoint> {
     const plain = kind === 'mqtt' || kind === 'ws';
-    const host = plain && settings.tlsOnly ? LOOPBACK : settings.mqttAddress;
+    const host = plain && settings.tlsOnly && !isLoopback(settings.mqttAddress) ? LOOPBACK : settings.mqttAddress;
     const reception = new Reception(isLoopback(host), warnings, accept);
     const server = create(reception);
     if (kind !== 'mqtt') server.prependListener('connection', (socket) => reception.handshakes.begin(socket));

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import { type Server, TLSSocket } from 'node:tls';
+import { plainAddress } from '../../wire/address.ts';
 import { ignore } from '../../wire/ignore.ts';
 import type { Stream } from '../../wire/network.ts';
 import type { RateLimitedLog } from '../../wire/rate-limited-log.ts';
@@ -21,7 +22,7 @@ export class Reception {
 
   /** Undefined for a client whose certificate does not verify. */
   identify(socket: Socket): Visitor | undefined {
-    const visitor = { address: socket.remoteAddress ?? '', local: this.local };
+    const visitor = { address: plainAddress(socket.remoteAddress ?? ''), local: this.local };
     const { name, fault } = socket instanceof TLSSocket ? clientOf(socket) : {};
     if (fault === undefined) return name === undefined ? visitor : { ...visitor, certified: name };
     this.warn(visitor, `its certificate does not verify (${fault}); it needs a valid one from --tls-client-ca`);
@@ -46,7 +47,7 @@ export class Reception {
       socket.on('error', ignore).disableRenegotiation(),
     );
     server.prependListener('tlsClientError', (error: NodeJS.ErrnoException, socket: TLSSocket) => {
-      const address = socket.remoteAddress ?? 'an unknown host';
+      const address = plainAddress(socket.remoteAddress ?? 'an unknown host');
       if (error.code?.startsWith('ERR_SSL_')) {
         this.warn({ address }, `TLS failed (${error.code}); it must speak TLS 1.2 or later, and trust --tls-cert`);
       }

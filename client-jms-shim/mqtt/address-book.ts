@@ -1,10 +1,8 @@
-import { isLoopback } from '../../wire/address.ts';
+import { isLoopback, isUnspecified } from '../../wire/address.ts';
 import { parseAddress, urlOf } from '../address.ts';
 import type { Target } from '../dial.ts';
 
 const MAX_LEARNED = 32;
-/** A listener may be bound to these, but dialling them reaches this host. */
-const UNSPECIFIED = ['0.0.0.0', '::'];
 
 /** The brokers that a connection may use: those that it was given, and the members of the cluster that they named. */
 export class AddressBook {
@@ -53,7 +51,8 @@ function urlsIn(payload: Buffer): string[] {
 function memberAt(url: string, source: Target): Target | undefined {
   const { scheme, host, path } = source.address;
   const address = url.startsWith(`${scheme}://`) ? parseAddress(url, scheme) : undefined;
-  if (!address || UNSPECIFIED.includes(address.host)) return undefined;
+  // A listener may be bound to 0.0.0.0 or ::, but dialling those reaches this host.
+  if (!address || isUnspecified(address.host)) return undefined;
   if (isLoopback(address.host) && !isLoopback(host)) return undefined;
   return { ...source, address: { ...address, path }, givenHost: source.givenHost ?? host };
 }

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import dgram from 'node:dgram';
 import { EventEmitter } from 'node:events';
 import { syncBuiltinESMExports } from 'node:module';
-import { isIPv4 } from 'node:net';
+import { isIP } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import test from 'ava';
 import { LOOPBACK } from '../../wire/address.ts';
@@ -61,7 +61,7 @@ test('damaged queries and responses leave an advertiser answering and a browser 
         : mutateBytes(random, random.pick([response, query, knowing]));
       hear(bytes, random.pick([MDNS_PORT, MDNS_PORT, 40_000]));
     }
-    for (const { host, port } of found.splice(0)) assert.ok(isIPv4(host) && port > 0);
+    for (const { host, port } of found.splice(0)) assert.ok(isIP(host) && port > 0);
   });
   await nextTurn();
 

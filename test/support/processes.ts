@@ -45,9 +45,9 @@ class Program {
     this.label = label ?? [command, ...args].join(' ');
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('SKERRY_'));
     const options = { cwd, env: { ...Object.fromEntries(inherited), ...env } };
-    // `ip netns exec` becomes the program, so the pid is the program's own.
+    // `ip netns exec` becomes the program, as a host's `wrapper` must, so the pid is the program's own.
     this.#child = host
-      ? spawn('ip', ['netns', 'exec', host.namespace, command, ...args], options)
+      ? spawn('ip', ['netns', 'exec', host.namespace, ...(host.wrapper ?? []), command, ...args], options)
       : spawn(command, args, options);
     this.pid = this.#child.pid;
     this.stdin = this.#child.stdin;
@@ -111,13 +111,14 @@ export function run(t, args, options = {}) {
   return skerry(t, args, { input: '', ...options }).ended();
 }
 
-/** `{ mqttPort: 0, allowAnonymous: true }` becomes `--mqtt-port 0 --allow-anonymous`. */
+/** `{ mqttPort: 0, allowAnonymous: true }` becomes `--mqtt-port 0 --allow-anonymous`. A list repeats its flag. */
 export function toFlags(settings) {
   return Object.entries(settings)
     .filter(([, value]) => value !== undefined)
     .flatMap(([name, value]) => {
       const flag = `--${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
-      return value === true ? [flag] : [flag, String(value)];
+      if (typeof value === 'boolean') return [value ? flag : flag.replace('--', '--no-')];
+      return [value].flat().flatMap((one) => [flag, String(one)]);
     });
 }
 

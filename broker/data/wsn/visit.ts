@@ -1,5 +1,5 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import { formatEndpoint, isLoopback } from '../../../wire/address.ts';
+import { formatEndpoint, isLoopback, plainAddress } from '../../../wire/address.ts';
 import { Refusal, readBody } from '../../../wire/http-api.ts';
 import { type Markup, mediaType, quote } from '../../../wire/xml/index.ts';
 import type { Context } from '../../context.ts';
@@ -40,7 +40,7 @@ export class Visit {
     private readonly response: ServerResponse,
   ) {
     const { headers, socket } = request;
-    const reached = formatEndpoint({ host: socket.localAddress ?? '', port: socket.localPort ?? 0 });
+    const reached = formatEndpoint({ host: plainAddress(socket.localAddress ?? ''), port: socket.localPort ?? 0 });
     this.base = `http://${HOST.test(headers.host ?? '') ? headers.host : reached}`;
     const isProxied = isPublished(settings) || 'forwarded' in headers || 'x-forwarded-for' in headers;
     this.#fromLoopback = isLoopback(socket.remoteAddress ?? '') && !isProxied;

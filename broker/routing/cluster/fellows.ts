@@ -1,4 +1,4 @@
-import { isLoopback, parseEndpoint } from '../../../wire/address.ts';
+import { familyOf, formatEndpoint, isLoopback, isUnspecified, LOOPBACK, parseEndpoint } from '../../../wire/address.ts';
 import type { Dialer, Stream } from '../../../wire/network.ts';
 import type { Login } from '../../access/permit.ts';
 import type { Claim, Door, Members } from '../../boundary.ts';
@@ -34,7 +34,6 @@ export class Fellows implements Members {
     return this.membership.role === 'representative';
   }
 
-  /** A listener on loopback is of use only to clients of the same host. */
   get listeners(): string[] {
     const hostOf = (member: Member | undefined): string => parseEndpoint(member?.address ?? '')?.host ?? '';
     const { me, members } = this.membership;
@@ -42,9 +41,7 @@ export class Fellows implements Members {
       const replica = this.books.tables.replicas.get(member.incarnation);
       const host = hostOf(member);
       const near = host === hostOf(me) || isLoopback(host);
-      return (replica?.isBroker() ? replica.header.listeners : [])
-        .filter((url) => near || !url.includes('//127.'))
-        .map((url) => url.replace('//0.0.0.0:', `//${host}:`));
+      return (replica?.isBroker() ? replica.header.listeners : []).flatMap((url) => dialled(url, host, near) ?? []);
     });
   }
 
@@ -82,4 +79,13 @@ export class Fellows implements Members {
   #find(broker: string): Member | undefined {
     return this.membership.members.find(({ identity }) => identity === broker);
   }
+}
+
+/** How clients reach a listener of the member at `host`. One on loopback is of use only if they are `near` it. */
+function dialled(url: string, host: string, near: boolean): string | undefined {
+  const [scheme, authority = ''] = url.split('://');
+  const bound = parseEndpoint(authority);
+  if (!bound || !isUnspecified(bound.host)) return near || !isLoopback(bound?.host ?? '') ? url : undefined;
+  const covered = bound.host === '::' || familyOf(host) === 'ipv4';
+  return covered || near ? `${scheme}://${formatEndpoint({ ...bound, host: covered ? host : LOOPBACK })}` : undefined;
 }
