@@ -107,8 +107,9 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
   });
 }
 
-function checkKey({ cluster, manager }: BrokerSettings, key: NetworkKey): void {
+function checkKey({ cluster, manager, peer }: BrokerSettings, key: NetworkKey): void {
   requireKeyBeyondLoopback(key, '--manager', manager && parseEndpoint(manager)?.host);
+  for (const address of peer) requireKeyBeyondLoopback(key, '--peer', parseEndpoint(address)?.host);
   if (key !== NetworkKey.none && cluster === undefined) {
     throw new SetupError("with a network key the cluster needs a name: pass --cluster with this site's name");
   }

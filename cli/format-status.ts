@@ -23,6 +23,7 @@ function brokerSections(status: BrokerStatus): string[] {
       ['role', status.id === null ? status.role : `${status.role}, ID ${status.id}`],
       ['representative', status.representative ?? 'none'],
       ['members', status.members.join(', ')],
+      ...(status.unicast.length > 0 ? [['by unicast', status.unicast.join(', ')]] : []),
       ['address', status.address ?? 'none: the network is down'],
       ['manager', status.manager ?? 'none known'],
       ['clients', String(status.clients)],

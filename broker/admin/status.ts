@@ -58,6 +58,8 @@ export interface BrokerStatus {
   parent: string | null;
   children: string[];
   role: Role;
+  /** The members that this broker serves by unicast, since its multicast does not reach them. */
+  unicast: string[];
   address: string | null;
   manager: string | null;
   tree: ClusterStatus[];
@@ -112,6 +114,7 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
     parent: own?.parent ?? null,
     children: own?.children ?? [],
     role: membership.role,
+    unicast: membership.reach.unreached,
     address: host.address ?? null,
     manager: router.manager.current ?? null,
     tree,

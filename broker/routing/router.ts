@@ -58,7 +58,7 @@ export class Router implements Routing {
     readonly manager: ManagerAddress,
   ) {
     this.membership = new Membership(context, network, manager, () => this.#rosterChanged());
-    this.channel = new Channel(context, network, {
+    this.channel = new Channel(context, network, this.membership.reach, {
       frame: (sender, frame) => this.#fromMember(sender, frame),
       gap: (sender) => this.books.missed(sender),
     });
@@ -161,6 +161,7 @@ export class Router implements Routing {
 
   tick(): void {
     this.membership.tick();
+    if (this.ready && this.books.partners.representative?.synced) this.membership.offerToRepresent();
     this.representative?.tick();
     this.books.tick();
     this.streams.tick();
@@ -200,7 +201,7 @@ export class Router implements Routing {
   #datagram(sender: string, payload: Buffer, source: string): void {
     try {
       if (isControl(payload)) this.membership.receive(sender, decodeControl(clusterMessage, payload), source);
-      else this.channel.receive(sender, payload);
+      else this.channel.receive(sender, payload, source);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       this.context.counters.rejectedDatagrams++;

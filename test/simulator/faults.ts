@@ -68,6 +68,21 @@ export const FAULTS = {
     return world.internet.cut((from, to) => from.lan === to.lan && half.includes(from) !== half.includes(to));
   },
 
+  /** As a snooping switch does: for all, for one receiver, for one sender, or here and there. */
+  deadMulticast(world) {
+    const { random, brokers } = world;
+    const victim = random.pick(brokers);
+    const pairs = new Set(brokers.flatMap((a) => brokers.map((b) => a.name + b.name)).filter(() => random.chance(0.5)));
+    const [where, drops] = random.pick([
+      ['everywhere', () => true],
+      [`to ${victim.name}`, (_, to) => to === victim],
+      [`from ${victim.name}`, (from) => from === victim],
+      ['here and there', (from, to) => pairs.has(from.name + to.name)],
+    ]);
+    world.trace(`multicast is dead ${where}`);
+    return world.internet.cutMulticast(drops);
+  },
+
   /** The host's address goes, and its program knows. */
   unplug(world) {
     const host = world.random.pick(world.brokers);

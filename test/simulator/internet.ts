@@ -8,6 +8,8 @@ export class Internet {
   hosts = new Map();
   /** Each says of two hosts, and the address that was dialled, whether what the first sends to the second is dropped. */
   cuts = new Set();
+  /** The same, for multicast alone. */
+  multicastCuts = new Set();
   /** Each says the same of a dial. They leave a connection alone once it is made, as a NAT does. */
   firewalls = new Set();
   /** Called with both hosts, the count and the dialled address for all bytes that arrive over the WAN. */
@@ -31,6 +33,11 @@ export class Internet {
   cut(drops) {
     this.cuts.add(drops);
     return () => this.cuts.delete(drops);
+  }
+
+  cutMulticast(drops = () => true) {
+    this.multicastCuts.add(drops);
+    return () => this.multicastCuts.delete(drops);
   }
 
   /** Gives the function that takes it down. */
@@ -57,7 +64,7 @@ export class Internet {
       unicast: (payload, lan) => send(payload, this.#find(lan)),
       multicast: (payload) => {
         for (const other of this.hosts.values())
-          if (other !== host && other.cluster === host.cluster) send(payload, other);
+          if (![...this.multicastCuts].some((drops) => drops(host, other))) send(payload, other);
       },
       dial: (to, outcome) => this.#dial(host, to, outcome),
     };
@@ -71,7 +78,7 @@ export class Internet {
   #datagram(from, to, sender, payload) {
     const { loss, duplication, jitterMs } = this.lan;
     this.largestDatagramBytes = Math.max(this.largestDatagramBytes, payload.length);
-    if (to.lan !== from.lan || !this.open(from, to)) return;
+    if (to === from || to?.cluster !== from.cluster || to.lan !== from.lan || !this.open(from, to)) return;
     for (let copies = this.random.chance(duplication) ? 2 : 1; copies > 0; copies--) {
       if (this.random.chance(loss)) continue;
       this.timeline.after(0.1 + this.random.between(0, jitterMs), () =>

@@ -69,8 +69,22 @@ export class Storm {
         this.populate(host);
       }
     }
+    this.#varyLans();
     world.run(1000);
     world.converge();
+  }
+
+  /** Some hosts should not represent. Some LANs have no multicast: there all name all, or one, or each the next. */
+  #varyLans() {
+    const { brokers, internet, random } = this.world;
+    for (const host of brokers) host.situation.representative = random.chance(0.75);
+    for (const cluster of new Set(brokers.map((host) => host.cluster))) {
+      if (random.chance(0.65)) continue;
+      internet.cutMulticast((from) => from.cluster === cluster);
+      const hosts = brokers.filter((host) => host.cluster === cluster);
+      const named = random.pick([() => hosts, () => hosts.slice(0, 1), (index) => hosts.slice(index + 1, index + 2)]);
+      for (const [index, host] of hosts.entries()) host.situation.peer = named(index).map(({ name }) => `${name}:7701`);
+    }
   }
 
   #act(client) {

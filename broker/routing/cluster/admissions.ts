@@ -1,5 +1,6 @@
 import type { Context } from '../../context.ts';
 import { HEARTBEAT_MS, HeartbeatTable } from '../../heartbeat/heartbeat-table.ts';
+import { idOf, newestSerial, sortedById } from './ids.ts';
 import type { ManagerAddress } from './manager-address.ts';
 import type { Beacon, Beat, ClusterMessage, Join, Member, Roster, Say } from './messages.ts';
 
@@ -18,15 +19,15 @@ export class Admissions {
     private readonly say: Say,
     private readonly manager: ManagerAddress,
     private readonly changed: (roster: Roster) => void,
-    { members, highestId }: Pick<Roster, 'members' | 'highestId'>,
+    { members, highestSerial }: Pick<Roster, 'members' | 'highestSerial'>,
   ) {
-    this.#roster = { type: 'roster', tenure: context.newId(), view: 0, highestId, manager: null, members };
+    this.#roster = { type: 'roster', tenure: context.newId(), view: 0, highestSerial, manager: null, members };
     this.#heartbeats = new HeartbeatTable(context.wheel, (incarnation) => this.#remove(incarnation, 'is lost'));
   }
 
   start(): void {
     this.#publish(this.#roster.members);
-    this.say(this.#beacon());
+    this.say({ ...this.#beacon(), probe: true });
   }
 
   stop(): void {
@@ -36,14 +37,19 @@ export class Admissions {
   tick(): void {
     if (this.#roster.manager !== (this.manager.current ?? null)) this.#publish(this.#roster.members);
     if (this.context.wheel.strikes(HEARTBEAT_MS)) this.say(this.#beacon());
-    for (const { incarnation, lan } of this.#roster.members) {
-      if (this.#heartbeats.suspects.has(incarnation)) this.say({ ...this.#beacon(), probe: true }, lan);
+    for (const { incarnation, identity, lan } of this.#roster.members) {
+      if (this.#heartbeats.suspects.has(incarnation)) this.say({ ...this.#beacon(), probe: true, whom: identity }, lan);
     }
+  }
+
+  /** Whoever is there joins, or if it represents and outranks this broker, greets back. */
+  greet(lan: string): void {
+    this.say(this.#beacon(), lan);
   }
 
   receive(sender: string, message: ClusterMessage, source: string): void {
     const ours = 'tenure' in message && message.tenure === this.#roster.tenure;
-    if (message.type === 'seek' || (message.type === 'beat' && !ours)) this.say(this.#beacon(), source);
+    if (message.type === 'seek' || (message.type === 'beat' && !ours)) this.greet(source);
     else if (message.type === 'beat') this.#beat(sender, message, source);
     else if (message.type === 'join' && ours) this.#join(sender, message, source);
     else if (message.type === 'leave' && this.#find(sender)?.id === message.id) this.#remove(sender, 'has left');
@@ -57,7 +63,7 @@ export class Admissions {
     if (beat.probe) this.say(this.#beacon(), source);
   }
 
-  #join(sender: string, { applicant, highestId, manager }: Join, source: string): void {
+  #join(sender: string, { applicant, reserve, highestSerial, manager }: Join, source: string): void {
     const { members, tenure } = this.#roster;
     const { limits, logger, self } = this.context;
     const listed = members.find(({ identity }) => identity === applicant.identity);
@@ -77,10 +83,13 @@ export class Admissions {
         `it is full with ${others.length} brokers: raise --max-members on them or use another --cluster; until then it keeps asking`,
       );
     } else if (listed?.incarnation !== self.incarnation) {
-      const id = Math.max(this.#roster.highestId, highestId) + 1;
+      const id = idOf(Math.max(this.#roster.highestSerial, highestSerial) + 1, reserve);
       logger.info(`${applicant.name} has joined cluster ${self.cluster} with ID ${id}`);
       this.manager.learn(manager);
-      this.#publish([...others, { ...applicant, incarnation: sender, id }]);
+      this.#publish([
+        ...others.slice(0, 1),
+        ...sortedById([...others.slice(1), { ...applicant, incarnation: sender, id }]),
+      ]);
     }
   }
 
@@ -102,7 +111,7 @@ export class Admissions {
     this.#roster = {
       ...this.#roster,
       view: this.#roster.view + 1,
-      highestId: Math.max(this.#roster.highestId, ...members.map(({ id }) => id)),
+      highestSerial: Math.max(this.#roster.highestSerial, newestSerial(members)),
       manager: this.manager.current ?? null,
       members,
     };

@@ -1,6 +1,6 @@
 import { ByteWriter } from '../../../wire/bytes.ts';
 
-// The LAN channel's datagrams: a kind (1 byte), a number (varint), and the rest.
+// The LAN channel's datagrams: a kind (1 byte), numbers (varints), and the rest.
 
 /** The sender's number for this datagram, then chunks of frames. */
 export const NUMBERED = 1;
@@ -8,6 +8,12 @@ export const NUMBERED = 1;
 export const RECEIPT = 2;
 /** The number from which the sender will serve this receiver. */
 export const START = 3;
+/** By multicast: the CRC-32 of the incarnation of each member that is to echo it. */
+export const GROUP_PROBE = 4;
+export const GROUP_ECHO = 5;
+/** By unicast, to tell a member that multicast does not reach from one that nothing does. */
+export const OWN_PROBE = 6;
+export const OWN_ECHO = 7;
 
 export function channelDatagram(kind: number, numbers: number[]): ByteWriter {
   const out = new ByteWriter();

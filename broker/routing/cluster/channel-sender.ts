@@ -5,6 +5,7 @@ import type { Network } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
 import { channelDatagram, NUMBERED, START } from './channel-datagrams.ts';
 import type { Member } from './messages.ts';
+import type { Reach } from './reach.ts';
 
 /** In datagrams. The window halves when one is missed, and grows by one for each receipt without a loss. */
 const MIN_WINDOW = 8;
@@ -17,6 +18,7 @@ const RESEND_MS = 10;
 const LAG_MS = 500;
 
 interface Receiver {
+  incarnation: string;
   lan: string;
   /** The representative is the way to all other clusters, and is never left behind. */
   vital: boolean;
@@ -27,7 +29,7 @@ interface Receiver {
   resentAtMs: number;
 }
 
-/** Multicasts this broker's frames in numbered datagrams, no faster than the members take them, and resends. */
+/** Spreads this broker's frames in numbered datagrams, no faster than the members take them, and resends. */
 export class ChannelSender {
   #queue = new FrameQueue();
   readonly #receivers = new Map<string, Receiver>();
@@ -45,6 +47,7 @@ export class ChannelSender {
   constructor(
     private readonly context: Context,
     private readonly network: Network,
+    private readonly reach: Reach,
   ) {
     this.#flushSoon = oncePerTurn(context.clock, () => this.#flush());
   }
@@ -58,9 +61,10 @@ export class ChannelSender {
       if (!members.some(({ incarnation }) => incarnation === known)) this.#receivers.delete(known);
     }
     for (const member of members) {
-      const known = this.#receivers.get(member.incarnation);
+      const { incarnation, lan } = member;
+      const known = this.#receivers.get(incarnation);
       const progress = known ?? { next: this.#next, behind: false, resentThrough: 0, resentAtMs: 0 };
-      this.#receivers.set(member.incarnation, { ...progress, lan: member.lan, vital: member === representative });
+      this.#receivers.set(incarnation, { ...progress, incarnation, lan, vital: member === representative });
     }
     if (members.length === 0) this.#queue = new FrameQueue();
     this.#flushSoon();
@@ -111,10 +115,11 @@ export class ChannelSender {
     }
   }
 
-  #sendAgain(number: number, { lan }: Receiver): void {
+  #sendAgain(number: number, { incarnation, lan }: Receiver): void {
     const sent = this.#history.at(number - this.#first);
     if (!sent) return;
     this.context.counters.resentDatagrams++;
+    this.reach.doubt(incarnation);
     this.network.unicast(sent.datagram, lan);
   }
 
@@ -145,7 +150,7 @@ export class ChannelSender {
       const datagram = out.take();
       this.#history.push({ datagram, sentAtMs });
       this.#historyBytes += datagram.length;
-      this.network.multicast(datagram);
+      this.reach.spread(datagram);
     }
     if (this.#history.length > 0 && !this.#nudge) this.#nudgeLater();
   }

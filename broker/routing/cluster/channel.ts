@@ -2,10 +2,11 @@ import { ByteReader, MalformedError } from '../../../wire/bytes.ts';
 import type { FrameKind } from '../../../wire/frames.ts';
 import type { Network } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
-import { NUMBERED, RECEIPT, START } from './channel-datagrams.ts';
+import { GROUP_ECHO, GROUP_PROBE, NUMBERED, OWN_ECHO, OWN_PROBE, RECEIPT, START } from './channel-datagrams.ts';
 import { ChannelReceiver } from './channel-receiver.ts';
 import { ChannelSender } from './channel-sender.ts';
 import type { Member } from './messages.ts';
+import type { Reach } from './reach.ts';
 
 export interface ChannelListener {
   frame(sender: string, frame: Buffer): void;
@@ -22,9 +23,10 @@ export class Channel {
   constructor(
     private readonly context: Context,
     private readonly network: Network,
+    private readonly reach: Reach,
     private readonly listener: ChannelListener,
   ) {
-    this.#sender = new ChannelSender(context, network);
+    this.#sender = new ChannelSender(context, network, reach);
   }
 
   /** Whether there is anybody to send to. */
@@ -51,18 +53,17 @@ export class Channel {
     this.#sender.whenReceived(action);
   }
 
-  receive(sender: string, datagram: Buffer): void {
+  receive(sender: string, datagram: Buffer, source: string): void {
     const reader = new ByteReader(datagram);
     const kind = reader.byte();
-    const number = reader.varint();
-    if (number === 0 && kind !== RECEIPT) throw new MalformedError('a datagram has the number 0');
-    if (kind === NUMBERED) this.#receivers.get(sender)?.numbered(number, reader);
-    else if (kind === START) this.#receivers.get(sender)?.start(number);
-    else if (kind === RECEIPT) {
-      const missing: number[] = [];
-      while (!reader.done) missing.push(reader.varint());
-      this.#sender.receipt(sender, number, missing);
-    } else throw new MalformedError(`a datagram is of the unknown kind ${kind}`);
+    if (kind === NUMBERED) this.#receivers.get(sender)?.numbered(readNumber(reader), reader);
+    else if (kind === START) this.#receivers.get(sender)?.start(readNumber(reader));
+    else if (kind === RECEIPT) this.#sender.receipt(sender, reader.varint(), readRest(reader));
+    else if (kind === GROUP_PROBE) this.reach.probedInGroup(readRest(reader), source);
+    else if (kind === OWN_PROBE) this.reach.probedAlone(source);
+    else if (kind === GROUP_ECHO) this.reach.echoedGroup(sender);
+    else if (kind === OWN_ECHO) this.reach.echoedAlone(sender);
+    else throw new MalformedError(`a datagram is of the unknown kind ${kind}`);
   }
 
   #find(incarnation: string): Member | undefined {
@@ -79,4 +80,16 @@ export class Channel {
       },
     });
   }
+}
+
+function readNumber(reader: ByteReader): number {
+  const number = reader.varint();
+  if (number === 0) throw new MalformedError('a datagram has the number 0');
+  return number;
+}
+
+function readRest(reader: ByteReader): number[] {
+  const numbers: number[] = [];
+  while (!reader.done) numbers.push(reader.varint());
+  return numbers;
 }

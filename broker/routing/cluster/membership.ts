@@ -1,23 +1,23 @@
-import { encodeControl } from '../../../wire/frames.ts';
 import type { Network } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
 import { HEARTBEAT_MS, HeartbeatTable } from '../../heartbeat/heartbeat-table.ts';
 import { Admissions } from './admissions.ts';
+import { Applicant } from './applicant.ts';
+import { sortedById } from './ids.ts';
 import type { ManagerAddress } from './manager-address.ts';
-import type { Beacon, ClusterMessage, Join, Member, Roster, Say } from './messages.ts';
+import type { Beacon, Call, ClusterMessage, Member, Roster, Say } from './messages.ts';
+import type { Reach } from './reach.ts';
+import { Seeking } from './seeking.ts';
+import { Voice } from './voice.ts';
 
-/** A broker founds the cluster after hearing nothing of one for this long... */
-const QUIET_MS = 500;
-/** ...or after this long in all, since whoever it hears may not hear it. */
-const MAX_SEEK_MS = 4000;
 const RETRY_MS = 2000;
 /** How long the next in line has to take over. */
 const SUCCESSION_MS = 600;
 
 type State =
   | { role: 'offline' }
-  | { role: 'seeking'; sinceMs: number; heardAtMs: number }
-  | { role: 'refused'; reason: string; askedAtMs: number; heardAtMs: number }
+  | { role: 'seeking'; seeking: Seeking }
+  | { role: 'refused'; reason: string; by: string; askedAtMs: number; heardAtMs: number }
   | { role: 'member' }
   | { role: 'electing'; sinceMs: number }
   | { role: 'representative'; admissions: Admissions };
@@ -33,12 +33,14 @@ export class Membership {
   roster: Roster | undefined;
   /** Another running broker has this one's identity. If this one ever joined, it would acknowledge in its name. */
   twin = false;
+  readonly reach: Reach;
   #state: State = { role: 'offline' };
-  #highestId: number;
   /** The tenures that have been asked to admit this broker. */
   readonly #asked = new Set<string>();
   readonly #heartbeats: HeartbeatTable;
-  readonly #startedAtMs: number;
+  readonly #applicant: Applicant;
+  readonly #voice: Voice;
+  readonly #say: Say;
 
   constructor(
     private readonly context: Context,
@@ -46,9 +48,11 @@ export class Membership {
     private readonly manager: ManagerAddress,
     private readonly changed: () => void,
   ) {
-    this.#highestId = context.store.fact<number>('highest_id') ?? 0;
+    this.#voice = new Voice(context, network);
+    this.#say = this.#voice.say;
+    this.reach = this.#voice.reach;
+    this.#applicant = new Applicant(context, manager);
     this.#heartbeats = new HeartbeatTable(context.wheel, () => this.#strikeOffFirst());
-    this.#startedAtMs = context.clock.wallMs();
   }
 
   get role(): Role {
@@ -64,16 +68,19 @@ export class Membership {
   }
 
   get problem(): string | undefined {
-    return this.#state.role === 'refused' ? this.#state.reason : undefined;
+    return this.#state.role === 'refused' ? this.#state.reason : this.reach.problem;
   }
 
   /** At the start, and whenever the host's address changes. */
   seek(): void {
     if (this.twin) return;
     this.#sayLeaving();
-    const { nowMs } = this.context.wheel;
-    this.#enter(this.network.location ? { role: 'seeking', sinceMs: nowMs, heardAtMs: nowMs } : { role: 'offline' });
-    this.#saySeeking();
+    const { location } = this.network;
+    const seeking =
+      location &&
+      new Seeking(this.context, this.#say, this.#applicant.seek(location), this.#voice.contacts.all(location.lan));
+    this.#enter(seeking ? { role: 'seeking', seeking } : { role: 'offline' });
+    seeking?.ask();
   }
 
   leave(): void {
@@ -84,13 +91,15 @@ export class Membership {
   tick(): void {
     const state = this.#state;
     const { nowMs } = this.context.wheel;
+    this.#voice.tick();
     switch (state.role) {
       case 'seeking':
-        if (nowMs - state.heardAtMs < QUIET_MS && nowMs - state.sinceMs < MAX_SEEK_MS) this.#saySeeking();
-        else this.#found();
+        if (state.seeking.fruitless) this.#found();
+        else state.seeking.ask();
         break;
       case 'refused':
         if (nowMs - state.heardAtMs > RETRY_MS) this.seek();
+        else if (nowMs - state.heardAtMs > HEARTBEAT_MS && !this.twin) this.#askForBeacon(state.by);
         break;
       case 'member':
         if (this.#heartbeats.suspects.size > 0) this.#beat(true);
@@ -105,60 +114,101 @@ export class Membership {
     }
   }
 
+  /** This member has the tables. If it outranks its representative, a reserve, it asks that one to step down. */
+  offerToRepresent(): void {
+    const [first, next] = this.members;
+    if (this.role !== 'member' || !first || !next || next !== this.me || first.id < next.id) return;
+    this.#say({ type: 'claim', tenure: (this.roster as Roster).tenure }, first.lan);
+  }
+
   receive(sender: string, message: ClusterMessage, source: string): void {
     const state = this.#state;
-    if (this.twin) return;
-    if (message.type === 'beacon') this.#beacon(message, source);
+    if (this.twin || ('whom' in message && message.whom !== this.context.self.identity)) return;
+    if (message.type === 'beat' && message.probe) this.reach.doubt(sender);
+    if (message.type === 'beacon') this.#beacon(sender, message, source);
     else if (message.type === 'roster') this.#follow(message);
-    else if (message.type === 'refusal') this.#refused(message);
+    else if (message.type === 'refusal') this.#refused(message, source);
+    else if (message.type === 'call') this.#called(message, source);
+    else if (message.type === 'answer') this.#voice.contacts.answered(message.peer, sender);
+    else if (message.type === 'claim') this.#claimed(sender, message.tenure, source);
     else if (state.role === 'representative') state.admissions.receive(sender, message, source);
-    else if (state.role === 'seeking') {
-      if (message.type === 'wait' || (message.type === 'seek' && this.#yieldsTo(sender, message.startedAtMs))) {
-        state.heardAtMs = this.context.wheel.nowMs;
-      }
+    else if (state.role === 'seeking') state.seeking.receive(sender, message, source);
+    else if (state.role === 'refused') {
+      if (message.type === 'seek') this.#say({ type: 'wait', representative: state.by }, source);
     } else if (this.roster) this.#receiveAsMember(sender, message, source);
   }
 
   #receiveAsMember(sender: string, message: ClusterMessage, source: string): void {
     const first = this.members[0] as Member;
-    if (message.type === 'leave' && sender === first.incarnation && message.id === first.id) this.#strikeOffFirst();
-    if (message.type !== 'seek') return;
-    this.#say({ type: 'wait' }, source);
-    const restarted = message.identity === first.identity && message.address === first.address;
-    if (restarted && sender !== first.incarnation) this.#strikeOffFirst();
+    if (message.type === 'seek') {
+      this.#say({ type: 'wait', representative: first.lan }, source);
+      const restarted = message.identity === first.identity && message.address === first.address;
+      if (restarted && sender !== first.incarnation) this.#strikeOffFirst();
+    } else if (message.type === 'here') {
+      if (sender === first.incarnation && this.role === 'member') this.#heard(message);
+      else this.#askForBeacon(source);
+    } else if (sender !== first.incarnation) return;
+    else if (message.type === 'leave' && message.id === first.id) this.#strikeOffFirst();
+    else if (message.type === 'resign' && message.tenure === this.roster?.tenure) this.#handOver();
   }
 
-  /** Of brokers that start together, the earliest founds. Their clocks need not be right, only compared alike. */
-  #yieldsTo(sender: string, startedAtMs: number): boolean {
-    return startedAtMs === this.#startedAtMs ? sender < this.context.self.incarnation : startedAtMs < this.#startedAtMs;
+  /** Two representatives that hear of each other exchange beacons, as if by multicast. So does a member with either. */
+  #called({ representative, peer, passed }: Call, source: string): void {
+    const state = this.#state;
+    const own = this.members[0]?.lan;
+    if (peer !== undefined) this.#say({ type: 'answer', peer }, source);
+    if (representative === own || representative === this.me?.lan) return;
+    if (state.role === 'seeking') state.seeking.follow(representative);
+    else if (state.role === 'representative') state.admissions.greet(representative);
+    else this.#askForBeacon(representative);
+    const superior = state.role === 'refused' ? state.by : own;
+    if (passed || state.role === 'representative' || superior === undefined || superior === representative) return;
+    this.#say({ type: 'call', representative, passed: true }, superior);
   }
 
-  #beacon(beacon: Beacon, source: string): void {
+  /** The representative steps down first, so that other clusters never meet two. It stays a member throughout. */
+  #claimed(sender: string, tenure: string, source: string): void {
+    if (tenure !== this.roster?.tenure || sortedById(this.members)[0]?.incarnation !== sender) return;
+    if (this.role === 'representative') this.#handOver();
+    this.#say({ type: 'resign', tenure }, source);
+  }
+
+  #handOver(): void {
+    const [first] = this.members;
+    const members = sortedById(this.members);
+    if (members[0] !== first) this.#elect(members, `${first?.name} represents only when no other can`);
+  }
+
+  #heard({ view, probe }: Pick<Beacon, 'view' | 'probe'>): void {
+    this.#heartbeats.heard((this.members[0] as Member).incarnation);
+    if (probe || view > (this.roster as Roster).view) this.#beat();
+  }
+
+  #beacon(sender: string, beacon: Beacon, source: string): void {
     const state = this.#state;
     const { nowMs } = this.context.wheel;
     if (state.role === 'member' && beacon.tenure === this.roster?.tenure) {
-      this.#heartbeats.heard((this.members[0] as Member).incarnation);
-      if (beacon.probe || beacon.view > this.roster.view) this.#beat();
+      this.#heard(beacon);
       return;
     }
-    if (state.role === 'seeking' || state.role === 'refused') state.heardAtMs = nowMs;
+    if (state.role === 'seeking') state.seeking.heard();
+    if (state.role === 'refused') state.heardAtMs = nowMs;
     if (state.role === 'refused' && nowMs - state.askedAtMs < RETRY_MS) return;
-    const applicant = this.#applicant();
-    if (!applicant || !this.#wouldFollow(beacon, beacon.tenure)) return;
-    this.#asked.add(beacon.tenure);
-    const join: Join = {
-      type: 'join',
-      tenure: beacon.tenure,
-      applicant,
-      highestId: this.#highestId,
-      manager: this.manager.configured ?? null,
-    };
-    this.#say(join, source);
+    const { location } = this.network;
+    if (location && this.#wouldFollow({ ...beacon, incarnation: sender }, beacon.tenure)) {
+      this.#asked.add(beacon.tenure);
+      this.#say(this.#applicant.join(location, beacon.tenure), source);
+    } else if (state.role === 'representative' && beacon.tenure !== this.roster?.tenure) state.admissions.greet(source);
   }
 
-  #wouldFollow({ id, identity }: Pick<Member, 'id' | 'identity'>, tenure: string): boolean {
+  #wouldFollow(
+    { id, identity, incarnation }: Pick<Member, 'id' | 'identity' | 'incarnation'>,
+    tenure: string,
+  ): boolean {
     const rival = this.role === 'electing' ? this.me : this.members[0];
     if (!rival) return this.role !== 'offline';
+    // A reserve takes its office back if a handover fails.
+    if (incarnation === rival.incarnation) return tenure !== this.roster?.tenure;
     if (id !== rival.id) return id < rival.id;
     return identity === rival.identity ? tenure < (this.roster as Roster).tenure : identity < rival.identity;
   }
@@ -172,37 +222,40 @@ export class Membership {
       if (me) this.#enter(this.#state, roster);
       else this.seek();
     } else if (me && this.#asked.has(roster.tenure) && this.#wouldFollow(representative, roster.tenure)) {
+      if (this.role === 'representative') this.#say({ type: 'call', representative: representative.lan, passed: true });
       if (me.id !== this.me?.id) this.#sayLeaving();
       logger.info(`in cluster ${self.cluster} with ID ${me.id}; the representative is ${representative.name}`);
       this.#enter({ role: 'member' }, roster);
     }
   }
 
-  #refused({ tenure, reason: cause, twin }: Extract<ClusterMessage, { type: 'refusal' }>): void {
+  #refused({ tenure, reason: cause, twin }: Extract<ClusterMessage, { type: 'refusal' }>, by: string): void {
     if (!this.#asked.has(tenure) || this.role === 'member') return;
     const { self, warnings, wheel } = this.context;
     const reason = `this broker works alone, refused by cluster ${self.cluster} because ${cause}`;
     this.twin = twin;
     warnings.warn('refused', reason);
     this.#sayLeaving();
-    this.#enter({ role: 'refused', reason, askedAtMs: wheel.nowMs, heardAtMs: wheel.nowMs });
+    this.#enter({ role: 'refused', reason, by, askedAtMs: wheel.nowMs, heardAtMs: wheel.nowMs });
   }
 
   #found(): void {
-    const applicant = this.#applicant();
-    if (!applicant) return;
+    const { location } = this.network;
+    if (!location) return;
     this.context.logger.info(`founding cluster ${this.context.self.cluster}`);
-    this.#represent([{ ...applicant, incarnation: this.context.self.incarnation, id: this.#highestId + 1 }]);
+    this.#represent([this.#applicant.founder(location)]);
   }
 
   /** The first on the roster is gone: the representative, or the next in line after it. */
   #strikeOffFirst(): void {
-    const { logger, self, wheel } = this.context;
     const [gone, ...members] = this.members;
+    this.#elect(members, `${gone?.name} is gone`);
+  }
+
+  #elect(members: Member[], cause: string): void {
+    const { logger, self, wheel } = this.context;
     const mine = members[0] === this.me;
-    logger.info(
-      `${gone?.name} is gone; ${mine ? 'this broker' : members[0]?.name} is next to represent ${self.cluster}`,
-    );
+    logger.info(`${cause}; ${mine ? 'this broker' : members[0]?.name} is next to represent ${self.cluster}`);
     if (mine) this.#represent(members);
     else {
       this.#enter({ role: 'electing', sinceMs: wheel.nowMs }, { ...(this.roster as Roster), members });
@@ -214,7 +267,7 @@ export class Membership {
     const changed = (roster: Roster): void => this.#enter(state, roster);
     const admissions = new Admissions(this.context, this.#say, this.manager, changed, {
       members,
-      highestId: this.#highestId,
+      highestSerial: this.#applicant.highestSerial,
     });
     const state: State = { role: 'representative', admissions };
     admissions.start();
@@ -232,36 +285,22 @@ export class Membership {
       this.#heartbeats.watchOnly([(this.members[0] as Member).incarnation]);
       this.manager.learn(roster?.manager ?? null);
     }
-    if (roster && roster.highestId > this.#highestId) {
-      this.#highestId = roster.highestId;
-      this.context.store.saveFact('highest_id', roster.highestId);
-    }
+    this.#applicant.saw(roster?.highestSerial ?? 0);
+    this.#voice.follow(this.members);
     this.changed();
-  }
-
-  #applicant(): Join['applicant'] | undefined {
-    const { identity, name } = this.context.self;
-    const { location } = this.network;
-    return location && { identity, name, address: location.address, lan: location.lan };
   }
 
   #beat(probe?: true): void {
     const { tenure, view, members } = this.roster as Roster;
-    this.#say({ type: 'beat', tenure, view, probe }, members[0]?.lan);
+    this.#say({ type: 'beat', tenure, view, probe, whom: probe && members[0]?.identity }, members[0]?.lan);
   }
 
-  #saySeeking(): void {
-    const address = this.network.location?.address;
-    if (address)
-      this.#say({ type: 'seek', identity: this.context.self.identity, address, startedAtMs: this.#startedAtMs });
+  /** A representative answers a beat that is not for its tenure with its beacon. */
+  #askForBeacon(lan: string): void {
+    this.#say({ type: 'beat', tenure: '', view: 0 }, lan);
   }
 
   #sayLeaving(): void {
     if (this.me) this.#say({ type: 'leave', id: this.me.id });
   }
-
-  readonly #say: Say = (message, lan) => {
-    if (lan === undefined) this.network.multicast(encodeControl(message));
-    else this.network.unicast(encodeControl(message), lan);
-  };
 }

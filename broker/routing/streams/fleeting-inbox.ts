@@ -9,7 +9,7 @@ import { type Piece, Sequencer } from './sequencer.ts';
 const PATIENCE_MS = 3000;
 /** For one that was under way when a path broke. */
 const DOUBTFUL_PATIENCE_MS = 200;
-/** An origin whose ID has gone down and stays so was restored from a backup, and is no echo of an earlier start. */
+/** An origin whose serial has gone down and stays so was restored from a backup, and is no echo of an earlier start. */
 const ECHO_MS = 30_000;
 
 interface Waiting extends Piece {
@@ -26,7 +26,7 @@ interface InboundStream {
 
 /**
  * The receiving end of QoS 0 streams. They are never repaired: a gap waits briefly, and is skipped.
- * Nothing of them is stored either, so order across a restart rests on IDs, which rise with each start.
+ * Nothing of them is stored either, so order across a restart rests on the serials of IDs, which rise with each start.
  */
 export class FleetingInbox {
   /** By origin. */

@@ -1,6 +1,7 @@
 import { oncePerTurn } from '../../../wire/clock.ts';
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
+import { newestSerial } from '../cluster/ids.ts';
 import type { Directory } from '../tree/directory.ts';
 import { Batch } from './batch.ts';
 import type { Carrier } from './carrier.ts';
@@ -64,7 +65,7 @@ export class FleetingOrigin {
 
   #number(cluster: string, count: number): Stop {
     const sentAtMs = this.context.wheel.nowMs;
-    const newestId = this.directory.members(cluster).at(-1)?.id ?? 0;
+    const newestId = newestSerial(this.directory.members(cluster));
     const stream = this.#streams.get(cluster) ?? { last: 0, doubtful: 0, sentAtMs, newestId };
     this.#streams.set(cluster, stream);
     // A new member has missed all so far.

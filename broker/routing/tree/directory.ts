@@ -1,5 +1,6 @@
 import type { Context, SitePolicy } from '../../context.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
+import { serialOf } from '../cluster/ids.ts';
 import type { Membership } from '../cluster/membership.ts';
 import { Atlas } from '../paths/atlas.ts';
 import { sitePolicy } from '../tables/policy.ts';
@@ -25,7 +26,7 @@ export class Directory {
   revision = 0;
   /** When a path last broke: a cluster was lost, or got another representative. */
   disruptedAtMs = Number.NEGATIVE_INFINITY;
-  /** The ID with which this incarnation first joined its cluster, or 0. */
+  /** The serial of the ID with which this incarnation first joined its cluster, or 0. */
   firstId = 0;
   /** That of this broker's own cluster. */
   policy: SitePolicy;
@@ -92,7 +93,7 @@ export class Directory {
     return this.#via.has(cluster) || this.#doubts.has(cluster);
   }
 
-  /** A cluster's present members, by ID. */
+  /** A cluster's present members, the representative first. */
   members(cluster: string): readonly { id: number; identity: string }[] {
     if (cluster === this.context.self.cluster) return this.membership.members;
     return (this.reachable(cluster) && this.current(cluster)?.header.members) || [];
@@ -123,7 +124,7 @@ export class Directory {
   /** After any change of a header or of the roster. */
   refresh(): void {
     const before = { current: this.#current, via: this.#via };
-    this.firstId ||= this.membership.me?.id ?? 0;
+    this.firstId ||= serialOf(this.membership.me?.id ?? 0);
     this.#current = this.#newest();
     this.#via = this.#walk();
     for (const cluster of before.via.keys()) {
