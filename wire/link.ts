@@ -52,6 +52,7 @@ export class Link {
   #unpingedArrivals: (() => void)[] = [];
   /** Whether the last flush left frames behind. */
   #heldUp = false;
+  #heardAtMs = 0;
 
   /** Counted in checks, which a stalled event loop misses. */
   #awakeMs = 0;
@@ -243,6 +244,7 @@ export class Link {
 
   #receive(bytes: Buffer): void {
     this.#silentMs = 0;
+    this.#heardAtMs = this.clock.nowMs();
     try {
       this.#reader.read(bytes);
     } catch (error) {
@@ -256,7 +258,7 @@ export class Link {
 
   #chunk(tag: number, chunk: Buffer): void {
     if (this.#otherFinished) throw new MalformedError('it sent a frame after it had finished');
-    const frame = this.#assembler.add(tag, chunk, this.clock.nowMs());
+    const frame = this.#assembler.add(tag, chunk, this.#heardAtMs);
     if (frame) this.listener.frame(frame);
   }
 

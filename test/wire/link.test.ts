@@ -1,5 +1,8 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
 import { deflateRawSync } from 'node:zlib';
 import test from 'ava';
+import { systemClock } from '../../wire/clock.ts';
 import { CONTROL, encodeControl, FLEETING, RELIABLE } from '../../wire/frames.ts';
 import { Link } from '../../wire/link.ts';
 import { streamPair } from '../simulator/streams.ts';
@@ -269,6 +272,22 @@ for (const [nearBytes, farBytes] of [
     t.deepEqual([near.closed, far.closed], [['the connection closed'], ['the connection closed']]);
   });
 }
+
+test('over real sockets, the end that retracts and has nothing to send still gets all of the backlog', async (t) => {
+  const server = createServer({ noDelay: true }).listen(0, '127.0.0.1');
+  t.teardown(() => server.close());
+  await once(server, 'listening');
+  const dialled = connect({ host: '127.0.0.1', port: server.address().port, noDelay: true });
+  const sockets = [dialled, ...(await once(server, 'connection'))];
+  const frames = [];
+  const [near, far] = sockets.map(
+    (socket) => new Link(systemClock, socket, { frame: (frame) => frames.push(frame), closed() {} }),
+  );
+  sendAll({ link: far }, READINGS);
+  near.retract();
+  await Promise.all(sockets.map((socket) => once(socket, 'close')));
+  t.true(same(frames, READINGS));
+});
 
 test('both ends may retract at once', (t) => {
   const { near, far, until } = linked(SLOW);
