@@ -70,8 +70,10 @@ export class Caller {
     const link = call(this.clock, stream, this.listener.opening(), (answer) => {
       if (!this.#calls.delete(broker)) return;
       // A private address of another site may well be a broker's here, which is quick to answer.
-      if (!answer || answer.type === 'elsewhere') for (const other of passedOver) this.#dialNow(other);
-      if (answer) this.listener.answered(link, answer, address);
+      if (typeof answer === 'string' || answer.type === 'elsewhere')
+        for (const other of passedOver) this.#dialNow(other);
+      if (typeof answer === 'string') this.listener.failed(answer);
+      else this.listener.answered(link, answer, address);
     });
     this.#calls.set(broker, { link, passedOver });
   }

@@ -12,15 +12,20 @@ const opening = z.discriminatedUnion('type', [hello, knock, pipesHello, report])
 
 // The first two frames of a link between clusters: the caller's hello, and the answer.
 
-/** `answered` gets nothing if the link closes first. */
-export function call(clock: Clock, stream: Stream, first: Hello | Knock, answered: (answer?: Answer) => void): Link {
+/** If the link closes first, `answered` gets the reason. */
+export function call(
+  clock: Clock,
+  stream: Stream,
+  first: Hello | Knock,
+  answered: (answer: Answer | string) => void,
+): Link {
   const link = new Link(clock, stream, {
     frame: (frame) => {
       const decoded = decodeControl(answer, frame);
       link.listener = { frame: ignore, closed: ignore };
       answered(decoded);
     },
-    closed: () => answered(),
+    closed: answered,
   });
   link.sendControl(first);
   return link;

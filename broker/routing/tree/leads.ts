@@ -46,6 +46,11 @@ export class Leads {
     return this.#pursuits.has(cluster);
   }
 
+  /** Why the last call to one came to nothing. */
+  failure(cluster: string): string | undefined {
+    return this.has(cluster) ? this.peers.get(cluster).failure : undefined;
+  }
+
   /** Whether this cluster wants that one for a parent. */
   wants(cluster: string): boolean {
     const pursuit = this.#pursuits.get(cluster);

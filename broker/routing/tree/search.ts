@@ -40,9 +40,11 @@ export class Search {
     const { root } = this.manager;
     const { self, wheel } = this.context;
     if (!root || wheel.nowMs - (this.#stranded?.sinceMs ?? wheel.nowMs) < COMPLAINT_MS) return undefined;
+    const failure = this.leads.failure(root.cluster);
+    const where = root.addresses.join(' or ') + (failure ? ` (${failure})` : '');
     return (
-      `cluster ${self.cluster} finds no link to ${root.cluster} at ${root.addresses.join(' or ')}, nor to any cluster ` +
-      'below it: open the link port one way or the other, to a site that is no leaf, and check --advertise'
+      `cluster ${self.cluster} finds no link to ${root.cluster} at ${where}, nor to a cluster below it: ` +
+      'open the link port one way or the other to a site that is no leaf, and check --advertise'
     );
   }
 

@@ -198,7 +198,7 @@ test('a site that no link reaches says so', (t) => {
   sites(world, ['a'], () => false);
   const lonely = world.host('lonely', 'lonely').start();
   world.run(17_000);
-  t.regex(lonely.status().problems[0], /finds no link to a at a:7701.*link port/);
+  t.regex(lonely.status().problems[0], /finds no link to a at a:7701 \(no answer\).*link port/);
 });
 
 test('a leaf does not stay the root, takes no children and relays nothing', (t) => {
