@@ -113,7 +113,7 @@ export class Departures {
     const { notice, path } = relayed;
     const { origin } = notice;
     // No answer can come before the long frame that is arriving, which is likely to be the answer.
-    if (notice.type === 'ask' && (peer.link?.arrivingMs ?? 0) > SAME_ASK_MS) return;
+    if (notice.type === 'ask' && (peer.link?.arrivingMsOf(origin) ?? 0) > SAME_ASK_MS) return;
     const frame = encodeControl(path.length > 0 ? relayed : notice);
     if (notice.type === 'announce') peer.sendOnce(frame, origin, `${origin} ${notice.to}`, 0);
     else if (notice.type === 'pulled') peer.sendOnce(frame, origin, notice.ticket, 0);

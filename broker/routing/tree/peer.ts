@@ -174,6 +174,12 @@ export class Peer {
     link.retract();
   }
 
+  /** Retracts without waiting long, so that a process that is stopping ends. */
+  close(): void {
+    this.retract('this broker closed it');
+    for (const link of this.#retiring) link.close();
+  }
+
   #unlink(link: Link, reason: string): void {
     if (this.link !== link) return;
     this.link = this.dialled = undefined;

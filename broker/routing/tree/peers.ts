@@ -92,16 +92,18 @@ export class Peers {
 
   close(): void {
     for (const link of this.#undecided.keys()) link.destroy('this broker closed it');
-    for (const peer of this.#peers.values()) peer.retract('this broker closed it');
+    for (const peer of this.#peers.values()) peer.close();
   }
 
   /** Whether the representative that the directory shows, and that there is no link to, is taken for gone. */
   #maySucceed({ cluster, wantedMs }: Peer, caller: Greeting): boolean {
     const member = this.directory.isPresent(cluster, caller.identity);
+    const neighbour = this.listener.isNeighbour(cluster);
     // The link to a neighbour is never idle, so if it is down, a member that calls has been elected.
-    if (member && this.listener.isNeighbour(cluster)) return true;
-    // That a confined cluster takes no call says nothing. If it is gone, it will drop off the tree.
-    return wantedMs >= CLAIM_MS && (member || this.directory.atlas.isOpen(cluster));
+    if (member && neighbour) return true;
+    // That a confined cluster takes no call says nothing, unless it would be calling this one. If it is gone, it will
+    // drop off the tree.
+    return wantedMs >= CLAIM_MS && (member || neighbour || this.directory.atlas.isOpen(cluster));
   }
 
   #welcome(peer: Peer, link: Link, { from, handover }: Hello): void {

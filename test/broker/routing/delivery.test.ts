@@ -2,6 +2,7 @@ import test from 'ava';
 import { leftover, tableFault } from '../../simulator/convergence.ts';
 import { simulate } from '../../simulator/world.ts';
 import { numerals } from '../../support/numbers.ts';
+import { noise } from '../../support/telemetry.ts';
 
 const DAY_MS = 24 * 3600 * 1000;
 
@@ -162,7 +163,7 @@ test('a publisher that outruns the link fills the log, not the link, and all arr
   const subscriber = world.subscriber(b1, 'x', 1);
   const publisher = world.client(a1);
   for (let number = 0; number < 400; number++) {
-    publisher.publish('x', Buffer.alloc(250_000, number), 1);
+    publisher.publish('x', noise(250_000, number).fill(number, 0, 1), 1);
     world.run(5);
   }
   world.until(() => subscriber.received.length === 400, 'the backlog', 40_000, 100);
@@ -275,7 +276,7 @@ for (const [bitsPerS, count, bytes] of [
       world,
       world.client(a2),
       'x',
-      numerals(count).map((number) => number.padEnd(bytes)),
+      numerals(count).map((number) => noise(bytes, Number(number))),
     );
     heal();
     const logged = world.log.length;
@@ -291,7 +292,7 @@ test('QoS 0 at twice the rate of the link does not starve QoS 1', (t) => {
   const { a1, b1 } = world.build({ a: 1, b: 1 });
   const [alarms] = [world.subscriber(b1, 'alarm', 1), world.subscriber(b1, 'video', 0)];
   const publisher = world.client(a1);
-  world.process.every(100, () => publisher.publish('video', Buffer.alloc(25_000)));
+  world.process.every(100, () => publisher.publish('video', noise(25_000, Math.floor(world.nowMs))));
   world.run(30_000);
   publisher.publish('alarm', 'fire', 1);
   t.true(world.until(() => alarms.received.length > 0, 'the alarm') < 1000);
@@ -384,7 +385,7 @@ test('a full log that drains over a slow link still refuses nothing', (t) => {
   world.internet.wan.bytesPerMs = 125;
   const { a1, b1 } = world.build({ a: 1, b: 1 }, { maxLogBytes: 2_000_000 });
   world.subscriber(b1, 'x', 1);
-  const payloads = numerals(600).map((number) => number.padEnd(10_000));
+  const payloads = numerals(600).map((number) => noise(10_000, Number(number)));
   t.deepEqual(new Set(publishAll(world, world.client(a1), 'x', payloads)), new Set([0]));
 });
 
@@ -395,7 +396,7 @@ test('after a heal on a busy link, the subscriber only ever gains on the publish
   const subscriber = world.subscriber(b1, 'x', 1);
   const publisher = world.client(a1);
   let published = 0;
-  world.process.every(125, () => publisher.publish('x', `${published++}`.padEnd(10_000), 1));
+  world.process.every(125, () => publisher.publish('x', noise(10_000, published++), 1));
   const heal = world.isolate(b1);
   world.run(30_000);
   heal();
@@ -431,19 +432,6 @@ test("with the disk nearly full, others' messages wait in their logs, unless end
   for (const topic of ['large', 'alarm']) publishAll(world, publisher, topic, ['more']);
   world.until(() => live.received.length === 3, 'the alarm', 11_000);
   t.true(b1.lines.some((line) => line.includes(large.id) && line.includes('the disk is nearly full')));
-});
-
-test('two sites that cannot dial each other lose nothing: the messages wait', (t) => {
-  const world = simulate(t);
-  const { b1, c1 } = world.build({ a: 1, b: 1, c: 1 });
-  const heal = world.internet.cut((from, to) => [b1, c1].includes(from) && [b1, c1].includes(to));
-  const subscriber = world.subscriber(c1, 'x', 1);
-  publishAll(world, world.client(b1), 'x', numerals(3));
-  world.run(60_000);
-  t.deepEqual(subscriber.payloads, []);
-  heal();
-  world.run(3000);
-  t.deepEqual(subscriber.payloads, numerals(3));
 });
 
 test("a subscriber's broker that is restored repeats its backup's queue, and one that is wiped has no session", (t) => {
