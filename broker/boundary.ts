@@ -21,6 +21,7 @@ export interface Routing {
   readonly groups: GroupRouting;
   readonly keepers: Keepers;
   readonly members: Members;
+  readonly site: Site;
   whenReady(action: () => void): void;
   /** Says how much this broker's clients want a filter, if at all. */
   setInterest(filter: string, interest: Interest | undefined): void;
@@ -104,6 +105,15 @@ export interface Members {
   whenShared(patienceMs: number, action: () => void): void;
   /** A connection to the MQTT door of one that is present. */
   pipe(broker: string, login: Login): Stream;
+}
+
+/** This broker's place in the network. Brokers go by their identities. */
+export interface Site {
+  /** No other member is present. */
+  readonly alone: boolean;
+  isPresent(cluster: string, broker: string): boolean;
+  /** Whether a broker belongs to this network. */
+  knows(broker: string): boolean;
 }
 
 /** The data module, as the routing module sees it. */

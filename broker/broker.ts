@@ -1,5 +1,6 @@
 import { TopicNames } from '../topics/topic-names.ts';
 import type { Clock, Timer } from '../wire/clock.ts';
+import { ignore } from '../wire/ignore.ts';
 import type { Logger } from '../wire/logger.ts';
 import type { Network } from '../wire/network.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
@@ -7,6 +8,7 @@ import { Access } from './access/access.ts';
 import type { Counters } from './admin/counters.ts';
 import { type BrokerStatus, NO_WSN, statusOf } from './admin/status.ts';
 import type { Context, Limits, Situation } from './context.ts';
+import type { Plan } from './data/bridges/remote.ts';
 import { Data } from './data/data.ts';
 import { MqttDoor } from './data/mqtt/door.ts';
 import { TICK_MS, TimingWheel } from './heartbeat/timing-wheel.ts';
@@ -31,6 +33,7 @@ export interface BrokerOptions {
   allowAnonymous: boolean;
   situation: Situation;
   limits: Limits;
+  bridges?: Plan[];
 }
 
 /** All that a broker touches outside itself. A simulator gives it others than a host does. */
@@ -53,7 +56,7 @@ export class Broker {
   readonly #ticks: Timer;
 
   constructor(
-    { name, cluster, incarnation, listeners, manager, allowAnonymous, situation, limits }: BrokerOptions,
+    { name, cluster, incarnation, listeners, manager, allowAnonymous, situation, limits, bridges = [] }: BrokerOptions,
     private readonly surroundings: Surroundings,
   ) {
     const { clock, network, disk, newId, logger, counters } = surroundings;
@@ -78,7 +81,7 @@ export class Broker {
     this.context = context;
     this.router = new Router(context, network, new ManagerAddress(store, manager));
     this.access = new Access(context, allowAnonymous);
-    const data = new Data(context, this.router, this.access);
+    const data = new Data(context, this.router, this.access, bridges);
     this.data = data;
     this.mqtt = new MqttDoor(context, data);
     this.router.start(data.distributor, this.mqtt);
@@ -95,22 +98,26 @@ export class Broker {
 
   status(problems: string[] = [], wsn = NO_WSN): BrokerStatus {
     const address = this.surroundings.network.location?.address;
-    return statusOf(this.context, this.router, { address, problems, clients: this.mqtt.connected.size, wsn });
+    const { bridges, problems: failing } = this.data.bridges.status();
+    const facts = { address, problems: [...problems, ...failing], clients: this.mqtt.connected.size, wsn, bridges };
+    return statusOf(this.context, this.router, facts);
   }
 
   /** Closes the clients, sends on what they have published, and hands the cluster over. */
   stop(stopped: () => void): void {
     const { store, uptime } = this.context;
     uptime.save();
-    this.#inTurn([
-      () => this.mqtt.close(),
+    this.mqtt.close();
+    const steps = [
+      ignore,
       () => this.router.stop(),
       () => {
         this.#ticks.cancel();
         store.close();
         stopped();
       },
-    ]);
+    ];
+    this.data.bridges.stop(() => this.#inTurn(steps));
   }
 
   /** Runs each step once the disk and the members have all that the one before it left, or have had their time. */

@@ -13,6 +13,7 @@ import {
   text,
   wholeNumber,
 } from '../wire/settings.ts';
+import { bridgesSetting } from './data/bridges/settings.ts';
 import { allowListEntry } from './data/wsn/calls/allow-list.ts';
 
 const name = text('1 to 63 of a-z, A-Z, 0-9, dot, dash and underscore, starting with a letter or digit', (value) =>
@@ -112,6 +113,7 @@ export const brokerSettings = z.strictObject({
     .array(rule, { error: 'tables that each begin with [[routes]]' })
     .default([])
     .meta({ description: 'which clusters relay for which' }),
+  bridges: bridgesSetting,
   maxMembers: wholeNumber(1, 128).default(32).meta({ value: 'N', description: 'the most brokers in the cluster' }),
   maxChildren: wholeNumber(1, 128).default(4).meta({ value: 'N', description: 'the most children in the tree' }),
   fanOut: wholeNumber(1, 128).default(3).meta({ value: 'N', description: 'the most copies that a cluster sends' }),

@@ -19,6 +19,7 @@ import { Counters } from './admin/counters.ts';
 import type { BrokerStatus } from './admin/status.ts';
 import { Attachment } from './attachment.ts';
 import { Broker, type BrokerOptions } from './broker.ts';
+import { planBridges } from './data/bridges/plans.ts';
 import { Entrance } from './data/wsn/entrance.ts';
 import { HostNetwork } from './host-network.ts';
 import { requireUsers } from './listeners/exposure.ts';
@@ -45,6 +46,7 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     const attachment = new Attachment(settings, keys.first, logger);
     checkKey(settings, keys.first);
     await attachment.choose();
+    const bridges = await planBridges(settings.bridges, logger);
 
     const directory = openDataDirectory(settings.data, 'broker', MIGRATIONS);
     teardown.add(() => directory.close());
@@ -64,7 +66,7 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     teardown.add(() => http.close());
 
     teardown.add(keys.follow(logger));
-    const options = optionsOf(settings, endpoints);
+    const options = { ...optionsOf(settings, endpoints), bridges };
     const counters = new Counters();
     const warnings = new RateLimitedLog(systemClock, logger);
     const rejections = new Rejections(warnings, counters);

@@ -33,6 +33,7 @@ function brokerSections(status: BrokerStatus): string[] {
     ]),
     status.problems.map((problem) => `problem: ${problem}`).join('\n'),
     clusters.length > 0 ? formatTable([['CLUSTER', 'PARENT', 'REPRESENTATIVE', 'MEMBERS', 'PATH'], ...clusters]) : '',
+    bridgeTable(status),
     formatTable(Object.entries(status.counters).map(([name, count]) => [name, String(count)])),
   ];
 }
@@ -41,6 +42,19 @@ function describePath({ links, relays }: BrokerStatus, cluster: string): string 
   if (Object.hasOwn(relays, cluster)) return `via ${relays[cluster]?.join(', ')}`;
   const link = links.find((listed) => listed.cluster === cluster);
   return link ? `${link.dialled ?? 'its own call'}, ${link.roundTripMs} ms` : '-';
+}
+
+function bridgeTable({ bridges }: BrokerStatus): string {
+  const rows = bridges.map(({ name, url, host, protocol, backlog, lastError }) => [
+    name,
+    url,
+    host ?? '-',
+    protocol ? `MQTT ${protocol}` : 'no',
+    String(backlog),
+    lastError ?? '-',
+  ]);
+  const titles = ['BRIDGE', 'REMOTE', 'HOST', 'CONNECTED', 'BACKLOG', 'LAST ERROR'];
+  return rows.length > 0 ? formatTable([titles, ...rows]) : '';
 }
 
 function managerSections({ root, clusters }: ManagerStatus): string[] {

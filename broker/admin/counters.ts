@@ -29,8 +29,12 @@ export class Counters {
   unconfirmedSubscriptions = 0;
   /** Messages given to a WS-Notification subscriber although its XPath filter reached no verdict on them. */
   unfiltered = 0;
-  /** Messages that came back to this network by WS-Notification, and were not published again. */
+  /** Messages that came back to this network by WS-Notification or a bridge, and were not published again. */
   looped = 0;
+  /** Messages that this broker's bridges brought in, took out, and gave up because the other side would never take them. */
+  bridgedIn = 0;
+  bridgedOut = 0;
+  unbridged = 0;
   /** Calls to WS-Notification consumers and publishers that failed, and were tried again. */
   failedCalls = 0;
   /** Sessions ended with messages owed to them. */

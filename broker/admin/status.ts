@@ -1,4 +1,5 @@
 import type { Context } from '../context.ts';
+import type { BridgeStatus } from '../data/bridges/bridges.ts';
 import type { Role } from '../routing/cluster/membership.ts';
 import type { Router } from '../routing/router.ts';
 import { nameOf } from '../routing/tables/absentees.ts';
@@ -76,6 +77,7 @@ export interface BrokerStatus {
   problems: string[];
   clients: number;
   wsn: WsnStatus;
+  bridges: BridgeStatus[];
   counters: Counters;
 }
 
@@ -84,6 +86,7 @@ export interface HostFacts {
   problems: string[];
   clients: number;
   wsn: WsnFacts;
+  bridges: BridgeStatus[];
 }
 
 export function statusOf({ self, store, counters }: Context, router: Router, host: HostFacts): BrokerStatus {
@@ -126,6 +129,7 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
     problems: [...problems, wsnProblem].filter((problem) => problem !== undefined),
     clients: host.clients,
     wsn,
+    bridges: host.bridges,
     counters: { ...counters },
   };
 }

@@ -1,6 +1,8 @@
 import type { Access } from '../access/access.ts';
 import type { Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
+import { Bridges } from './bridges/bridges.ts';
+import type { Plan } from './bridges/remote.ts';
 import { ClientsTable } from './clients-table.ts';
 import { Delays } from './delays.ts';
 import { Demand } from './demand.ts';
@@ -25,6 +27,7 @@ export class Data {
   readonly sessions: Sessions;
   readonly holders: Holders;
   readonly wills: Wills;
+  readonly bridges: Bridges;
   readonly groups: Groups;
   readonly retained: Retained;
   readonly replays: Replays;
@@ -39,13 +42,15 @@ export class Data {
     private readonly context: Context,
     readonly routing: Routing,
     readonly access: Access,
+    bridges: Plan[],
   ) {
     this.table = new ClientsTable(context, routing, access, (...member) => this.groups.setMember(...member));
     this.sessions = new Sessions(context, this.table, access, {
       left: (session) => this.groups.attendanceChanged(session),
       ended: (session) => this.#ended(session),
     });
-    this.groups = new Groups(context, routing, this.sessions);
+    this.bridges = new Bridges(context, this);
+    this.groups = new Groups(context, routing, this.sessions, this.bridges);
     this.retained = new Retained(context, routing);
     this.replays = new Replays(context, routing, this.retained, this.table, this.sessions);
     this.current = new Current(context, this.retained, this.replays);
@@ -65,6 +70,7 @@ export class Data {
     );
     access.watchers.add(() => this.groups.rightsChanged());
     this.sessions.restore();
+    this.bridges.start(bridges);
     this.groups.restore();
   }
 
@@ -79,6 +85,7 @@ export class Data {
   tick(): void {
     const { ledger, wheel } = this.context;
     this.groups.tick();
+    this.bridges.tick();
     this.replays.tick();
     this.delays.tick();
     this.wills.tick();
@@ -86,7 +93,7 @@ export class Data {
     if (!wheel.strikes(SWEEP_MS)) return;
     this.retained.sweep(SWEPT_ENTRIES);
     for (const entry of ledger.expired('will', SWEPT_ENTRIES)) this.wills.lapsed(entry);
-    for (const kind of ['known', 'session', 'dissolved', 'mourned'] as const) {
+    for (const kind of ['known', 'session', 'dissolved', 'mourned', 'bridge', 'span', 'crossed'] as const) {
       for (const { key } of ledger.expired(kind, SWEPT_ENTRIES)) ledger.drop(kind, key);
     }
   }
@@ -94,6 +101,7 @@ export class Data {
   #ended(session: Session): void {
     if (session.kind !== 'client') return;
     this.holders.ended(session);
+    this.system.forgetState(session.clientId);
     this.wills.sessionEnded(session.clientId);
   }
 

@@ -3,6 +3,7 @@ import type { Delivery, Obstacle, Outcome, Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import { type Judge, selectorJudge } from '../criteria.ts';
 import { Message, NO_PICKS, type Qos } from '../message.ts';
+import type { Bridges } from './bridges/bridges.ts';
 import type { ClientsTable, Target } from './clients-table.ts';
 import type { Delays } from './delays.ts';
 import type { Groups } from './groups/groups.ts';
@@ -19,6 +20,7 @@ export interface Destinations {
   table: ClientsTable;
   sessions: Sessions;
   groups: Groups;
+  bridges: Bridges;
   retained: Retained;
   replays: Replays;
   delays: Delays;
@@ -41,7 +43,7 @@ export class Distributor implements Delivery {
   publish(message: Message, publisher: Session | undefined): Outcome {
     if (message.delayMs > 0) return this.publishAll([message], publisher);
     const targets = this.here.table.targets(message.topic);
-    this.routing.groups.pick(message);
+    this.#pick(message);
     const fits = (message.qos === 0 && !message.retain) || this.#hasRoom(message, targets);
     const outcome = fits ? this.#spread(message, targets, publisher, false) : 'refused';
     if (outcome === 'refused') this.context.counters.refused++;
@@ -64,8 +66,13 @@ export class Distributor implements Delivery {
 
   /** A delayed message is due. It was acknowledged, so no limit can refuse it now. */
   release(message: Message, publisher: Session | undefined): void {
-    this.routing.groups.pick(message);
+    this.#pick(message);
     this.#spread(message, this.here.table.targets(message.topic), publisher, true);
+  }
+
+  #pick(message: Message): void {
+    this.routing.groups.pick(message);
+    if (message.picks !== NO_PICKS) this.here.bridges.narrow(message);
   }
 
   #admit(messages: Message[]): Obstacle | undefined {
@@ -75,7 +82,7 @@ export class Distributor implements Delivery {
     for (const message of messages) {
       // A delayed message meets the other limits now too, since none can refuse it when it is due.
       if (message.delayMs > 0 && !delays.hasRoom(bytes)) return 'refused';
-      this.routing.groups.pick(message);
+      this.#pick(message);
       const obstacle = this.#hasRoom(message, table.targets(message.topic))
         ? this.routing.obstacle(message)
         : 'refused';
@@ -178,7 +185,10 @@ export class Distributor implements Delivery {
     }
     if (message.qos === 0) return true;
     const groupBytes = message.picks === NO_PICKS ? undefined : this.here.groups.backlogBytesFor(message);
-    if (groupBytes !== undefined && groupBytes > roomBytes) return this.#refuse('messages for a shared group');
+    if (groupBytes !== undefined) {
+      if (groupBytes > roomBytes) return this.#refuse('messages for a shared group or a bridge');
+      if (!this.here.bridges.haveRoom(message.picks)) return false;
+    }
     for (const target of targets) {
       const { session } = target;
       if (session.backlogBytes > roomBytes && needsDisk(target)) return this.#refuse(`messages for ${session.name}`);

@@ -27,8 +27,9 @@ export interface MailboxListener {
 }
 
 /**
- * A queue on disk for a door whose clients do not stay connected. It is a session without a connection: its owner
- * looks at the first letters, and settles them when they have arrived. Every change joins the store's open transaction.
+ * A queue on disk for a bridge, or a door whose clients do not stay connected. It is a session without a connection:
+ * its owner looks at the first letters, and settles them when they have arrived.
+ * Every change joins the store's open transaction.
  */
 export class Mailbox implements Outlet {
   readonly window = MAX_IN_FLIGHT;
@@ -58,6 +59,15 @@ export class Mailbox implements Outlet {
   static open(context: Context, data: Data, id: string, user: string | null, listener: MailboxListener): Mailbox {
     const session = data.sessions.mailboxes.get(id) ?? data.sessions.openQueue('mailbox', id, user, HOLD_S);
     return new Mailbox(context, data, session, listener);
+  }
+
+  static ofBridge(context: Context, data: Data, name: string, listener: MailboxListener): Mailbox {
+    const session = data.sessions.bridges.get(name) ?? data.sessions.openQueue('bridge', name, null, HOLD_S);
+    return new Mailbox(context, data, session, listener);
+  }
+
+  get owed(): number {
+    return this.session.backlog?.owed ?? 0;
   }
 
   get congested(): boolean {
@@ -176,7 +186,7 @@ export class Mailbox implements Outlet {
     return live;
   }
 
-  /** A pull point's own messages were checked on their way to it. */
+  /** The messages of a pull point or a bridge were checked on their way to it. */
   #mayReceive({ topic }: Message): boolean {
     return this.session.subscriptions.size === 0 || this.session.permit.mayReceive(topic);
   }

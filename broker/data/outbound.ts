@@ -19,6 +19,8 @@ export interface Outlet {
   readonly congested: boolean;
   /** False if the message was dropped. QoS 0 has no packet id. */
   send(message: Message, qos: Qos, packetId: number, duplicate: boolean): boolean;
+  /** Whether the client is known to have a retained message, and so is not to be given it again. */
+  has?(message: Message): boolean;
   /** The second step of QoS 2. */
   release(packetId: number): void;
   close(farewell: Farewell): void;

@@ -13,8 +13,8 @@ export const MIN_HOLD_S = 24 * 3600;
 /** Past this backlog, messages for QoS 0 subscriptions are dropped. */
 export const MAX_QOS0_BACKLOG_BYTES = 64 * 2 ** 20;
 
-/** The queue of a shared group is kept as a session is, under the group's name. So is a mailbox, under its id. */
-export type SessionKind = 'client' | 'group' | 'mailbox';
+/** The queue of a shared group is kept as a session is, under the group's name. So are mailboxes and bridges. */
+export type SessionKind = 'client' | 'group' | 'mailbox' | 'bridge';
 
 export interface SessionRow {
   session: number;
@@ -122,6 +122,7 @@ export class Session {
 
   /** Delivers a retained message that is not being published now. */
   replay(message: Message, { qos, identifiers }: Grant): void {
+    if (this.outlet?.has?.(message)) return;
     message.retain = true;
     message.identifiers = identifiers;
     this.deliver(message, Math.min(message.qos, qos) as Qos, false, undefined);

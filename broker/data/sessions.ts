@@ -36,6 +36,7 @@ export class Sessions {
   /** The queues of shared groups, by name. */
   readonly groups = new Map<string, Session>();
   readonly mailboxes = new Map<string, Session>();
+  readonly bridges = new Map<string, Session>();
   #lastId = 0;
   #lapsedAtMs = Number.NEGATIVE_INFINITY;
   #madeRoomAtMs = Number.NEGATIVE_INFINITY;
@@ -164,7 +165,8 @@ export class Sessions {
     const { clock, store } = this.context;
     if (store.failure !== undefined || clock.nowMs() - this.#madeRoomAtMs < RECLAIM_MS) return;
     this.#madeRoomAtMs = clock.nowMs();
-    const [largest] = [...this.clients.values(), ...this.groups.values(), ...this.mailboxes.values()]
+    const [largest] = [this.clients, this.groups, this.mailboxes, this.bridges]
+      .flatMap((list) => [...list.values()])
       .filter(({ backlogBytes }) => backlogBytes >= LARGE_QUEUE_BYTES)
       .sort((a, b) => b.backlogBytes - a.backlogBytes);
     if (!largest) return;
@@ -172,7 +174,8 @@ export class Sessions {
   }
 
   #listOf({ kind }: Session): Map<string, Session> {
-    return kind === 'client' ? this.clients : kind === 'group' ? this.groups : this.mailboxes;
+    if (kind === 'client') return this.clients;
+    return kind === 'group' ? this.groups : kind === 'mailbox' ? this.mailboxes : this.bridges;
   }
 
   #expireLater(session: Session): void {

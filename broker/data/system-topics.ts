@@ -14,9 +14,14 @@ export function isSystem(topic: string): boolean {
   return topic.startsWith('$SYS') && (topic.length === 4 || topic[4] === '/');
 }
 
+/** Where a Mosquitto that bridges in says whether it is connected. */
+export function stateTopicOf(clientId: string): string {
+  return `$SYS/broker/connection/${clientId}/state`;
+}
+
 /** `$SYS/broker/…`, under the names that Mosquitto gave them. A value is worked out only for a subscriber. */
 export class SystemTopics {
-  readonly #readings: [topic: string, read: () => string | number][];
+  readonly #readings = new Map<string, () => string | number>();
   readonly #published = new Map<string, string>();
 
   constructor(
@@ -30,7 +35,7 @@ export class SystemTopics {
     const connected = (): number => [...clients.values()].filter(({ leftAtS }) => leftAtS === null).length;
     const retained = `SELECT count(*) AS count FROM ledger AS value WHERE kind = 'retained' AND key NOT GLOB '$SYS/*' AND NOT EXISTS
                       (SELECT 1 FROM ledger WHERE kind = 'erased' AND key = value.key AND stamp >= value.stamp)`;
-    this.#readings = Object.entries({
+    const readings = Object.entries({
       version: () => `skerry version ${VERSION}`,
       name: () => self.name,
       cluster: () => self.cluster,
@@ -48,7 +53,20 @@ export class SystemTopics {
       'bytes/sent': () => counters.bytesSent,
       'subscriptions/count': () => table.size,
       'retained messages/count': () => store.row<{ count: number }>(retained)?.count ?? 0,
-    }).map(([name, read]) => [`$SYS/broker/${name}`, read]);
+    });
+    for (const [name, read] of readings) this.#readings.set(`$SYS/broker/${name}`, read);
+  }
+
+  setState(topic: string, connected: boolean): void {
+    const value = connected ? '1' : '0';
+    this.#readings.set(topic, () => value);
+    this.#update(topic, value);
+  }
+
+  /** A bridge's state lasts as long as its session. */
+  forgetState(clientId: string): void {
+    const topic = stateTopicOf(clientId);
+    if (this.#readings.delete(topic)) this.#published.delete(topic);
   }
 
   /** The values as they are now, as the retained messages of a new subscription. */
@@ -67,10 +85,13 @@ export class SystemTopics {
     for (const [topic, read] of this.#readings) {
       const value = this.table.targets(topic).length > 0 ? String(read()) : undefined;
       if (value === undefined) this.#published.delete(topic);
-      else if (value !== this.#published.get(topic)) {
-        this.#published.set(topic, value);
-        this.publish(Object.assign(Message.of(topic, Buffer.from(value)), { retain: true }));
-      }
+      else this.#update(topic, value);
     }
+  }
+
+  #update(topic: string, value: string): void {
+    if (value === this.#published.get(topic)) return;
+    this.#published.set(topic, value);
+    this.publish(Object.assign(Message.of(topic, Buffer.from(value)), { retain: true }));
   }
 }

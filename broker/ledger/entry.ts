@@ -22,6 +22,12 @@ export const SCOPES = {
   will: 'cluster',
   /** By client id: the will that was published last, and when. */
   mourned: 'cluster',
+  /** By name: which member runs a bridge, and how that goes. */
+  bridge: 'cluster',
+  /** By cluster and name: what a bridge carries. */
+  span: 'network',
+  /** By bridge and topic: the retained values that have crossed it last. */
+  crossed: 'cluster',
   /** By name. */
   user: 'network',
   /** By whom they are for. */
@@ -32,7 +38,7 @@ export type Kind = keyof typeof SCOPES;
 
 /** Retained messages may come in any amount, so they are numbered apart, and nothing else waits behind them. */
 function isBulk(kind: Kind): boolean {
-  return kind === 'retained' || kind === 'erased' || kind === 'cleared';
+  return kind === 'retained' || kind === 'erased' || kind === 'cleared' || kind === 'crossed';
 }
 
 export function authorName(kind: Kind, incarnation: string): string {

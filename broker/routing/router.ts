@@ -1,7 +1,7 @@
 import { MalformedError } from '../../wire/bytes.ts';
 import { CONTROL, decodeControl, encodeControl, isControl } from '../../wire/frames.ts';
 import type { Network, Stream } from '../../wire/network.ts';
-import type { Delivery, Door, Obstacle, Outcome, Routing } from '../boundary.ts';
+import type { Delivery, Door, Obstacle, Outcome, Routing, Site } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import type { Interest } from '../interest.ts';
 import { markLocal } from '../local-mark.ts';
@@ -20,6 +20,7 @@ import { LocalTopics } from './local-topics.ts';
 import { Representative } from './representative.ts';
 import { Keeper } from './retained/keeper.ts';
 import { Pulls } from './retained/pulls.ts';
+import { siteOf } from './site.ts';
 import type { Notice, Position } from './streams/notices.ts';
 import { decodeParcel } from './streams/parcel.ts';
 import { Streams } from './streams/streams.ts';
@@ -38,6 +39,7 @@ export class Router implements Routing {
   readonly groups: Seats;
   readonly keepers: Pulls;
   readonly members: Fellows;
+  readonly site: Site;
   representative: Representative | undefined;
   readonly #local: LocalTopics;
   readonly #gossip: Gossip;
@@ -86,6 +88,7 @@ export class Router implements Routing {
       claimed: (claim) => this.#door.claimed(claim),
       positions,
     });
+    this.site = siteOf(context, books.directory);
     this.members = new Fellows(context, network, membership, books, this.#gossip, this.#canvass, () => this.#door);
     this.#local = new LocalTopics(context, books);
     this.#keeper = new Keeper(context, this.#canvass, this.#local, positions);

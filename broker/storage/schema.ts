@@ -2,7 +2,7 @@
 export const MIGRATIONS = [
   `CREATE TABLE facts (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
 
-   -- Persistent sessions, mailboxes and the queues of shared groups. Their progress through the queue is JSON.
+   -- Persistent sessions, mailboxes and the queues of shared groups and bridges. Their progress through the queue is JSON.
    CREATE TABLE sessions (
      session   INTEGER PRIMARY KEY,
      kind      TEXT NOT NULL,
@@ -112,6 +112,9 @@ export const MIGRATIONS = [
 
    -- The filters of others that this broker's QoS 1 and 2 messages have matched.
    CREATE TABLE matched (cluster TEXT NOT NULL, filter TEXT NOT NULL, PRIMARY KEY (cluster, filter)) STRICT, WITHOUT ROWID;
+
+   -- Topics whose subscribers have had a late older retained message, and must be given the newest again.
+   CREATE TABLE restatements (topic TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 
    -- How far a stream's messages for a lost broker's seat in a shared group have been given to others.
    CREATE TABLE second_picks (

@@ -3,6 +3,7 @@ import type { Outcome, Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import { shareOf } from '../../criteria.ts';
 import { type Message, NO_PICKS } from '../../message.ts';
+import type { Bridges } from '../bridges/bridges.ts';
 import type { Session } from '../session.ts';
 import type { Sessions } from '../sessions.ts';
 import type { Subscription } from '../subscription.ts';
@@ -17,6 +18,7 @@ export class Groups {
     private readonly context: Context,
     private readonly routing: Routing,
     private readonly sessions: Sessions,
+    private readonly bridges: Bridges,
   ) {}
 
   /** A queue may have outlived its members. */
@@ -43,14 +45,15 @@ export class Groups {
   /** The longest queue here that a message was picked for, if there is any. */
   backlogBytesFor({ picks }: Message): number | undefined {
     const own = picks.filter(({ broker }) => broker === this.context.self.identity);
-    return own.length > 0 ? Math.max(...own.map(({ share }) => this.#groups.get(share)?.backlogBytes ?? 0)) : undefined;
+    const sizes = own.map(({ share }) => (this.bridges.of(share) ?? this.#groups.get(share))?.backlogBytes ?? 0);
+    return own.length > 0 ? Math.max(...sizes) : undefined;
   }
 
-  /** Gives a message to the groups that this broker was picked for, and takes its picks off it. */
+  /** Gives a message to the groups and bridges that this broker was picked for, and takes its picks off it. */
   deliver(message: Message): Outcome {
     const own = message.picks.filter(({ broker }) => broker === this.context.self.identity);
     message.picks = NO_PICKS;
-    for (const { share } of own) this.#group(share).take(message);
+    for (const { share } of own) (this.bridges.of(share) ?? this.#group(share)).take(message);
     if (own.length === 0) return 'unwanted';
     return message.qos > 0 ? 'stored' : 'sent';
   }

@@ -19,6 +19,7 @@ import { checkRequest } from './packet-shape.ts';
 import { Publishing } from './publishing.ts';
 import { MAX_BACKLOG_BYTES, Sender } from './sender.ts';
 import { subscribe, unsubscribe } from './subscribe.ts';
+import { VisitingBridge } from './visiting-bridge.ts';
 
 /** With this much unsent, the session's queue waits. */
 const CONGESTED_BYTES = 2 ** 20;
@@ -46,6 +47,8 @@ export class Connection implements Outlet, SocketHandler {
   readonly #resumed: boolean;
   readonly #version: Version;
   readonly #bridge: boolean;
+  readonly #peer: Terms['peer'];
+  readonly #visitor: VisitingBridge | undefined;
   readonly #socket: ClientSocket;
   readonly #sender: Sender;
   readonly #publishing: Publishing;
@@ -71,9 +74,11 @@ export class Connection implements Outlet, SocketHandler {
     this.#explains = terms.explains;
     this.#version = terms.version;
     this.#bridge = terms.bridge;
+    this.#peer = terms.peer;
+    if (terms.peer === 'mosquitto') this.#visitor = new VisitingBridge(context, data, this.session, opened.resumed);
     this.#socket = socket;
     this.#sender = new Sender(context, socket.writer, terms);
-    this.#publishing = new Publishing(context, data.distributor, this.session, socket.writer, terms.version);
+    this.#publishing = new Publishing(context, data, this.session, socket.writer, terms.version, this.#visitor);
     socket.splitter.maxPacketBytes = context.limits.maxPacketBytes;
     socket.handler = this;
   }
@@ -116,6 +121,7 @@ export class Connection implements Outlet, SocketHandler {
     const { splitter, writer } = this.#socket;
     const message = new Message();
     this.#watch?.touch();
+    if (splitter.hasMore) this.#visitor?.heard();
     try {
       while (!this.#waiting && !this.#closed && splitter.next()) this.#packet(message);
       this.drained();
@@ -138,7 +144,14 @@ export class Connection implements Outlet, SocketHandler {
   /** The rules are asked again, since they may have changed while the message was queued. */
   send(message: Message, qos: Qos, packetId: number, duplicate: boolean): boolean {
     const counted = message.attempts > 0 && this.extensions?.deliveryCounts ? withDeliveryCount(message) : message;
-    return this.session.permit.mayReceive(message.topic) && this.#sender.send(counted, qos, packetId, duplicate);
+    if (!this.session.permit.mayReceive(message.topic)) return false;
+    if (this.#peer && this.data.routing.isLocal(message.topic)) return false;
+    this.#visitor?.sent(message);
+    return this.#sender.send(counted, qos, packetId, duplicate);
+  }
+
+  has(message: Message): boolean {
+    return this.#visitor?.has(message) ?? false;
   }
 
   /** A message of the broker's own, which needs no subscription and no right. */
@@ -235,7 +248,10 @@ export class Connection implements Outlet, SocketHandler {
       if (!confirmed) context.counters.unconfirmedSubscriptions++;
       this.#whenStored(() => {
         this.#send(answer);
-        for (const sequel of sequels) sequel();
+        for (const sequel of sequels) {
+          if (this.#visitor) this.#visitor.afterReplay(sequel);
+          else sequel();
+        }
       });
     });
     this.#waitForDisk();
@@ -279,6 +295,7 @@ export class Connection implements Outlet, SocketHandler {
     this.#socket.end();
     this.ended();
     if (session.ended) return;
+    this.#visitor?.closed();
     if (this.#accepted && this.extensions?.deliveryCounts) session.backlog?.countAttempts(readGiven(disconnect));
     data.sessions.leave(session);
     data.wills.lost(session.clientId);

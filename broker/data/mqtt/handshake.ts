@@ -7,6 +7,8 @@ import { VERSION } from '../../../wire/version.ts';
 import type { Context } from '../../context.ts';
 import type { Will } from '../../ledger/testament.ts';
 import { Message, type Qos } from '../../message.ts';
+import { BRIDGE_PROPERTY, BROKER_PROPERTY, CLIENT_ID_PREFIX } from '../bridges/remote.ts';
+import { stateTopicOf } from '../system-topics.ts';
 import { MAX_ALIASES } from './aliases.ts';
 import { Reason, type Version, Violation } from './codes.ts';
 import { checkConnect } from './packet-shape.ts';
@@ -22,6 +24,8 @@ export interface Terms {
   version: Version;
   /** Mosquitto's bridges say so in the protocol level, and rely on No Local and Retain As Published. */
   bridge: boolean;
+  /** Whose bridge it is, if any. In MQTT 5 only its will gives a Mosquitto's away. */
+  peer: 'mosquitto' | 'skerry' | undefined;
   clientId: string;
   assignedId: boolean;
   cleanStart: boolean;
@@ -68,11 +72,18 @@ export function agreeTerms({ limits, newId }: Context, packet: IConnectPacket, b
   if (clientId === '' && (version === 3 || (version === 4 && !cleanStart))) {
     throw new Violation(Reason.clientIdentifierNotValid, 'it needs a client id');
   }
+  if (version !== 5 && clientId.startsWith(CLIENT_ID_PREFIX)) {
+    const cure = 'remove protocol from its settings, since only MQTT 5 keeps it from making a loop';
+    throw new Violation(Reason.unsupportedProtocolVersion, `it is the bridge of a Skerry broker: ${cure}`);
+  }
+  const reportsState = packet.will?.topic === stateTopicOf(clientId);
+  const skerry = userProperty(properties, BRIDGE_PROPERTY) === 'true';
   const { maxKeepAliveS } = limits;
   const imposedKeepAlive = version === 5 && maxKeepAliveS > 0 && (keepalive === 0 || keepalive > maxKeepAliveS);
   return {
     version,
     bridge: 'bridgeMode' in packet,
+    peer: skerry ? 'skerry' : 'bridgeMode' in packet || reportsState ? 'mosquitto' : undefined,
     clientId: clientId || newId(),
     assignedId: clientId === '',
     cleanStart,
@@ -82,7 +93,7 @@ export function agreeTerms({ limits, newId }: Context, packet: IConnectPacket, b
     window: Math.min(receiveMaximum, MAX_IN_FLIGHT),
     maxPacketBytes: maximumPacketSize,
     maxAliases: properties.topicAliasMaximum ?? 0,
-    will: packet.will && willOf(packet.will, willProperties),
+    will: packet.will && !reportsState ? willOf(packet.will, willProperties) : undefined,
     // A reason string must not make a packet too large [MQTT-3.9.2-1], and mqtt-packet cannot leave it out by itself.
     explains: properties.requestProblemInformation !== false && maximumPacketSize > 2 ** 20,
     extensions: extensionsOf(packet),
@@ -112,7 +123,8 @@ function willOf(will: NonNullable<IConnectPacket['will']>, sorted: Sorted | unde
   return { topic, message: message.encode(qos as Qos), delayS, lifeMs: lifeMsOf(sorted) };
 }
 
-export function acceptance({ limits }: Context, terms: Terms, resumed: boolean): IConnackPacket {
+export function acceptance({ limits, self }: Context, terms: Terms, resumed: boolean): IConnackPacket {
+  const identity = terms.peer === 'skerry' && { [BROKER_PROPERTY]: self.identity };
   return {
     cmd: 'connack',
     sessionPresent: resumed && terms.version > 3,
@@ -121,7 +133,7 @@ export function acceptance({ limits }: Context, terms: Terms, resumed: boolean):
     properties: {
       ...(terms.assignedId && { assignedClientIdentifier: terms.clientId }),
       ...(terms.imposedKeepAlive && { serverKeepAlive: terms.keepAliveS }),
-      ...(terms.extensions && { userProperties: { [Extension.version]: VERSION } }),
+      ...(terms.extensions && { userProperties: { [Extension.version]: VERSION, ...identity } }),
       maximumPacketSize: limits.maxPacketBytes,
       receiveMaximum: RECEIVE_MAXIMUM,
       topicAliasMaximum: MAX_ALIASES,

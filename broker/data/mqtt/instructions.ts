@@ -1,11 +1,12 @@
 import { DEFAULT_PRIORITY, Extension, Header } from '../../../topics/extensions.ts';
 import type { Message } from '../../message.ts';
+import { TRAIL } from '../bridges/trail.ts';
 
 /** The user properties of a PUBLISH that the broker acts on, by name. */
 export type Instructions = Map<string, string>;
 
 /** A delivery count is only taken off: subscribers must be able to trust that it is the broker's. */
-const NAMES = [Extension.delayMs, Extension.ttlMs, Header.priority, Header.deliveryCount].map((name) =>
+const NAMES = [Extension.delayMs, Extension.ttlMs, Header.priority, Header.deliveryCount, TRAIL].map((name) =>
   Buffer.from(name),
 );
 const LENGTHS = new Set(NAMES.map(({ length }) => length));

@@ -3,6 +3,7 @@ import { Header } from '../../../topics/extensions.ts';
 import { isTopic } from '../../../topics/filters.ts';
 import { ByteReader, ByteWriter, MalformedError } from '../../../wire/bytes.ts';
 import { CONTENT_TYPE, CORRELATION_DATA, PAYLOAD_FORMAT, RESPONSE_TOPIC, USER_PROPERTY } from '../../headers.ts';
+import { TRAIL } from '../bridges/trail.ts';
 import { SUBSCRIPTION_IDENTIFIER } from '../subscription.ts';
 import { Reason, Violation } from './codes.ts';
 import { type Instructions, instructionAt } from './instructions.ts';
@@ -89,7 +90,7 @@ export function sortProperties(reader: ByteReader, place: Place): Sorted | undef
       taken.instructions ??= new Map();
       if (!taken.instructions.has(name))
         taken.instructions.set(name, buffer.toString('utf8', valueStart, reader.offset));
-      if (name === Header.priority) continue;
+      if (name === Header.priority || name === TRAIL) continue;
     } else {
       const value = readOnce(reader, property, place, seen);
       if (property !== MESSAGE_EXPIRY && property !== TOPIC_ALIAS && property !== WILL_DELAY) continue;

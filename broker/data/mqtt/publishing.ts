@@ -4,7 +4,8 @@ import { type ByteReader, MalformedError } from '../../../wire/bytes.ts';
 import type { Outcome } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
-import type { Distributor } from '../distributor.ts';
+import { payloadOf, readTrail, TRAIL } from '../bridges/trail.ts';
+import type { Data } from '../data.ts';
 import { mayPublish } from '../rights.ts';
 import type { Session } from '../session.ts';
 import { ClientAliases } from './aliases.ts';
@@ -14,6 +15,7 @@ import { readAcknowledgement, readPublish, readReason, type Source, writeAcknowl
 import { type Instructions, obey } from './instructions.ts';
 import type { SocketWriter } from './socket-writer.ts';
 import { type Part, readTransaction } from './transaction.ts';
+import type { VisitingBridge } from './visiting-bridge.ts';
 
 const REASONS = {
   unwanted: Reason.noMatchingSubscribers,
@@ -38,10 +40,11 @@ export class Publishing {
 
   constructor(
     private readonly context: Context,
-    private readonly distributor: Distributor,
+    private readonly data: Data,
     private readonly session: Session,
     private readonly writer: SocketWriter,
     private readonly version: Version,
+    private readonly visitor: VisitingBridge | undefined,
   ) {
     this.#source = {
       topics: context.topics,
@@ -97,7 +100,20 @@ export class Publishing {
 
   #take(message: Message): Outcome | Fault {
     if (message.topic === TRANSACTION_TOPIC) return this.#commit(message);
-    return this.#prepare(message, this.#source.instructions) ?? this.distributor.publish(message, this.session);
+    const { visitor } = this;
+    const { instructions } = this.#source;
+    if (visitor?.absorbs(message) || (instructions && this.#hasLooped(message, instructions))) return 'sent';
+    const outcome = this.#prepare(message, instructions) ?? this.data.distributor.publish(message, this.session);
+    if (outcome === 'stored') visitor?.published(message);
+    return outcome;
+  }
+
+  /** It has left this network by a bridge. */
+  #hasLooped(message: Message, instructions: Instructions): boolean {
+    const trail = readTrail(instructions.get(TRAIL), message.topic, payloadOf(message));
+    if (!trail.some((name) => this.data.routing.site.knows(name))) return false;
+    this.context.counters.looped++;
+    return true;
   }
 
   #commit(transaction: Message): Outcome | Fault {
@@ -112,7 +128,7 @@ export class Publishing {
       const fault = this.#prepare(message, instructions);
       if (fault) return fault;
     }
-    return this.distributor.publishAll(
+    return this.data.distributor.publishAll(
       parts.map(({ message }) => message),
       this.session,
     );

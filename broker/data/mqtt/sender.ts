@@ -59,6 +59,6 @@ export class Sender {
   }
 }
 
-function secondsLeft(leftMs: number): number {
+export function secondsLeft(leftMs: number): number {
   return Math.min(Math.max(0, Math.round(leftMs / 1000)), 2 ** 32 - 1);
 }

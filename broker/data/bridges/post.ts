@@ -1,0 +1,97 @@
+import type { Routing } from '../../boundary.ts';
+import type { Context } from '../../context.ts';
+import { type PostRecord, postRecord, readJson } from './records.ts';
+
+const CANVASS_MS = 3000;
+/** After a power cut, the host may be only a little slower to start. */
+const START_MS = 10_000;
+/** A member that may itself be the one cut off takes over after this. Two hosts do less harm than none. */
+const DOUBT_S = 30;
+const REMEMBERED_MS = 30 * 24 * 3600_000;
+
+const IDLE = { protocol: null, backlog: 0, problem: null };
+const VACANT: PostRecord = { host: null, hostName: '', url: '', lastError: null, filters: [], since: 0, ...IDLE };
+
+/**
+ * Which member runs a bridge. Any that has it configured claims it when there is no host in reach, and the latest
+ * claim stands. Nobody claims it from a host that is there, so it stays where it has moved to.
+ */
+export class Post {
+  record: PostRecord;
+  /** While this holds, others may know better. */
+  #asking = true;
+  #hostSeen = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly routing: Routing,
+    private readonly name: string,
+  ) {
+    this.record = this.#read();
+    routing.whenReady(() => this.#ask());
+  }
+
+  get role(): 'undecided' | 'host' | 'standby' {
+    if (this.#asking) return 'undecided';
+    return this.#own ? 'host' : this.successor ? 'standby' : 'undecided';
+  }
+
+  /** The host, if that is another member and in reach. */
+  get successor(): string | undefined {
+    const { host } = this.record;
+    return host && !this.#own && this.routing.members.awayS(host) === undefined ? host : undefined;
+  }
+
+  /** Another member has written. One that was cut off and got nowhere does not displace a host that is connected. */
+  changed(): void {
+    const [before, record] = [this.record, this.#read()];
+    if (this.#own && before.protocol && record.host !== before.host && !record.protocol) this.#write(before);
+    else this.record = record;
+  }
+
+  /** Takes the post if it is free. */
+  apply(url: string): void {
+    const { self, wheel } = this.context;
+    const { members } = this.routing;
+    const { host } = this.record;
+    if (this.successor) this.#hostSeen = true;
+    if (this.#asking || this.#own || this.successor) return;
+    const starting = !this.#hostSeen && wheel.nowMs < START_MS;
+    if (host && (starting || ((members.awayS(host) ?? 0) < DOUBT_S && !members.isLost(host)))) return;
+    this.#write({ ...this.record, ...IDLE, host: self.identity, hostName: self.name, url });
+    this.#ask();
+  }
+
+  resign(): void {
+    if (!this.#asking) this.update({ ...IDLE, host: null });
+  }
+
+  /** Only just later than the entry, so as not to outrank a claim that was made behind a cut. */
+  update(change: Partial<PostRecord>): void {
+    const record = { ...this.record, ...change };
+    if (!this.#own || JSON.stringify(record) === JSON.stringify(this.record)) return;
+    this.#write(record, (this.context.ledger.get('bridge', this.name)?.stamp ?? 0) + 1);
+  }
+
+  get #own(): boolean {
+    return this.record.host === this.context.self.identity;
+  }
+
+  #ask(): void {
+    this.#asking = true;
+    this.routing.members.canvass(undefined, CANVASS_MS, () => {
+      this.#asking = false;
+    });
+  }
+
+  #read(): PostRecord {
+    return readJson(postRecord, this.context.ledger.get('bridge', this.name)) ?? VACANT;
+  }
+
+  #write(record: PostRecord, stamp?: number): void {
+    const { calendar, ledger } = this.context;
+    const expiresAtMs = record.host ? 0 : calendar.nowMs + REMEMBERED_MS;
+    ledger.put({ kind: 'bridge', key: this.name, value: Buffer.from(JSON.stringify(record)), stamp, expiresAtMs });
+    this.record = record;
+  }
+}

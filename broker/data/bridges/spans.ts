@@ -1,0 +1,60 @@
+import { matches } from '../../../topics/filters.ts';
+import type { Site } from '../../boundary.ts';
+import type { Context } from '../../context.ts';
+import type { Entry } from '../../ledger/entry.ts';
+import type { Address } from './picks.ts';
+import { readJson, type SpanRecord, spanRecord } from './records.ts';
+
+const REMEMBERED_MS = 30 * 24 * 3600_000;
+
+/** The bridges of all clusters. Where several have one destination, the first cluster by name carries what it can. */
+export class Spans {
+  readonly #records = new Map<string, SpanRecord>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly site: Site,
+  ) {
+    for (const entry of context.ledger.all('span')) this.#note(entry);
+    context.ledger.watch('span', (entry) => this.#note(entry));
+  }
+
+  set({ cluster, name, destination }: Address, span: Pick<SpanRecord, 'in' | 'out' | 'since'> | undefined): void {
+    const { calendar, ledger, self } = this.context;
+    const key = `${cluster} ${name}`;
+    if (!span && this.#records.get(key)?.host !== self.identity) return;
+    const value = Buffer.from(span ? JSON.stringify({ cluster, host: self.identity, destination, ...span }) : '');
+    if (ledger.get('span', key)?.value.equals(value)) return;
+    ledger.put({ kind: 'span', key, value, expiresAtMs: span ? 0 : calendar.nowMs + REMEMBERED_MS });
+    this.#note(ledger.get('span', key) as Entry);
+  }
+
+  hostOf({ cluster, name }: Address): string | undefined {
+    return this.#records.get(`${cluster} ${name}`)?.host;
+  }
+
+  /** Whether another brings this remote topic in, at this QoS, and has done so since before a network time. */
+  bringsIn(own: Address, topic: string, qos: number, since: number): boolean {
+    const brings = (span: SpanRecord): boolean =>
+      span.since < since && span.in.some(([filter, granted]) => granted >= qos && matches(filter, topic));
+    return this.#any(own, brings);
+  }
+
+  takesOut(own: Address, topic: string): boolean {
+    return this.#any(own, ({ out }) => out.some((filter) => matches(filter, topic)));
+  }
+
+  #any({ cluster, destination }: Address, test: (span: SpanRecord) => boolean): boolean {
+    for (const span of this.#records.values()) {
+      const senior = span.destination === destination && span.cluster < cluster;
+      if (senior && this.site.isPresent(span.cluster, span.host) && test(span)) return true;
+    }
+    return false;
+  }
+
+  #note(entry: Entry): void {
+    const record = readJson(spanRecord, entry);
+    if (record) this.#records.set(entry.key, record);
+    else this.#records.delete(entry.key);
+  }
+}
