@@ -178,13 +178,12 @@ test('a name that leads to a member is not called again and again', (t) => {
   const world = simulate(t);
   const datagrams = tap(world);
   const [a1, a2] = subnet(world, 2, () => []);
-  world.internet.hosts.set('hub.example', a1);
-  a2.situation.peer = ['hub.example:7701'];
+  a2.situation.peer = ['a1.example:7701'];
   startInTurn(world, [a1, a2]);
   world.run(3000);
   datagrams.length = 0;
   world.run(30_000);
-  t.false(datagrams.some(({ to }) => to === 'hub.example:7701'));
+  t.false(datagrams.some(({ to }) => to === 'a1.example:7701'));
 });
 
 test('a stranger at the address of a former member is left alone, and in the end the address is forgotten', (t) => {
