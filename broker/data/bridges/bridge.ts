@@ -5,6 +5,7 @@ import { interestOf } from '../../interest.ts';
 import { type Message, NO_PICKS } from '../../message.ts';
 import type { Data } from '../data.ts';
 import { type Letter, Mailbox } from '../mailbox.ts';
+import { MIN_HOLD_S } from '../session.ts';
 import { Crossings } from './crossings.ts';
 import { Echoes } from './echoes.ts';
 import { Mapping } from './mapping.ts';
@@ -165,11 +166,9 @@ export class Bridge {
   #takeSeats(attendance: Attendance | undefined): void {
     if (attendance === this.#attendance) return;
     this.#attendance = attendance;
-    const seat = attendance && {
-      attendance,
-      interest: interestOf(1, this.#mailbox.session.holdS),
-      criteria: undefined,
-    };
+    // While a member with a seat is away, origins keep all that they send to its cluster.
+    const holdS = attendance === 'draining' ? MIN_HOLD_S : this.#mailbox.session.holdS;
+    const seat = attendance && { attendance, interest: interestOf(1, holdS), criteria: undefined };
     for (const share of this.#shares) this.data.routing.groups.setSeat(share, seat);
   }
 

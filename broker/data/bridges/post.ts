@@ -5,6 +5,8 @@ import { type PostRecord, postRecord, readJson } from './records.ts';
 const CANVASS_MS = 3000;
 /** After a power cut, the host may be only a little slower to start. */
 const START_MS = 10_000;
+/** When the parts of a split meet, a host's entry may come before the roster that lists it. */
+const MERGE_MS = 3000;
 /** A member that may itself be the one cut off takes over after this. Two hosts do less harm than none. */
 const DOUBT_S = 30;
 const REMEMBERED_MS = 30 * 24 * 3600_000;
@@ -20,7 +22,9 @@ export class Post {
   record: PostRecord;
   /** While this holds, others may know better. */
   #asking = true;
-  #hostSeen = false;
+  /** A host that has not been seen yet is left alone until then. */
+  #patientUntilMs = START_MS;
+  #yieldedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly context: Context,
@@ -28,6 +32,8 @@ export class Post {
     private readonly name: string,
   ) {
     this.record = this.#read();
+    // What an earlier run wrote of its connection is over.
+    if (this.#own) this.record = { ...this.record, ...IDLE };
     routing.whenReady(() => this.#ask());
   }
 
@@ -45,6 +51,7 @@ export class Post {
   /** Another member has written. One that was cut off and got nowhere does not displace a host that is connected. */
   changed(): void {
     const [before, record] = [this.record, this.#read()];
+    if (this.#own) this.#yieldedAtMs = this.context.wheel.nowMs;
     if (this.#own && before.protocol && record.host !== before.host && !record.protocol) this.#write(before);
     else this.record = record;
   }
@@ -54,10 +61,10 @@ export class Post {
     const { self, wheel } = this.context;
     const { members } = this.routing;
     const { host } = this.record;
-    if (this.successor) this.#hostSeen = true;
+    if (this.successor) this.#patientUntilMs = 0;
     if (this.#asking || this.#own || this.successor) return;
-    const starting = !this.#hostSeen && wheel.nowMs < START_MS;
-    if (host && (starting || ((members.awayS(host) ?? 0) < DOUBT_S && !members.isLost(host)))) return;
+    const patient = wheel.nowMs < Math.max(this.#patientUntilMs, this.#yieldedAtMs + MERGE_MS);
+    if (host && (patient || ((members.awayS(host) ?? 0) < DOUBT_S && !members.isLost(host)))) return;
     this.#write({ ...this.record, ...IDLE, host: self.identity, hostName: self.name, url });
     this.#ask();
   }

@@ -85,6 +85,17 @@ test('what waited at a dead host goes out in order when that returns, and the br
   t.is(remote.connects.length, connects);
 });
 
+test('a host that returns does not take the bridge back from one that has no connection either', (t) => {
+  const { world, remote, a1, a2 } = start(t);
+  a1.kill();
+  remote.down = true;
+  world.until(() => hostAt(a2) === 'a2', 'the move');
+  world.run(500);
+  a1.start();
+  world.run(2000);
+  t.deepEqual([hostAt(a1), hostAt(a2)], ['a2', 'a2']);
+});
+
 test('a site that cannot reach the cluster keeps its messages for the latest host', (t) => {
   const { world, remote, a1, a2 } = start(t);
   const b1 = world.host('b1', 'b').start();
