@@ -20,6 +20,8 @@ const UNCLAIMED_S = 24 * 3600;
 /** Messages that were picked for this broker may still be on their way. */
 const DRAIN_S = 60;
 const REPORT_MS = 5000;
+/** For a second after a host returns, what is logged for it may still be picked again, and so doubled. */
+const RETURN_MS = 1500;
 const PASSED_LETTERS = 2000;
 const PASSED_BYTES = 2 * 2 ** 20;
 
@@ -39,6 +41,7 @@ export class Bridge {
   readonly #shares: string[];
   #mailbox: Mailbox;
   #attendance: Attendance | undefined;
+  #hostlessAtMs = 0;
 
   constructor(
     private readonly context: Context,
@@ -137,9 +140,11 @@ export class Bridge {
 
   /** Each message leaves the queue in the transaction that logs it for the host. */
   #passOn(): void {
-    const { self, store } = this.context;
+    const { self, store, wheel } = this.context;
     const { routing } = this.data;
     const broker = this.post.role === 'standby' ? this.post.successor : undefined;
+    if (!broker) this.#hostlessAtMs = wheel.nowMs;
+    if (!this.leaving && wheel.nowMs - this.#hostlessAtMs < RETURN_MS) return;
     if (!broker || this.backlog === 0 || store.congested) return;
     const picks = [{ share: this.#shares[0] as string, cluster: self.cluster, broker }];
     const passed: Letter[] = [];
