@@ -85,12 +85,10 @@ export const brokerSettings = z.strictObject({
     .default(10_000)
     .meta({ value: 'N', description: 'the most SOAP subscriptions, and pull points, and registrations' }),
   linkPort: port(7701, 'the TCP and UDP port for other brokers'),
-  group: group
-    .optional()
-    .meta({
-      value: 'IP:PORT',
-      description: "the LAN's multicast group (239.255.77.77:7702, or [ff12::7777]:7702 on IPv6)",
-    }),
+  group: group.optional().meta({
+    value: 'IP:PORT',
+    description: "the LAN's multicast group (239.255.77.77:7702, or [ff12::7777]:7702 on IPv6)",
+  }),
   peer: z
     .array(endpoint, { error: 'a list of addresses, such as ["10.0.1.5:7701"]' })
     .default([])

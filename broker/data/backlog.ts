@@ -86,9 +86,9 @@ export class Backlog {
     this.ordinary.pump(this.#express?.inFlight ?? 0);
   }
 
-  #open(queue: number, firstId: number): Outbound {
+  #open(queue: number, firstSerial: number): Outbound {
     const listener = { progressed: this.progressed, readable: () => this.pump() };
-    return new Outbound(this.context, queue, firstId, this.durable, listener);
+    return new Outbound(this.context, queue, firstSerial, this.durable, listener);
   }
 
   #openExpress(): Outbound {

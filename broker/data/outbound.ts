@@ -73,7 +73,7 @@ export class Outbound {
   constructor(
     private readonly context: Context,
     queue: number,
-    private readonly firstId: number,
+    private readonly firstSerial: number,
     private readonly durable: boolean,
     private readonly listener: OutboundListener,
   ) {
@@ -290,6 +290,6 @@ export class Outbound {
   }
 
   #packetIdOf(number: number): number {
-    return ((number - 1) % PACKET_IDS) + this.firstId;
+    return ((number - 1) % PACKET_IDS) + this.firstSerial;
   }
 }

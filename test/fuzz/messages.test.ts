@@ -15,9 +15,9 @@ function someMessage(random) {
 }
 
 function someParcel(random) {
-  const stops = ['b', 'c'].map((cluster) => ({ cluster, span: 0, first: 300, doubtful: 1, newestId: 2 }));
+  const stops = ['b', 'c'].map((cluster) => ({ cluster, span: 0, first: 300, doubtful: 1, newestSerial: 2 }));
   const run = () => ({ stops, count: 2, messages: Buffer.concat([someMessage(random), someMessage(random)]) });
-  const origin = { stream: 's', origin: 'o', originCluster: 'a', originId: 1, sentAtMs: 2 ** 40 };
+  const origin = { stream: 's', origin: 'o', originCluster: 'a', originSerial: 1, sentAtMs: 2 ** 40 };
   return encodeParcel({ ...origin, reliable: random.chance(0.5), fanOut: 3, detoursLeft: 2, runs: [run(), run()] });
 }
 

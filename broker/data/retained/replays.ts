@@ -1,7 +1,6 @@
 import { oncePerTurn } from '../../../wire/clock.ts';
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
-import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Entry } from '../../ledger/entry.ts';
 import { SLICES_PER_TURN, scanTopics } from '../../ledger/scan.ts';
 import type { Message } from '../../message.ts';
@@ -10,12 +9,11 @@ import type { Session } from '../session.ts';
 import type { Sessions } from '../sessions.ts';
 import { grantOf } from '../subscription.ts';
 import { Refresher } from './refresher.ts';
+import { Restatements } from './restatements.ts';
 import type { Retained } from './retained.ts';
 
 /** After this, a new subscription gets what is known, and the rest as it comes. */
 const PATIENCE_MS = 5000;
-/** After a late older value, the newest is sent again once the topic has been quiet for this long. */
-const RESTATE_MS = 200;
 const PACE_BYTES = 2 ** 20;
 
 /** The retained messages for one new subscription. */
@@ -42,7 +40,7 @@ export class Replays {
   /** While there are replays, the topics that have changed. */
   readonly #changed = new Map<string, { at: number; live: boolean }>();
   #changes = 0;
-  readonly #restatements = new Map<string, Watch>();
+  readonly #restatements: Restatements;
   readonly #serveSoon: () => void;
 
   constructor(
@@ -53,6 +51,7 @@ export class Replays {
     sessions: Sessions,
   ) {
     this.#serveSoon = oncePerTurn(context.clock, () => this.#serve());
+    this.#restatements = new Restatements(context, (topic) => this.#restate(topic));
     this.#refresher = new Refresher(context, routing, {
       pulled: (entry) => this.#pulled(entry),
       standingFilters: () => {
@@ -110,21 +109,14 @@ export class Replays {
       message.retain = false;
       return true;
     }
-    const restatement = this.#restatements.get(topic);
     if (this.retained.noteLive(message)) {
-      restatement?.cancel();
-      this.#restatements.delete(topic);
+      this.#restatements.settle(topic);
       this.#note(topic, true);
       return true;
     }
     // An older one that is owed must be delivered, and must not be the last.
     if (qos === 0) return false;
-    if (restatement) restatement.touch();
-    else
-      this.#restatements.set(
-        topic,
-        this.context.wheel.watch(RESTATE_MS, () => this.#restate(topic)),
-      );
+    this.#restatements.owe(topic);
     return true;
   }
 
@@ -141,7 +133,6 @@ export class Replays {
   }
 
   #restate(topic: string): void {
-    this.#restatements.delete(topic);
     const latest = this.retained.latest(topic);
     if (latest) this.#tell(latest, true);
   }

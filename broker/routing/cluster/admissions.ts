@@ -1,6 +1,6 @@
 import type { Context } from '../../context.ts';
 import { HEARTBEAT_MS, HeartbeatTable } from '../../heartbeat/heartbeat-table.ts';
-import { idOf, newestSerial, sortedById } from './ids.ts';
+import { highestSerial, idOf, sortedById } from './ids.ts';
 import type { ManagerAddress } from './manager-address.ts';
 import type { Beacon, Beat, ClusterMessage, Join, Member, Roster, Say } from './messages.ts';
 
@@ -111,7 +111,7 @@ export class Admissions {
     this.#roster = {
       ...this.#roster,
       view: this.#roster.view + 1,
-      highestSerial: Math.max(this.#roster.highestSerial, newestSerial(members)),
+      highestSerial: Math.max(this.#roster.highestSerial, highestSerial(members)),
       manager: this.manager.current ?? null,
       members,
     };

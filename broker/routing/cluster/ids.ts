@@ -12,7 +12,7 @@ export function serialOf(id: number): number {
 }
 
 /** 0 for nobody. */
-export function newestSerial(members: readonly { id: number }[]): number {
+export function highestSerial(members: readonly { id: number }[]): number {
   return members.reduce((newest, { id }) => Math.max(newest, serialOf(id)), 0);
 }
 

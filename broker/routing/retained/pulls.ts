@@ -1,7 +1,7 @@
 import type { Keepers, Want } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import { type Entry, unpackEntry, type Vector } from '../../ledger/entry.ts';
-import { newestSerial } from '../cluster/ids.ts';
+import { highestSerial } from '../cluster/ids.ts';
 import type { Membership } from '../cluster/membership.ts';
 import { Conditions } from '../conditions.ts';
 import type { LocalTopics } from '../local-topics.ts';
@@ -62,7 +62,7 @@ export class Pulls implements Keepers {
     const keepers = new Map<string, string>();
     for (const { key, header, filters, present } of tables.replicas.all) {
       if (!present || !filters.has(KEEPER) || !directory.onTree(header.cluster)) continue;
-      keepers.set(header.cluster, `${key} ${newestSerial(directory.members(header.cluster))}`);
+      keepers.set(header.cluster, `${key} ${highestSerial(directory.members(header.cluster))}`);
     }
     if (this.#keeps || keepers.has(own)) keepers.set(own, `${roster?.tenure} ${roster?.view}`);
     const { digest } = this.local;

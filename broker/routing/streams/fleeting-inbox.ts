@@ -18,7 +18,7 @@ interface Waiting extends Piece {
 
 interface InboundStream {
   id: string;
-  originId: number;
+  originSerial: number;
   begunAtMs: number;
   sequencer: Sequencer<Waiting>;
   doubtful: number;
@@ -50,9 +50,9 @@ export class FleetingInbox {
     const { sequencer } = stream;
     const skewMs = this.context.calendar.nowMs - parcel.sentAtMs;
     for (const { stops, count, messages } of parcel.runs) {
-      const { first, doubtful, newestId } = stops[0] as Stop;
+      const { first, doubtful, newestSerial } = stops[0] as Stop;
       // It was sent before this broker started, and a persistent session may have had later ones since.
-      if (newestId < this.directory.firstId) continue;
+      if (newestSerial < this.directory.firstSerial) continue;
       stream.doubtful = Math.max(stream.doubtful, doubtful);
       if (!parcel.scattered || sequencer.full) this.#skipThrough(stream, first - 1);
       sequencer.accept({ first, count, messages, skewMs, arrivedAtMs: this.context.wheel.nowMs });
@@ -81,14 +81,14 @@ export class FleetingInbox {
   }
 
   /** Undefined for a late parcel from before the origin's restart. */
-  #stream({ origin, originId, stream: id }: Parcel): InboundStream | undefined {
+  #stream({ origin, originSerial, stream: id }: Parcel): InboundStream | undefined {
     const { nowMs } = this.context.wheel;
     const known = this.#streams.get(origin);
     if (known?.id === id) return known;
-    if (known && originId < known.originId && nowMs - known.begunAtMs < ECHO_MS) return undefined;
+    if (known && originSerial < known.originSerial && nowMs - known.begunAtMs < ECHO_MS) return undefined;
     while (known?.sequencer.next) this.#skipThrough(known, known.sequencer.next.first - 1);
     const sequencer = new Sequencer<Waiting>(0, (messages, skewMs) => this.deliver(messages, skewMs, false));
-    const stream = { id, originId, begunAtMs: nowMs, sequencer, doubtful: 0 };
+    const stream = { id, originSerial, begunAtMs: nowMs, sequencer, doubtful: 0 };
     this.#streams.set(origin, stream);
     return stream;
   }

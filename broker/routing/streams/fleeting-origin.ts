@@ -1,7 +1,7 @@
 import { oncePerTurn } from '../../../wire/clock.ts';
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
-import { newestSerial } from '../cluster/ids.ts';
+import { highestSerial } from '../cluster/ids.ts';
 import type { Directory } from '../tree/directory.ts';
 import { Batch } from './batch.ts';
 import type { Carrier } from './carrier.ts';
@@ -17,7 +17,7 @@ interface OutboundStream {
   doubtful: number;
   /** As they were when the last number was given. */
   sentAtMs: number;
-  newestId: number;
+  newestSerial: number;
 }
 
 /** The sending end of QoS 0 streams, which are numbered only so that receivers can put them in order. */
@@ -59,22 +59,22 @@ export class FleetingOrigin {
     this.carrier.send({
       ...newParcel(this.context, runs),
       scattered: wheel.nowMs - this.#relayedAtMs < SCATTERED_MS,
-      originId: this.directory.firstId,
+      originSerial: this.directory.firstSerial,
     });
   }
 
   #number(cluster: string, count: number): Stop {
     const sentAtMs = this.context.wheel.nowMs;
-    const newestId = newestSerial(this.directory.members(cluster));
-    const stream = this.#streams.get(cluster) ?? { last: 0, doubtful: 0, sentAtMs, newestId };
+    const newestSerial = highestSerial(this.directory.members(cluster));
+    const stream = this.#streams.get(cluster) ?? { last: 0, doubtful: 0, sentAtMs, newestSerial };
     this.#streams.set(cluster, stream);
     // A new member has missed all so far.
-    if (stream.newestId !== newestId || stream.sentAtMs < this.directory.disruptedAtMs + UNSETTLED_MS) {
+    if (stream.newestSerial !== newestSerial || stream.sentAtMs < this.directory.disruptedAtMs + UNSETTLED_MS) {
       stream.doubtful = stream.last;
     }
-    stream.newestId = newestId;
+    stream.newestSerial = newestSerial;
     stream.sentAtMs = sentAtMs;
     stream.last += count;
-    return { cluster, span: 0, first: stream.last - count + 1, doubtful: stream.doubtful, newestId };
+    return { cluster, span: 0, first: stream.last - count + 1, doubtful: stream.doubtful, newestSerial };
   }
 }

@@ -81,7 +81,7 @@ export class Log {
     this.#numbered.set(cluster, part);
     part.bytes += bytes;
     stream.last += count;
-    return { cluster, span: 0, first: stream.last - count + 1, doubtful: 0, newestId: 0 };
+    return { cluster, span: 0, first: stream.last - count + 1, doubtful: 0, newestSerial: 0 };
   };
 
   /** Writes a parcel of all that was numbered since the last one. `synced` gets the clusters whose stream it begins. */

@@ -10,8 +10,8 @@ export interface Stop extends Leg {
   first: number;
   /** QoS 0 only: numbers up to this one were sent before a broken path was mended, and are not worth a long wait. */
   doubtful: number;
-  /** QoS 0 only: the highest ID among the cluster's members, as far as the origin knew. */
-  newestId: number;
+  /** QoS 0 only: the highest serial among the cluster's members, as far as the origin knew. */
+  newestSerial: number;
 }
 
 /** Consecutive messages that go to the same clusters. Between clusters, the stops are a fan-out tree. */
@@ -27,8 +27,8 @@ export interface Parcel {
   stream: string;
   origin: string;
   originCluster: string;
-  /** QoS 0 only: the ID with which that incarnation first joined its cluster. */
-  originId: number;
+  /** QoS 0 only: the serial with which that incarnation first joined its cluster. */
+  originSerial: number;
   /** By the origin's calendar, which is what its messages expire by. */
   sentAtMs: number;
   /** QoS 1 and 2. */
@@ -42,7 +42,7 @@ export interface Parcel {
   runs: Run[];
 }
 
-export const PASSING_THROUGH: Omit<Stop, keyof Leg> = { first: 0, doubtful: 0, newestId: 0 };
+export const PASSING_THROUGH: Omit<Stop, keyof Leg> = { first: 0, doubtful: 0, newestSerial: 0 };
 /** After a message took another path than the one before it, receivers are told for this long that it may be under way. */
 export const SCATTERED_MS = 10_000;
 
@@ -55,7 +55,7 @@ export function newParcel({ self, limits, calendar }: Context, runs: Run[]): Par
     stream: self.incarnation,
     origin: self.identity,
     originCluster: self.cluster,
-    originId: 0,
+    originSerial: 0,
     sentAtMs: calendar.nowMs,
     reliable: false,
     repair: false,
@@ -66,7 +66,7 @@ export function newParcel({ self, limits, calendar }: Context, runs: Run[]): Par
   };
 }
 
-/** Flags, fan-out, hop limit, the origin's names, ID and time, a table of cluster names, and the runs. */
+/** Flags, fan-out, hop limit, the origin's names, serial and time, a table of cluster names, and the runs. */
 export function encodeParcel(parcel: Parcel): Buffer {
   const out = new ByteWriter();
   out.byte((parcel.reliable ? RELIABLE : 0) | (parcel.repair ? REPAIR : 0) | (parcel.scattered ? SCATTERED : 0));
@@ -75,7 +75,7 @@ export function encodeParcel(parcel: Parcel): Buffer {
   out.text(parcel.stream);
   out.text(parcel.origin);
   out.text(parcel.originCluster);
-  out.varint(parcel.originId);
+  out.varint(parcel.originSerial);
   out.varint(parcel.sentAtMs);
 
   const clusters = new Map<string, number>();
@@ -86,13 +86,13 @@ export function encodeParcel(parcel: Parcel): Buffer {
 
   for (const { stops, count, messages } of parcel.runs) {
     out.varint(stops.length);
-    for (const { cluster, span, first, doubtful, newestId } of stops) {
+    for (const { cluster, span, first, doubtful, newestSerial } of stops) {
       out.varint(clusters.get(cluster) as number);
       out.varint(span);
       out.varint(first);
       if (parcel.reliable) continue;
       out.varint(doubtful);
-      out.varint(newestId);
+      out.varint(newestSerial);
     }
     out.varint(count);
     out.bytes(messages);
@@ -112,7 +112,7 @@ export function decodeParcel(frame: Buffer): Parcel {
     stream: reader.text(),
     origin: reader.text(),
     originCluster: reader.text(),
-    originId: reader.varint(),
+    originSerial: reader.varint(),
     sentAtMs: reader.varint(),
     runs: [],
   };
@@ -128,7 +128,7 @@ export function decodeParcel(frame: Buffer): Parcel {
       const span = reader.varint();
       const first = reader.varint();
       const doubtful = parcel.reliable ? 0 : reader.varint();
-      stops.push({ cluster, span, first, doubtful, newestId: parcel.reliable ? 0 : reader.varint() });
+      stops.push({ cluster, span, first, doubtful, newestSerial: parcel.reliable ? 0 : reader.varint() });
     }
     const count = reader.varint();
     const start = reader.offset;

@@ -27,7 +27,7 @@ export class Directory {
   /** When a path last broke: a cluster was lost, or got another representative. */
   disruptedAtMs = Number.NEGATIVE_INFINITY;
   /** The serial of the ID with which this incarnation first joined its cluster, or 0. */
-  firstId = 0;
+  firstSerial = 0;
   /** That of this broker's own cluster. */
   policy: SitePolicy;
   #current = new Map<string, Replica<ClusterHeader>>();
@@ -124,7 +124,7 @@ export class Directory {
   /** After any change of a header or of the roster. */
   refresh(): void {
     const before = { current: this.#current, via: this.#via };
-    this.firstId ||= serialOf(this.membership.me?.id ?? 0);
+    this.firstSerial ||= serialOf(this.membership.me?.id ?? 0);
     this.#current = this.#newest();
     this.#via = this.#walk();
     for (const cluster of before.via.keys()) {

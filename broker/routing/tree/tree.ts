@@ -199,7 +199,7 @@ export class Tree {
     const { self, warnings } = this.context;
     this.#refusal =
       `the cluster name ${self.cluster} is taken by ${representative} at ${address}, so this site works alone: ` +
-      'give it its own --cluster or, if both are on one LAN, let multicast through';
+      'give it its own --cluster or, if both are on one LAN, let multicast through or pass --peer';
     warnings.warn('name', this.#refusal);
   }
 }

@@ -1,5 +1,6 @@
 import test from 'ava';
 import { simulate } from '../../simulator/world.ts';
+import { noise } from '../../support/telemetry.ts';
 
 const DAY_MS = 24 * 3600 * 1000;
 const RETAIN = { retain: true };
@@ -65,6 +66,8 @@ test('a second subscription to a filter pulls only what has changed', (t) => {
   const { a1, b1 } = world.build({ a: 1, b: 1 });
   for (let number = 0; number < 20; number++) world.publish(a1, `x/${number}`, 'x'.repeat(10_000), 1, RETAIN);
   world.retainedAt(b1);
+  // Until a1 has heard that the subscriber left, it would send the new value live.
+  world.run(100);
   world.publish(a1, 'x/0', 'new', 1, RETAIN);
   const before = world.internet.wanBytes;
   t.true(world.retainedAt(b1).includes('x/0=new'));
@@ -137,6 +140,21 @@ test('an older value that is owed is delivered late, and then the newest again',
   heal();
   world.run(8000);
   t.deepEqual(subscriber.payloads, ['newer', 'older', 'newer']);
+});
+
+test('a restart just after the older value does not leave a subscriber on it', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const subscriber = world.subscriber(b1, 'x', 1, { persistent: true });
+  const heal = world.isolate(b1);
+  world.publish(a1, 'x', 'older', 1, RETAIN);
+  world.publish(b1, 'x', 'newer', 1, RETAIN);
+  heal();
+  world.until(() => subscriber.payloads.includes('older'), 'the older value');
+  b1.kill();
+  b1.start();
+  world.run(3000);
+  t.is(subscriber.payloads.at(-1), 'newer');
 });
 
 test('a deletion crosses a partition that outlasts every timeout, and the value does not come back', (t) => {
@@ -248,7 +266,7 @@ test('a pull ends although a member of the other cluster dies with a backlog', (
   world.subscriber(b1, 'bulk', 1);
   const heal = world.isolate(b1);
   world.run(10_000);
-  for (let count = 0; count < 200; count++) world.publish(a2, 'bulk', 'x'.repeat(50_000));
+  for (let count = 0; count < 200; count++) world.publish(a2, 'bulk', noise(50_000, count));
   world.internet.wan.bytesPerMs = 125;
   heal();
   world.run(10_000);
