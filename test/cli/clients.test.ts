@@ -205,7 +205,7 @@ test.serial('status shows a broker and a manager, readably or as JSON', async (t
   const status = async (server, ...args) => (await run(t, ['status', '-p', server.httpPort, ...args])).stdout;
   const [broker, registry, json] = await Promise.all([status(b1), status(manager), status(b1, '--json')]);
   t.regex(broker, /^broker +b1 of cluster b$/m);
-  t.regex(broker, /^b +a +b1 +b1$/m);
+  t.regex(broker, /^a +- +a1 +a1 +127\.0\.0\.1:\d+, \d+ ms\nb +a +b1 +b1 +-$/m);
   t.regex(registry, /the root is a$/m);
   t.regex(registry, /^b +a +b1 +127\.0\.0\.1:\d+ +yes$/m);
   t.like(JSON.parse(json), { name: 'b1', cluster: 'b', representative: 'b1', members: ['b1'], parent: 'a' });
