@@ -1,0 +1,3 @@
+import quick, { LONG } from '../ava.config.js';
+
+export default { ...quick, files: LONG };
