@@ -6,6 +6,8 @@ import type { Beacon, Beat, ClusterMessage, Join, Member, Roster, Say } from './
 
 /** A member that is heard this long after another asked with its identity is not that one's dead predecessor. */
 const TWIN_MS = 1000;
+/** Longer than it takes to be called by a cluster that names this broker, or for a switch port to start forwarding. */
+const NEWCOMER_S = 60;
 
 /** The representative's side of membership, for one tenure: it admits brokers, watches them and keeps the roster. */
 export class Admissions {
@@ -13,16 +15,24 @@ export class Admissions {
   readonly #heartbeats: HeartbeatTable;
   /** Members whose identity somebody else has asked with, by incarnation. */
   readonly #challenged = new Map<string, { atMs: number; alive: boolean }>();
+  /** By the uptime. Set for a founder until it admits somebody. */
+  #foundedAtS: number | undefined;
 
   constructor(
     private readonly context: Context,
     private readonly say: Say,
     private readonly manager: ManagerAddress,
     private readonly changed: (roster: Roster) => void,
-    { members, highestSerial }: Pick<Roster, 'members' | 'highestSerial'>,
+    { members, highestSerial, founded }: Pick<Roster, 'members' | 'highestSerial'> & { founded: boolean },
   ) {
+    this.#foundedAtS = founded ? context.uptime.nowS : undefined;
     this.#roster = { type: 'roster', tenure: context.newId(), view: 0, highestSerial, manager: null, members };
     this.#heartbeats = new HeartbeatTable(context.wheel, (incarnation) => this.#remove(incarnation, 'is lost'));
+  }
+
+  /** It has only just founded the cluster and is still alone, so it may well have overlooked a running one. */
+  get newcomer(): boolean {
+    return this.#foundedAtS !== undefined && this.context.uptime.secondsSince(this.#foundedAtS) < NEWCOMER_S;
   }
 
   start(): void {
@@ -86,6 +96,7 @@ export class Admissions {
       const id = idOf(Math.max(this.#roster.highestSerial, highestSerial) + 1, reserve);
       logger.info(`${applicant.name} has joined cluster ${self.cluster} with ID ${id}`);
       this.manager.learn(manager);
+      this.#foundedAtS = undefined;
       this.#publish([
         ...others.slice(0, 1),
         ...sortedById([...others.slice(1), { ...applicant, incarnation: sender, id }]),
@@ -128,6 +139,6 @@ export class Admissions {
   #beacon(): Beacon {
     const { tenure, view, members } = this.#roster;
     const { id, identity } = members[0] as Member;
-    return { type: 'beacon', tenure, view, id, identity };
+    return { type: 'beacon', tenure, view, id, identity, newcomer: this.newcomer || undefined };
   }
 }

@@ -14,6 +14,8 @@ export const GROUP_ECHO = 5;
 /** By unicast, to tell a member that multicast does not reach from one that nothing does. */
 export const OWN_PROBE = 6;
 export const OWN_ECHO = 7;
+/** The CRC-32 of the incarnation of each member for which the sender has given up multicast. */
+export const UNREACHED = 8;
 
 export function channelDatagram(kind: number, numbers: number[]): ByteWriter {
   const out = new ByteWriter();

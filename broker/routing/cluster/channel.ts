@@ -2,7 +2,16 @@ import { ByteReader, MalformedError } from '../../../wire/bytes.ts';
 import type { FrameKind } from '../../../wire/frames.ts';
 import type { Network } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
-import { GROUP_ECHO, GROUP_PROBE, NUMBERED, OWN_ECHO, OWN_PROBE, RECEIPT, START } from './channel-datagrams.ts';
+import {
+  GROUP_ECHO,
+  GROUP_PROBE,
+  NUMBERED,
+  OWN_ECHO,
+  OWN_PROBE,
+  RECEIPT,
+  START,
+  UNREACHED,
+} from './channel-datagrams.ts';
 import { ChannelReceiver } from './channel-receiver.ts';
 import { ChannelSender } from './channel-sender.ts';
 import type { Member } from './messages.ts';
@@ -63,6 +72,7 @@ export class Channel {
     else if (kind === OWN_PROBE) this.reach.probedAlone(source);
     else if (kind === GROUP_ECHO) this.reach.echoedGroup(sender);
     else if (kind === OWN_ECHO) this.reach.echoedAlone(sender);
+    else if (kind === UNREACHED) this.reach.fallback.reported(sender, readRest(reader));
     else throw new MalformedError(`a datagram is of the unknown kind ${kind}`);
   }
 

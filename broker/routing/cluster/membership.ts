@@ -1,11 +1,13 @@
 import type { Network } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
-import { HEARTBEAT_MS, HeartbeatTable } from '../../heartbeat/heartbeat-table.ts';
+import { HEARTBEAT_MS } from '../../heartbeat/heartbeat-table.ts';
 import { Admissions } from './admissions.ts';
 import { Applicant } from './applicant.ts';
+import { Beats } from './beats.ts';
 import { sortedById } from './ids.ts';
 import type { ManagerAddress } from './manager-address.ts';
 import type { Beacon, Call, ClusterMessage, Member, Roster, Say } from './messages.ts';
+import { type Claimant, outranks } from './rank.ts';
 import type { Reach } from './reach.ts';
 import { Seeking } from './seeking.ts';
 import { Voice } from './voice.ts';
@@ -37,7 +39,7 @@ export class Membership {
   #state: State = { role: 'offline' };
   /** The tenures that have been asked to admit this broker. */
   readonly #asked = new Set<string>();
-  readonly #heartbeats: HeartbeatTable;
+  readonly #beats: Beats;
   readonly #applicant: Applicant;
   readonly #voice: Voice;
   readonly #say: Say;
@@ -52,7 +54,8 @@ export class Membership {
     this.#say = this.#voice.say;
     this.reach = this.#voice.reach;
     this.#applicant = new Applicant(context, manager);
-    this.#heartbeats = new HeartbeatTable(context.wheel, () => this.#strikeOffFirst());
+    const roster = (): Roster => this.roster as Roster;
+    this.#beats = new Beats(context, this.#say, roster, () => this.#strikeOffFirst());
   }
 
   get role(): Role {
@@ -68,7 +71,7 @@ export class Membership {
   }
 
   get problem(): string | undefined {
-    return this.#state.role === 'refused' ? this.#state.reason : this.reach.problem;
+    return this.#state.role === 'refused' ? this.#state.reason : this.reach.fallback.problem;
   }
 
   /** At the start, and whenever the host's address changes. */
@@ -99,15 +102,14 @@ export class Membership {
         break;
       case 'refused':
         if (nowMs - state.heardAtMs > RETRY_MS) this.seek();
-        else if (nowMs - state.heardAtMs > HEARTBEAT_MS && !this.twin) this.#askForBeacon(state.by);
+        else if (nowMs - state.heardAtMs > HEARTBEAT_MS && !this.twin) this.#beats.askForBeacon(state.by);
         break;
       case 'member':
-        if (this.#heartbeats.suspects.size > 0) this.#beat(true);
-        else if (this.context.wheel.strikes(HEARTBEAT_MS)) this.#beat();
+        this.#beats.tick();
         break;
       case 'electing':
         if (nowMs - state.sinceMs > SUCCESSION_MS) this.#strikeOffFirst();
-        else this.#beat(true);
+        else this.#beats.probe();
         break;
       case 'representative':
         state.admissions.tick();
@@ -145,8 +147,8 @@ export class Membership {
       const restarted = message.identity === first.identity && message.address === first.address;
       if (restarted && sender !== first.incarnation) this.#strikeOffFirst();
     } else if (message.type === 'here') {
-      if (sender === first.incarnation && this.role === 'member') this.#heard(message);
-      else this.#askForBeacon(source);
+      if (sender === first.incarnation && this.role === 'member') this.#beats.heard(message);
+      else this.#beats.askForBeacon(source);
     } else if (sender !== first.incarnation) return;
     else if (message.type === 'leave' && message.id === first.id) this.#strikeOffFirst();
     else if (message.type === 'resign' && message.tenure === this.roster?.tenure) this.#handOver();
@@ -160,7 +162,7 @@ export class Membership {
     if (representative === own || representative === this.me?.lan) return;
     if (state.role === 'seeking') state.seeking.follow(representative);
     else if (state.role === 'representative') state.admissions.greet(representative);
-    else this.#askForBeacon(representative);
+    else this.#beats.askForBeacon(representative);
     const superior = state.role === 'refused' ? state.by : own;
     if (passed || state.role === 'representative' || superior === undefined || superior === representative) return;
     this.#say({ type: 'call', representative, passed: true }, superior);
@@ -179,49 +181,41 @@ export class Membership {
     if (members[0] !== first) this.#elect(members, `${first?.name} represents only when no other can`);
   }
 
-  #heard({ view, probe }: Pick<Beacon, 'view' | 'probe'>): void {
-    this.#heartbeats.heard((this.members[0] as Member).incarnation);
-    if (probe || view > (this.roster as Roster).view) this.#beat();
-  }
-
   #beacon(sender: string, beacon: Beacon, source: string): void {
     const state = this.#state;
     const { nowMs } = this.context.wheel;
     if (state.role === 'member' && beacon.tenure === this.roster?.tenure) {
-      this.#heard(beacon);
+      this.#beats.heard(beacon);
       return;
     }
     if (state.role === 'seeking') state.seeking.heard();
     if (state.role === 'refused') state.heardAtMs = nowMs;
     if (state.role === 'refused' && nowMs - state.askedAtMs < RETRY_MS) return;
     const { location } = this.network;
-    if (location && this.#wouldFollow({ ...beacon, incarnation: sender }, beacon.tenure)) {
+    if (location && this.#wouldFollow({ ...beacon, incarnation: sender })) {
       this.#asked.add(beacon.tenure);
       this.#say(this.#applicant.join(location, beacon.tenure), source);
     } else if (state.role === 'representative' && beacon.tenure !== this.roster?.tenure) state.admissions.greet(source);
   }
 
-  #wouldFollow(
-    { id, identity, incarnation }: Pick<Member, 'id' | 'identity' | 'incarnation'>,
-    tenure: string,
-  ): boolean {
-    const rival = this.role === 'electing' ? this.me : this.members[0];
-    if (!rival) return this.role !== 'offline';
-    // A reserve takes its office back if a handover fails.
-    if (incarnation === rival.incarnation) return tenure !== this.roster?.tenure;
-    if (id !== rival.id) return id < rival.id;
-    return identity === rival.identity ? tenure < (this.roster as Roster).tenure : identity < rival.identity;
+  #wouldFollow(claimant: Claimant): boolean {
+    const state = this.#state;
+    const rival = state.role === 'electing' ? this.me : this.members[0];
+    if (!rival) return state.role !== 'offline';
+    const newcomer = state.role === 'representative' && state.admissions.newcomer;
+    return outranks(claimant, { ...rival, tenure: (this.roster as Roster).tenure, newcomer });
   }
 
   #follow(roster: Roster): void {
     const { self, logger } = this.context;
-    const representative = roster.members[0] as Member;
-    const me = roster.members.find(({ incarnation }) => incarnation === self.incarnation);
-    if (this.role === 'member' && roster.tenure === this.roster?.tenure) {
+    const { tenure, members } = roster;
+    const representative = members[0] as Member;
+    const me = members.find(({ incarnation }) => incarnation === self.incarnation);
+    if (this.role === 'member' && tenure === this.roster?.tenure) {
       if (roster.view <= this.roster.view) return;
       if (me) this.#enter(this.#state, roster);
       else this.seek();
-    } else if (me && this.#asked.has(roster.tenure) && this.#wouldFollow(representative, roster.tenure)) {
+    } else if (me && this.#asked.has(tenure) && this.#wouldFollow({ ...representative, tenure })) {
       if (this.role === 'representative') this.#say({ type: 'call', representative: representative.lan, passed: true });
       if (me.id !== this.me?.id) this.#sayLeaving();
       logger.info(`in cluster ${self.cluster} with ID ${me.id}; the representative is ${representative.name}`);
@@ -242,8 +236,10 @@ export class Membership {
   #found(): void {
     const { location } = this.network;
     if (!location) return;
-    this.context.logger.info(`founding cluster ${this.context.self.cluster}`);
-    this.#represent([this.#applicant.founder(location)]);
+    const { logger, self, situation } = this.context;
+    const cause = `, since none was found on the LAN or at ${situation.peer.join(', ')}`;
+    logger.info(`founding cluster ${self.cluster}${situation.peer.length > 0 ? cause : ''}`);
+    this.#represent([this.#applicant.founder(location)], true);
   }
 
   /** The first on the roster is gone: the representative, or the next in line after it. */
@@ -259,14 +255,15 @@ export class Membership {
     if (mine) this.#represent(members);
     else {
       this.#enter({ role: 'electing', sinceMs: wheel.nowMs }, { ...(this.roster as Roster), members });
-      this.#beat(true);
+      this.#beats.probe();
     }
   }
 
-  #represent(members: Member[]): void {
+  #represent(members: Member[], founded = false): void {
     const changed = (roster: Roster): void => this.#enter(state, roster);
     const admissions = new Admissions(this.context, this.#say, this.manager, changed, {
       members,
+      founded,
       highestSerial: this.#applicant.highestSerial,
     });
     const state: State = { role: 'representative', admissions };
@@ -277,27 +274,17 @@ export class Membership {
     if (state !== this.#state) {
       if (this.#state.role === 'representative') this.#state.admissions.stop();
       if (state.role === 'member') this.#asked.clear();
-      this.#heartbeats.watchOnly([]);
+      this.#beats.stop();
     }
     this.#state = state;
     this.roster = roster;
     if (state.role === 'member') {
-      this.#heartbeats.watchOnly([(this.members[0] as Member).incarnation]);
+      this.#beats.watch();
       this.manager.learn(roster?.manager ?? null);
     }
     this.#applicant.saw(roster?.highestSerial ?? 0);
     this.#voice.follow(this.members);
     this.changed();
-  }
-
-  #beat(probe?: true): void {
-    const { tenure, view, members } = this.roster as Roster;
-    this.#say({ type: 'beat', tenure, view, probe, whom: probe && members[0]?.identity }, members[0]?.lan);
-  }
-
-  /** A representative answers a beat that is not for its tenure with its beacon. */
-  #askForBeacon(lan: string): void {
-    this.#say({ type: 'beat', tenure: '', view: 0 }, lan);
   }
 
   #sayLeaving(): void {

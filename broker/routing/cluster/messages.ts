@@ -34,6 +34,8 @@ const beacon = z.object({
   view: z.int(),
   id: z.int(),
   identity: z.string(),
+  /** From a lone founder, which yields to any representative that is none. */
+  newcomer: z.boolean().optional(),
   probe: z.boolean().optional(),
   whom,
 });

@@ -1,7 +1,7 @@
-import { crc32 } from 'node:zlib';
 import type { Network } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
-import { channelDatagram, GROUP_ECHO, GROUP_PROBE, OWN_ECHO, OWN_PROBE } from './channel-datagrams.ts';
+import { channelDatagram, GROUP_ECHO, GROUP_PROBE, OWN_ECHO, OWN_PROBE, UNREACHED } from './channel-datagrams.ts';
+import { Fallback, markOf } from './fallback.ts';
 import type { Member } from './messages.ts';
 
 /** After this many ticks in which a member echoed by unicast only, it is sent copies... */
@@ -23,34 +23,26 @@ type Path =
  * when it is new or something got lost on it, both ways at once: a member that echoes neither is lost, not deaf.
  */
 export class Reach {
+  readonly fallback: Fallback;
   #paths = new Map<string, { member: Member; path: Path }>();
-  /** Some member has --peer, so nobody counts on multicast. */
-  #expected = false;
-  #logged = false;
+  #reported = '';
 
   constructor(
     private readonly context: Context,
     private readonly network: Network,
-  ) {}
+  ) {
+    this.fallback = new Fallback(context);
+  }
 
   /** The names of the members for which multicast has been given up. */
   get unreached(): string[] {
-    return [...this.#paths.values()].filter(({ path }) => path.state === 'dead').map(({ member }) => member.name);
-  }
-
-  get problem(): string | undefined {
-    const { unreached } = this;
-    if (unreached.length === 0 || this.#expected) return undefined;
-    return (
-      `multicast from this broker does not reach ${unreached.join(', ')}, so it carries on by unicast: ` +
-      'give the LAN an IGMP querier or turn its snooping off, or pass --peer if it has no multicast'
-    );
+    return this.#dead.map(({ name }) => name);
   }
 
   follow(members: readonly Member[]): void {
     const known = this.#paths;
     this.#paths = new Map();
-    this.#expected = members.some(({ hasPeers }) => hasPeers);
+    this.fallback.follow(members);
     for (const member of members) {
       if (member.incarnation === this.context.self.incarnation) continue;
       const path = known.get(member.incarnation)?.path ?? { state: 'doubted', proven: false, misses: 0 };
@@ -92,11 +84,13 @@ export class Reach {
       probed.push(member);
     }
     this.#probeGroup(probed);
-    this.#log();
+    this.#report(retrying);
+    const paths = [...this.#paths.values()];
+    this.fallback.tick(paths.length > 0 && paths.every(({ path }) => path.state === 'works'));
   }
 
   probedInGroup(marks: number[], source: string): void {
-    if (marks.includes(crc32(this.context.self.incarnation))) this.#echo(GROUP_ECHO, source);
+    if (marks.includes(markOf(this.context.self))) this.#echo(GROUP_ECHO, source);
   }
 
   probedAlone(source: string): void {
@@ -129,23 +123,20 @@ export class Reach {
   }
 
   #probeGroup(members: Member[]): void {
-    const marks = members.map(({ incarnation }) => crc32(incarnation));
+    const marks = members.map(markOf);
     if (marks.length > 0) this.network.multicast(channelDatagram(GROUP_PROBE, marks).take());
   }
 
-  #log(): void {
-    const { logger, self } = this.context;
-    const paths = [...this.#paths.values()];
-    if (this.#logged) {
-      if (paths.length === 0 || paths.some(({ path }) => path.state !== 'works')) return;
-      logger.info(`multicast reaches all members of cluster ${self.cluster} again`);
-      this.#logged = false;
-    } else if (paths.some(({ path }) => path.state === 'dead')) {
-      const { problem } = this;
-      if (problem) logger.warn(problem);
-      else logger.info(`cluster ${self.cluster} works by unicast where multicast does not reach`);
-      this.#logged = true;
-    }
+  get #dead(): Member[] {
+    return [...this.#paths.values()].filter(({ path }) => path.state === 'dead').map(({ member }) => member);
+  }
+
+  #report(repeat: boolean): void {
+    const marks = this.#dead.map(markOf);
+    if (String(marks) === this.#reported && !(repeat && marks.length > 0)) return;
+    this.#reported = String(marks);
+    this.fallback.reported(this.context.self.incarnation, marks);
+    if (!this.fallback.expected) this.spread(channelDatagram(UNREACHED, marks).take());
   }
 }
 

@@ -174,6 +174,49 @@ test('the broker that all name restarts without founding, and all restart withou
   world.converge(10_000);
 });
 
+test('a broker that has lost its data, and founds before it is called, unseats nobody', (t) => {
+  for (const size of [2, 4]) {
+    const world = simulate(t, size);
+    const [a1, a2, ...others] = startInTurn(world, subnet(world, size, STAR));
+    a1.kill();
+    a1.wipe();
+    world.run(5000);
+    world.skip(3600_000);
+    const heal = world.isolate(a1);
+    a1.start();
+    world.until(() => a1.status().id === 1, 'the founding');
+    heal();
+    world.converge(5000);
+    t.like(a1.status(), { id: size + 1, representative: 'a2' });
+    for (const host of [a2, ...others]) t.is(linesOf(host, /representative is a1/).length, 1);
+  }
+});
+
+test('a new broker whose switch port is slow to forward unseats nobody, unless that is a reserve', (t) => {
+  for (const representative of [true, false]) {
+    const world = simulate(t);
+    const { a1 } = world.build({ a: 2 }, { representative });
+    a1.kill();
+    world.converge();
+    const a3 = world.host('a3', 'a');
+    const heal = world.isolate(a3);
+    a3.start();
+    world.run(1000);
+    world.skip(30_000);
+    heal();
+    world.converge(2000);
+    world.run(1000);
+    t.like(a3.status(), { id: 3, representative: representative ? 'a2' : 'a3' });
+  }
+});
+
+test('a broker that founds because no peer answers says so', (t) => {
+  const world = simulate(t);
+  const [a1] = subnet(world, 2, () => [2]);
+  startInTurn(world, [a1]);
+  t.deepEqual(linesOf(a1, /founding/), ['founding cluster a, since none was found on the LAN or at a2:7701']);
+});
+
 test('a name that leads to a member is not called again and again', (t) => {
   const world = simulate(t);
   const datagrams = tap(world);
@@ -253,11 +296,17 @@ test('without multicast, large messages cross a LAN that drops, doubles and reor
   for (const subscriber of subscribers) t.true(String(subscriber.payloads) === String(payloads));
 });
 
-for (const [title, drops, unicast] of [
-  ['for all', () => true, ['a2,a3', 'a1,a3', 'a1,a2']],
-  ['for one receiver', (_, to) => to.name === 'a2', ['a2', '', 'a2']],
-  ['for the representative as a sender', (from) => from.name === 'a1', ['a2,a3', '', '']],
-  ['one way between two members', (from, to) => from.name === 'a2' && to.name === 'a3', ['', 'a3', '']],
+for (const [title, drops, unicast, atSecond] of [
+  ['for all', () => true, ['a2,a3', 'a1,a3', 'a1,a2'], 'this broker does not reach a1, a3'],
+  ['for one receiver', (_, to) => to.name === 'a2', ['a2', '', 'a2'], 'a1, a3 does not reach this broker'],
+  ['for the first as a sender', (from) => from.name === 'a1', ['a2,a3', '', ''], 'a1 does not reach this broker, a3'],
+  ['between two others', (from, to) => from.name === 'a3' && to.name === 'a1', ['', '', 'a1'], 'a3 does not reach a1'],
+  [
+    'one way between two members',
+    (from, to) => from.name === 'a2' && to.name === 'a3',
+    ['', 'a3', ''],
+    'this broker does not reach a3',
+  ],
 ]) {
   test(`when multicast stops ${title}, the cluster carries on by unicast, says so, and goes back`, (t) => {
     const world = simulate(t);
@@ -269,21 +318,17 @@ for (const [title, drops, unicast] of [
     traffic.run(2000);
     t.deepEqual(served(), unicast);
     traffic.run(3000);
-    for (const [index, host] of hosts.entries()) {
-      t.is(
-        host.status().problems.filter((problem) => /carries on by unicast/.test(problem)).length,
-        unicast[index] ? 1 : 0,
-      );
-    }
+    for (const host of hosts) t.regex(String(host.status().problems), /^multicast from .* carries on by unicast/);
+    t.true(hosts[1].status().problems[0].startsWith(`multicast from ${atSecond}, so`));
 
     heal();
     traffic.run(6500);
     traffic.verify();
     t.deepEqual(served(), ['', '', '']);
     t.deepEqual(idsOf(hosts), [1, 2, 3]);
-    for (const [index, host] of hosts.entries()) {
+    for (const host of hosts) {
       t.deepEqual(host.status().problems, []);
-      t.is(linesOf(host, /multicast/).length, unicast[index] ? 2 : 0);
+      t.is(linesOf(host, /multicast/).length, 2);
       t.deepEqual(linesOf(host, /lost|gone/), []);
     }
   });
