@@ -30,7 +30,11 @@ const namePattern = text('a cluster name, in which * stands for any text, such a
 
 const rule = z.strictObject({ to: namePattern, via: namePattern });
 
-const localFilter = text('a topic filter, such as plc/#', (value) => isFilter(value) && !isShared(value));
+// MQTT takes a star literally, so such a filter would let out all that it was meant to keep in.
+const localFilter = text(
+  'a topic filter, such as plc/#, with + and # as its wildcards',
+  (value) => isFilter(value) && !isShared(value) && !value.includes('*'),
+);
 
 const origin = text(
   'an origin without a path, such as https://panel.example.com:8443',
@@ -50,7 +54,9 @@ export const brokerSettings = z.strictObject({
   cluster: name.optional().meta({ value: 'NAME', description: 'the cluster to join ("local" without a key)' }),
   name: name.optional().meta({ value: 'NAME', description: "this broker's name (the host's name)" }),
   data: dataDirectory('broker'),
-  manager: endpoint.optional().meta({ value: 'HOST:PORT', description: 'the manager (found on the LAN by mDNS)' }),
+  manager: endpoint(7700)
+    .optional()
+    .meta({ value: 'HOST:PORT', description: 'the manager (found on the LAN by mDNS)' }),
   keyFile,
   address,
   mqttPort: port(1883, 'the port for MQTT clients'),
@@ -90,11 +96,11 @@ export const brokerSettings = z.strictObject({
     description: "the LAN's multicast group (239.255.77.77:7702, or [ff12::7777]:7702 on IPv6)",
   }),
   peer: z
-    .array(endpoint, { error: 'a list of addresses, such as ["10.0.1.5:7701"]' })
+    .array(endpoint(7701), { error: 'a list of addresses, such as ["10.0.1.5:7701"]' })
     .default([])
     .meta({ value: 'HOST:PORT', description: 'a broker of this cluster, where multicast fails (may be repeated)' }),
   advertise: z
-    .array(endpoint, { error: 'a list of addresses, such as ["10.8.0.5:7701", "lte.example.com:7701"]' })
+    .array(endpoint(7701), { error: 'a list of addresses, such as ["10.8.0.5:7701", "lte.example.com:7701"]' })
     .max(8, { error: 'at most 8 addresses' })
     .default([])
     .meta({ value: 'HOST:PORT', description: 'where other sites dial this broker, best first (may be repeated)' }),

@@ -22,13 +22,15 @@ export function port(standard: number, description: string): z.ZodDefault<z.ZodI
 
 export const path = text('a path', (value) => value !== '');
 
-/** Where to dial or send to. */
-export const endpoint = text(
-  'HOST:PORT, such as 192.168.1.10:7700 or [2001:db8::1]:7700',
-  (value) => parseEndpoint(value) !== undefined,
-).refine((value) => namesOneHost(parseEndpoint(value)?.host ?? ''), {
-  error: 'the name or address of one host: not 0.0.0.0, ::, a multicast address or one that starts with fe80',
-});
+/** Where to dial or send to. Errors suggest the port that is usual there. */
+export function endpoint(usualPort: number): z.ZodString {
+  return text(
+    `HOST:PORT, such as 192.168.1.10:${usualPort} or [2001:db8::1]:${usualPort}`,
+    (value) => parseEndpoint(value) !== undefined,
+  ).refine((value) => namesOneHost(parseEndpoint(value)?.host ?? ''), {
+    error: 'the name or address of one host: not 0.0.0.0, ::, a multicast address or one that starts with fe80',
+  });
+}
 
 /** The system would take a name such as `0` or `10.1` for an address. */
 function namesOneHost(host: string): boolean {

@@ -41,6 +41,12 @@ test('a flag beats a variable, which beats the file, which beats the default', (
   t.like(settings, { mqttPort: 3, httpPort: 2, linkPort: 1, fanOut: 3 });
 });
 
+test('an address without a port is refused with the port that is usual for it', (t) => {
+  for (const [flag, port] of Object.entries({ '--manager': 7700, '--peer': 7701, '--advertise': 7701 })) {
+    t.true(refusal(t, [flag, '10.0.1.5']).includes(`such as 192.168.1.10:${port} `), flag);
+  }
+});
+
 test('SKERRY_CONFIG names the file unless --config does, for the manager too', (t) => {
   const environment = { SKERRY_CONFIG: configFile(t, 'port = 1') };
   t.is(read([], environment, managerSchema).port, 1);
@@ -139,6 +145,7 @@ test('one text is a list of one, and a filter keeps its spaces and commas', (t) 
   t.deepEqual(local('["hall 1/#", "a,b"]'), ['hall 1/#', 'a,b']);
   t.regex(refusal(t, ['--config', configFile(t, 'local = "plc/a, plc/b"')]), /has a comma.*\["first", "second"\]/);
   t.regex(refusal(t, ['--config', configFile(t, 'local = ["a", "b/#/c"]')]), /has "b\/#\/c", which must be a topic/);
+  t.regex(refusal(t, ['--local', 'plc/*']), /must be a topic filter.* with \+ and # as its wildcards/);
   t.deepEqual(read(['--local', 'hall 1/#', '--local', 'plc/#']).local, ['hall 1/#', 'plc/#']);
   t.deepEqual(read([], { SKERRY_LOCAL: '["a,b", "plc/#"]' }).local, ['a,b', 'plc/#']);
   t.deepEqual(read([], { SKERRY_PEER: '[::1]:1 127.0.0.1:2' }).peer, ['[::1]:1', '127.0.0.1:2']);
