@@ -1,5 +1,4 @@
 import { isIP } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Endpoint, familyOf, formatEndpoint, isLoopback, parseEndpoint } from '../wire/address.ts';
 import { hostAddresses, type Interface } from '../wire/interfaces.ts';
 import type { Listening } from '../wire/listen.ts';
@@ -46,15 +45,6 @@ export class AdvertisedAddresses {
 
   get ports(): number[] {
     return [...this.#listeners.values()].map(({ endpoint }) => endpoint.port);
-  }
-
-  includes(address: string): boolean {
-    return this.#endpoints().some(({ host }) => host === address);
-  }
-
-  /** Resolves once every name has been answered, or the time is up. */
-  async lookUp(patienceMs: number): Promise<void> {
-    await Promise.race([this.#lookUp(), sleep(patienceMs, undefined, { ref: false })]);
   }
 
   /** Listens until the result is called. A broker without its bound address is in no cluster, and takes no links. */

@@ -14,7 +14,6 @@ const STANDARD_GROUPS: Record<Family, Endpoint> = {
   ipv4: { host: '239.255.77.77', port: 7702 },
   ipv6: { host: 'ff12::7777', port: 7702 },
 };
-const NAMES_PATIENCE_MS = 3000;
 
 /** Keeps a broker on this host's addresses: the bound one, and those of its own that it advertises. */
 export class Attachment {
@@ -33,27 +32,18 @@ export class Attachment {
     this.advertised = new AdvertisedAddresses(advertise, this.resolver, logger);
     this.#group = parseEndpoint(group ?? '');
     const family = this.#group && familyOf(this.#group.host);
-    this.#choice = new AddressChoice(key, address, { family, isAdvertised: (own) => this.advertised.includes(own) });
+    this.#choice = new AddressChoice(key, address, family);
     for (const one of advertise) requireKeyBeyondLoopback(key, '--advertise', parseEndpoint(one)?.host);
     const fixed = address ?? (key === NetworkKey.none ? LOOPBACK : undefined);
     if (fixed && family && family !== familyOf(fixed)) {
       throw new SetupError(`--group ${group} and the address ${fixed} must be both IPv4 or both IPv6: change one`);
     }
+    // A host on several networks is refused before anything is opened.
+    this.#choice.current();
   }
 
   get problems(): string[] {
-    const problem = this.#follower?.problem;
-    return problem === undefined ? this.advertised.problems : [problem];
-  }
-
-  /** Throws if the host is on several networks, and not even the advertised names tell which is the LAN. */
-  async choose(): Promise<void> {
-    try {
-      this.#choice.current();
-    } catch {
-      await this.advertised.lookUp(NAMES_PATIENCE_MS);
-      this.#choice.current();
-    }
+    return [this.#follower?.problem ?? [], this.advertised.problems].flat();
   }
 
   /** `bound` is called with each address that the network is bound to, and its result when that is given up. */
@@ -77,6 +67,5 @@ export class Attachment {
 
   stop(): void {
     this.#follower?.stop();
-    this.resolver.close();
   }
 }

@@ -54,7 +54,9 @@ export class HostNetwork implements Network {
       throw error;
     });
     this.#sockets = sockets;
-    this.#destinations = new Destinations(host, this.resolver, (datagram, to) => sockets.send(datagram, to));
+    this.#destinations = new Destinations(host, this.resolver, (address, reason) =>
+      this.logger.warn(`cannot send to ${address} (${reason}): check --peer and --address`),
+    );
     this.#move({
       address: formatEndpoint(links.endpoint),
       lan: formatEndpoint({ host, port: sockets.port }),
@@ -88,7 +90,8 @@ export class HostNetwork implements Network {
   }
 
   unicast(payload: Buffer, lan: string): void {
-    this.#destinations?.send(this.seal.close(payload), lan);
+    const datagram = this.seal.close(payload);
+    for (const endpoint of this.#destinations?.of(lan) ?? []) this.#sockets?.send(datagram, endpoint);
   }
 
   dial(address: string, outcome: DialOutcome): () => void {

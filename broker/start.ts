@@ -43,9 +43,8 @@ export interface RunningBroker extends Endpoints {
 export function startBroker(settings: BrokerSettings, logger: Logger): Promise<RunningBroker> {
   return Teardown.guard(async (teardown) => {
     const keys = new Keyring(settings.keyFile);
-    const attachment = new Attachment(settings, keys.first, logger);
     checkKey(settings, keys.first);
-    await attachment.choose();
+    const attachment = new Attachment(settings, keys.first, logger);
     const bridges = await planBridges(settings.bridges, logger);
 
     const directory = openDataDirectory(settings.data, 'broker', MIGRATIONS);

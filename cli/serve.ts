@@ -7,7 +7,6 @@ import { describeStrayVariables } from './settings/stray-variables.ts';
 import { stopSignal } from './stop-signal.ts';
 
 const STOP_TIMEOUT_MS = 15_000;
-const LOOK_UP_GRACE_MS = 500;
 
 interface Running {
   reload(): void;
@@ -39,11 +38,4 @@ export async function serve(level: LogLevel, start: (logger: Logger) => Promise<
   running = await start(logger);
   await asked;
   await running.stop();
-  setTimeout(abandonLookUps, LOOK_UP_GRACE_MS, stopping.reason).unref();
-}
-
-/** Even `process.exit` waits for a look-up at a dead name server. The signal's own action does not. */
-function abandonLookUps(signal: NodeJS.Signals): void {
-  if (!process.getActiveResourcesInfo().includes('GetAddrInfoReqWrap')) return;
-  process.removeAllListeners(signal).kill(process.pid, signal);
 }

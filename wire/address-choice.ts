@@ -9,13 +9,6 @@ export function requireKeyBeyondLoopback(key: NetworkKey, flag: string, host: st
   throw new SetupError(`${flag} ${host} is beyond loopback, which needs a network key: ${MAKE_A_KEY}`);
 }
 
-/** What the other settings say about the address. */
-export interface Hints {
-  family?: Family | undefined;
-  /** Whether other sites are told to dial it, as they are a way out of the site. */
-  isAdvertised?(address: string): boolean;
-}
-
 interface Candidate extends Interface {
   /** How much speaks against its being the LAN. */
   rank: number;
@@ -23,12 +16,14 @@ interface Candidate extends Interface {
 
 /** Picks the address for traffic between brokers, and follows it as the host's network comes, goes and changes. */
 export class AddressChoice {
+  /** Set while another card, which came up later, is as likely to be the LAN as the one in use. */
+  doubt: string | undefined;
   #chosen: Candidate | undefined;
 
   constructor(
     private readonly key: NetworkKey,
     private readonly wanted: string | undefined,
-    private readonly hints: Hints = {},
+    private readonly family?: Family,
     private readonly list: () => Interface[] = hostAddresses,
   ) {
     requireKeyBeyondLoopback(key, '--address', wanted);
@@ -49,24 +44,14 @@ export class AddressChoice {
   /** What there is to wait for, when there is no address. */
   get missing(): string {
     const awaited = this.#chosen?.name ?? this.wanted;
-    const kind = this.hints.family?.replace('ip', 'IP') ?? 'network';
+    const kind = this.family?.replace('ip', 'IP') ?? 'network';
     return awaited ? `${awaited} is not up on this host` : `this host has no ${kind} address`;
   }
 
   /** The best first. */
   #candidates(): Candidate[] {
-    const all = this.list().filter(({ loopback }) => !loopback);
-    const advertised = all.filter(({ address }) => this.hints.isAdvertised?.(address));
-    const rankOf = ({ name, address, pointToPoint }: Interface): number => {
-      const ipv6 = familyOf(address) === 'ipv6';
-      // Any card has an IPv6 address for other sites to dial, so that says nothing against its IPv4 one.
-      const leadsOut = advertised.some((one) => one.name === name && (ipv6 || familyOf(one.address) === 'ipv4'));
-      // Each outweighs all after it. A link-local address is what a card gives itself when nothing else does.
-      const drawbacks = [isLinkLocal(address), pointToPoint, leadsOut, ipv6];
-      return drawbacks.reduce((rank, drawback) => 2 * rank + Number(drawback ?? false), 0);
-    };
-    return all
-      .filter(({ address }) => familyOf(address) === (this.hints.family ?? familyOf(address)))
+    return this.list()
+      .filter(({ address, loopback }) => !loopback && familyOf(address) === (this.family ?? familyOf(address)))
       .map((one) => ({ ...one, rank: rankOf(one) }))
       .sort((a, b) => a.rank - b.rank || Number(a.shortLived ?? false) - Number(b.shortLived ?? false));
   }
@@ -84,13 +69,21 @@ export class AddressChoice {
     const equals = real.filter(({ rank }) => rank === first?.rank);
     // No tunnel leads to a LAN, so one is as good as another.
     const inDoubt = !first?.pointToPoint && equals.some(({ name }) => name !== first?.name);
+    const choices = equals.map(({ name, address }) => `${address} (${name})`).join(', ');
+    const doubt = `this host is on several networks: pass --address with one of ${choices}`;
     const kept = this.#kept(real);
     const before = kept ?? (this.#chosen?.pointToPoint ? undefined : this.#chosen);
+    this.doubt = inDoubt && kept ? `using ${kept.address}, which came up first, but ${doubt}` : undefined;
     // Interfaces come up in any order, so what was taken for want of a better one gives way. A card that is down is
     // waited for: on another, this broker would found a second cluster of its name.
     if (before) return first && !inDoubt && first.rank < before.rank ? first : kept;
-    if (!inDoubt) return first;
-    const choices = equals.map(({ name, address }) => `${address} (${name})`).join(', ');
-    throw new SetupError(`this host is on several networks: pass --address with one of ${choices}`);
+    if (inDoubt) throw new SetupError(doubt);
+    return first;
   }
+}
+
+/** Each drawback outweighs all after it. A link-local address is what a card gives itself when nothing else does. */
+function rankOf({ address, pointToPoint = false }: Interface): number {
+  const drawbacks = [isLinkLocal(address), pointToPoint, familyOf(address) === 'ipv6'];
+  return drawbacks.reduce((rank, drawback) => 2 * rank + Number(drawback), 0);
 }

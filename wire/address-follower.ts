@@ -9,7 +9,7 @@ export type Binder = (host: string) => Promise<() => void>;
 
 /** Keeps a program's sockets open on whatever address the host has now. */
 export class AddressFollower {
-  /** Why no sockets are open. */
+  /** Why no sockets are open, or why they may be on the wrong card. */
   problem: string | undefined;
   #host: string | undefined;
   #unbind: (() => void) | undefined;
@@ -46,7 +46,7 @@ export class AddressFollower {
 
   async #follow(): Promise<void> {
     const host = this.choice.current();
-    if (host !== undefined && host === this.#host) return;
+    if (host !== undefined && host === this.#host) return this.#report(this.choice.doubt);
     const moved = this.#host !== undefined || this.problem !== undefined;
     this.#release();
     if (host === undefined)
@@ -64,8 +64,8 @@ export class AddressFollower {
     this.#host = undefined;
   }
 
-  #report(problem: string): void {
-    if (problem !== this.problem) this.logger.warn(problem);
+  #report(problem: string | undefined): void {
+    if (problem && problem !== this.problem) this.logger.warn(problem);
     this.problem = problem;
   }
 }

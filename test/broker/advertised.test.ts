@@ -48,13 +48,13 @@ test("only the host's own addresses are listened on, each for as long as it is t
     open.push(address);
     return { endpoint, close: () => open.splice(open.indexOf(address), 1) };
   };
-  await advertised.lookUp(1000);
   const stop = await advertised.follow({ bound: { host: '10.0.0.2', port: 7701 }, listen });
-  t.deepEqual(open, ['10.8.0.5 7701', '2001:db8::5 7801', '10.0.0.2 443']);
+  await until(() => open.length === 3, 'the name');
+  t.deepEqual(open, ['10.8.0.5 7701', '10.0.0.2 443', '2001:db8::5 7801']);
 
   own = ['10.0.0.2', '10.9.0.5', '2001:db8::5'];
   await until(() => open.includes('10.9.0.5 7701'), 'the new address');
-  t.deepEqual(open, ['2001:db8::5 7801', '10.0.0.2 443', '10.9.0.5 7701']);
+  t.deepEqual(open, ['10.0.0.2 443', '2001:db8::5 7801', '10.9.0.5 7701']);
   stop();
   t.deepEqual(open, []);
 });

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { get } from 'node:http';
 import { text } from 'node:stream/consumers';
 import test from 'ava';
+import { makeCertificates } from '../support/certificates.ts';
 import { createNetwork, run, skerry, toFlags, untilFormed } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
 import { dualStackHost, ipv6Host, ownNames, routeIpv6 } from './addressing.ts';
@@ -103,6 +104,27 @@ test('listeners on :: take both families, and guard them alike', async (t) => {
   await t.throwsAsync(connectClient(t, from(neighbour, broker, host.address), { username: 'ann', password: 'no' }));
   await broker.waitFor(new RegExp(` ${neighbour.address}`));
   t.notRegex(broker.output, /::ffff:/);
+});
+
+test('with --tls-only, only TLS is within reach over either family', async (t) => {
+  const lab = createLab(t);
+  const site = routeIpv6(lab, lab.site('a'));
+  const [host, neighbour] = [dualStackHost(site), dualStackHost(site)];
+  const network = await createNetwork(t);
+  const { cert, key } = makeCertificates(network.directory);
+  const tls = { tlsOnly: true, tlsCert: cert, tlsKey: key, wsPort: 9001, wssPort: 9002, allowAnonymous: true };
+  for (const [mqttAddress, addresses] of [
+    ['::', [host.address, host.address6]],
+    [host.address6, [host.address6]],
+  ]) {
+    const broker = await network.broker('a1', { host, mqttAddress, ...tls });
+    for (const address of addresses) {
+      for (const port of [1883, 9001]) await t.throwsAsync(neighbour.dial(port, address), { message: /ECONNREFUSED/ });
+      for (const port of [8883, 9002]) (await neighbour.dial(port, address)).destroy();
+    }
+    t.is((await run(t, ['pub', '--host', 'localhost', 'a', 'b'], { host })).code, 0);
+    await broker.kill();
+  }
 });
 
 test('a broker on ::1 needs no users, and is reached under every name for it', async (t) => {

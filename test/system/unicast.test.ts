@@ -1,6 +1,7 @@
 import test from 'ava';
 import { createNetwork, run, toFlags, untilFormed } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
+import { ownNames } from './addressing.ts';
 import { createLab } from './lab.ts';
 import { startSteadyTraffic } from './steady-traffic.ts';
 
@@ -51,7 +52,7 @@ test('when multicast stops, the cluster carries on by unicast, says so, and goes
   heal();
   await untilServing(0, 'the return to multicast');
   await traffic.verify();
-  t.deepEqual((await origin.status()).problems, []);
+  await until(async () => (await statusesOf(brokers)).every(({ problems }) => problems.length === 0), 'no problems');
 });
 
 test('a subnet without multicast forms a cluster from one address, and outlives the broker there', async (t) => {
@@ -85,4 +86,37 @@ test('a peer beyond loopback is refused without a key', async (t) => {
   const { code, stderr } = await run(t, ['broker', ...toFlags({ data, peer: `${peer}:7701` })], { host: site.host() });
   t.not(code, 0);
   t.true(stderr.includes(`--peer ${peer} is beyond loopback, which needs a network key`), stderr);
+});
+
+test('brokers on one machine find each other by one list of peers, with no key and no common group', async (t) => {
+  const host = createLab(t).site('a').host();
+  const network = await createNetwork(t);
+  const peer = ['localhost:7711', 'localhost:7712', '127.0.0.1:7713', '[::1]:7711'];
+  const common = { host, keyFile: undefined, peer, mqttPort: 0, httpPort: 0 };
+  const brokers = await Promise.all(
+    [1, 2, 3].map((n) => network.broker(`a${n}`, { ...common, linkPort: 7710 + n, group: `239.255.77.${n}:772${n}` })),
+  );
+  await untilFormed(brokers);
+  const traffic = await startSteadyTraffic(t, brokers[0], [brokers[1]]);
+  await traffic.flow(500);
+  await traffic.verify();
+  for (const broker of brokers) {
+    t.deepEqual((await broker.status()).problems, []);
+    t.is(broker.output.match(/cannot send to \[::1\]:7711 \(this broker is on 127.0.0.1/g).length, 1);
+  }
+});
+
+test('hosts that share one list of names form a cluster, and a name that leads nowhere holds up none', async (t) => {
+  const site = createLab(t).site('a');
+  const network = await createNetwork(t);
+  const hosts = [site.host(), site.host(), site.host()];
+  dropMulticast(hosts);
+  // As on Debian, a host's own name is on loopback.
+  for (const own of hosts)
+    ownNames(t, own, ...hosts.map((host, n) => `${host === own ? '127.0.1.1' : host.address} h${n}`));
+  const peer = ['dead1:7701', 'dead2:7701', 'h0:7701', 'h1:7701', 'h2:7701'];
+  const first = await network.broker('a1', { host: hosts[0], peer });
+  const others = await Promise.all([1, 2].map((n) => network.broker(`a${n + 1}`, { host: hosts[n], peer })));
+  await untilFormed([first, ...others]);
+  for (const status of await statusesOf(others)) t.like(status, { representative: 'a1', problems: [] });
 });

@@ -5,12 +5,12 @@ import { sandbox } from '../support/running.ts';
 
 function host(t, addresses, wanted) {
   const list = () => Object.entries(addresses).map(([name, address]) => ({ name, address }));
-  return new AddressChoice(NetworkKey.read(sandbox(t).keyFile), wanted, {}, list);
+  return new AddressChoice(NetworkKey.read(sandbox(t).keyFile), wanted, undefined, list);
 }
 
 test('without a key the address is loopback, and any other is refused with the command that makes a key', (t) => {
   t.is(
-    new AddressChoice(NetworkKey.none, undefined, {}, () => [{ name: 'eth0', address: '10.0.0.2' }]).current(),
+    new AddressChoice(NetworkKey.none, undefined, undefined, () => [{ name: 'eth0', address: '10.0.0.2' }]).current(),
     '127.0.0.1',
   );
   t.throws(() => new AddressChoice(NetworkKey.none, '10.0.0.2'), { message: /needs a network key.*skerry keygen/ });
@@ -44,31 +44,38 @@ test('the choice waits for its card, follows its address, and is not swayed by a
 });
 
 /** `cards` is a list that the test may change. */
-function choiceAmong(t, cards, hints = {}, wanted = undefined) {
-  return new AddressChoice(NetworkKey.read(sandbox(t).keyFile), wanted, hints, () => cards);
+function choiceAmong(t, cards, family = undefined, wanted = undefined) {
+  return new AddressChoice(NetworkKey.read(sandbox(t).keyFile), wanted, family, () => cards);
 }
 
 const lan = { name: 'eth0', address: '10.0.0.2' };
 const lan6 = { name: 'eth0', address: '2001:db8::2' };
 const modem = { name: 'eth1', address: '192.168.8.100' };
 const tunnel = { name: 'wg0', address: '10.8.0.5', pointToPoint: true };
-const advertising = (...cards) => ({ isAdvertised: (address) => cards.some((card) => card.address === address) });
 
-test('tunnels and advertised cards raise no doubt while one card remains', (t) => {
-  t.is(choiceAmong(t, [tunnel, modem, lan], advertising(modem)).current(), lan.address);
-  t.is(choiceAmong(t, [tunnel, lan6, lan], advertising(lan)).current(), lan.address);
-  t.is(choiceAmong(t, [modem, lan6], advertising(modem)).current(), lan6.address);
-  for (const hints of [advertising(modem, lan), advertising(lan6)]) {
-    t.throws(() => choiceAmong(t, [tunnel, modem, lan, lan6], hints).current(), {
-      message: /one of 192.168.8.100 \(eth1\), 10.0.0.2 \(eth0\)$/,
-    });
-  }
+test('a tunnel raises no doubt, but a modem that looks like a card does', (t) => {
+  t.is(choiceAmong(t, [tunnel, lan6, lan]).current(), lan.address);
+  t.throws(() => choiceAmong(t, [tunnel, modem, lan, lan6]).current(), {
+    message: /one of 192.168.8.100 \(eth1\), 10.0.0.2 \(eth0\)$/,
+  });
+});
+
+test('a card that comes up later moves nothing, and is named as a doubt while it is there', (t) => {
+  const cards = [modem];
+  const choice = choiceAmong(t, cards);
+  choice.current();
+  cards.push(lan);
+  t.is(choice.current(), modem.address);
+  t.regex(choice.doubt, /^using 192.168.8.100, .* one of 192.168.8.100 \(eth1\), 10.0.0.2 \(eth0\)$/);
+  cards.pop();
+  choice.current();
+  t.is(choice.doubt, undefined);
 });
 
 test('whatever came up first gives way to the LAN, which is then waited for when it goes down', (t) => {
   const cards = [];
-  const choice = choiceAmong(t, cards, advertising(modem));
-  for (const card of [tunnel, modem, lan6, lan]) {
+  const choice = choiceAmong(t, cards);
+  for (const card of [tunnel, lan6, lan]) {
     cards.push(card);
     t.is(choice.current(), card.address);
   }
@@ -94,9 +101,9 @@ test('with only IPv6 a lasting address is taken, and followed when the site is r
 });
 
 test("the group's family decides on a host that has both, and a given address keeps its own", (t) => {
-  t.is(choiceAmong(t, [lan, lan6], { family: 'ipv6' }).current(), lan6.address);
+  t.is(choiceAmong(t, [lan, lan6], 'ipv6').current(), lan6.address);
   const cards = [lan, lan6];
-  const given = choiceAmong(t, cards, {}, lan6.address);
+  const given = choiceAmong(t, cards, undefined, lan6.address);
   t.is(given.current(), lan6.address);
   cards.pop();
   t.is(given.current(), undefined);

@@ -8,13 +8,13 @@ import { parseEndpoint } from '../../wire/address.ts';
 import { Destinations } from '../../wire/destinations.ts';
 import { NetworkKey } from '../../wire/key.ts';
 import { Keyring } from '../../wire/keyring.ts';
+import { systemResolve } from '../../wire/look-ups.ts';
 import { Resolver } from '../../wire/resolver.ts';
 import { SecureStreams } from '../../wire/secure-streams.ts';
 import { until } from '../support/wait.ts';
 import { keyringOf } from './keyrings.ts';
 
 const never = () => new Promise(() => {});
-const nothing = async () => [];
 
 /** Waits for a look-up, whose own timers do not keep a process alive. */
 async function settled(promise) {
@@ -29,33 +29,26 @@ function dial(streams, address) {
   });
 }
 
-test('a name is looked up anew each time, but never twice at once', async (t) => {
+const failing = (code) => () => Promise.reject(Object.assign(new Error(), { code }));
+
+test('a name is looked up anew each time', async (t) => {
   let asked = 0;
-  const resolver = new Resolver(async () => [`10.0.0.${++asked}`], nothing);
-  const together = await Promise.all([resolver.resolve('a.test'), resolver.resolve('a.test')]);
-  t.deepEqual(
-    together.flatMap(({ addresses }) => addresses),
-    ['10.0.0.1', '10.0.0.1'],
-  );
-  t.deepEqual((await resolver.resolve('a.test')).addresses, ['10.0.0.2']);
+  const resolver = new Resolver(async () => [`10.0.0.${++asked}`]);
+  for (const address of ['10.0.0.1', '10.0.0.2'])
+    t.deepEqual(await resolver.resolve('a.test'), { addresses: [address] });
 });
 
-test('dead names hold two threads at most, and no other name waits for them', async (t) => {
-  const asked = [];
-  const resolver = new Resolver(
-    (name) => asked.push(name) && never(),
-    async (name) => (name === 'live.test' ? ['10.0.0.1'] : []),
-  );
-  for (let dial = 0; dial < 100; dial++) resolver.resolve(`dead${dial % 10}.test`);
-  t.deepEqual((await settled(resolver.resolve('live.test'))).addresses, ['10.0.0.1']);
-  t.deepEqual(asked, ['dead0.test', 'dead1.test']);
+test('the addresses of last time are used while the name server is silent or down, but not once it denies the name', async (t) => {
+  const answers = [async () => ['10.0.0.1'], never, failing('EAI_AGAIN'), failing('ENOTFOUND')];
+  const resolver = new Resolver(() => answers.shift()());
+  for (const addresses of [['10.0.0.1'], ['10.0.0.1'], ['10.0.0.1'], []]) {
+    t.deepEqual((await settled(resolver.resolve('a.test'))).addresses, addresses);
+  }
 });
 
-test('while the name server is silent, the addresses of last time are used', async (t) => {
-  const answers = [Promise.resolve(['10.0.0.1']), never()];
-  const resolver = new Resolver(() => answers.shift(), never);
-  await resolver.resolve('a.test');
-  t.deepEqual((await settled(resolver.resolve('a.test'))).addresses, ['10.0.0.1']);
+test('the system is asked from another process', async (t) => {
+  const together = Promise.all(['127.0.0.1', '127.0.0.1', '127.0.0.2'].map(systemResolve));
+  t.deepEqual(await settled(together), [['127.0.0.1'], ['127.0.0.1'], ['127.0.0.2']]);
 });
 
 test('a name connects by whichever address answers, and fails only when all have', async (t) => {
@@ -78,7 +71,7 @@ test('a name connects by whichever address answers, and fails only when all have
     none: ['127.0.0.3', '127.0.0.4'],
     blocked: ['0.0.0.0'],
   };
-  const streams = new SecureStreams(keys, () => {}, new Resolver(async (name) => names[name], nothing));
+  const streams = new SecureStreams(keys, () => {}, new Resolver(async (name) => names[name]));
   t.is(await dial(streams, `some:${port}`), 'connected');
   await until(() => silentOneLeft, 'the other attempt to be given up');
   t.is(await dial(streams, `none:${port}`), 'ECONNREFUSED');
@@ -86,40 +79,40 @@ test('a name connects by whichever address answers, and fails only when all have
 });
 
 test('without a key, no name but localhost is looked up or dialled', async (t) => {
-  const streams = new SecureStreams(new Keyring(undefined), () => {}, new Resolver(async () => [t.fail()], nothing));
+  const streams = new SecureStreams(new Keyring(undefined), () => {}, new Resolver(async () => [t.fail()]));
   t.is(await dial(streams, 'a.test:7701'), 'it is not an address that may be dialled');
 });
 
 function destinationsOn(own, lookUp) {
-  const sent = [];
-  const transmit = (datagram, { host, port }) => sent.push(`${datagram} ${host} ${port}`);
-  return Object.assign(new Destinations(own, new Resolver(lookUp, nothing), transmit), { sent });
+  const unusable = [];
+  const destinations = new Destinations(own, new Resolver(lookUp), (...report) => unusable.push(report.join(': ')));
+  return { unusable, of: (address) => destinations.of(address).map(({ host, port }) => `${host} ${port}`) };
 }
 
-test("datagrams for a name wait for it, go to each address of the socket's family, and follow a change", async (t) => {
+test("datagrams for a name go to each address of the socket's family, and follow a change", async (t) => {
   let addresses = ['10.0.0.3', 'fd00::3', '10.0.0.4', '239.1.1.1'];
   let lookUps = 0;
-  const destinations = destinationsOn('10.0.0.2', async () => ++lookUps && addresses);
-  destinations.send('first', 'peer.test:7701');
+  const { of } = destinationsOn('10.0.0.2', async () => ++lookUps && addresses);
+  of('peer.test:7701');
   await nextTurn();
-  t.deepEqual(destinations.sent, ['first 10.0.0.3 7701', 'first 10.0.0.4 7701']);
+  t.deepEqual(of('peer.test:7701'), ['10.0.0.3 7701', '10.0.0.4 7701']);
   addresses = ['10.0.0.5'];
-  await until(() => {
-    destinations.send('next', 'peer.test:7701');
-    return destinations.sent.includes('next 10.0.0.5 7701');
-  }, 'the new address');
+  await until(() => String(of('peer.test:7701')) === '10.0.0.5 7701', 'the new address');
   t.is(lookUps, 2);
 });
 
-test('datagrams for what cannot be reached are dropped, and from loopback none leaves it', async (t) => {
-  const onLan = destinationsOn('fd00::2', () => Promise.reject(Object.assign(new Error(), { code: 'ENOTFOUND' })));
+test('what datagrams cannot reach is reported once, and from loopback none leaves it', async (t) => {
+  const onLan = destinationsOn('fd00::2', failing('ENOTFOUND'));
   const onLoopback = destinationsOn('127.0.0.1', async () => [t.fail()]);
-  for (const address of ['', 'a.test:1', '10.0.0.3:1', '[fd00::3]:0', '[:::]:1', '[fd00:0::3]:1', 'localhost:1']) {
-    for (const destinations of [onLan, onLoopback]) destinations.send('x', address);
-  }
+  const addresses = ['', 'a.test:1', '10.0.0.3:1', '[fd00::3]:0', '[:::]:1', '[fd00:0::3]:1', 'localhost:1'];
+  for (const { of } of [onLan, onLoopback]) addresses.forEach(of);
   await nextTurn();
-  t.deepEqual(onLan.sent, ['x fd00::3 1', 'x ::1 1']);
-  t.deepEqual(onLoopback.sent, ['x 127.0.0.1 1']);
+  t.deepEqual(addresses.flatMap(onLan.of), ['fd00::3 1', '::1 1']);
+  t.deepEqual(addresses.flatMap(onLoopback.of), ['127.0.0.1 1']);
+  t.deepEqual(onLan.unusable, [
+    '10.0.0.3:1: this broker is on fd00::2, from where it cannot be reached',
+    'a.test:1: ENOTFOUND',
+  ]);
 });
 
 test('an IPv6 address has one spelling, and needs brackets only beside a port', (t) => {

@@ -6,6 +6,7 @@ import { connect as connectSecurely, createSecureContext, type SecureContext } f
 import { createWebSocketStream, WebSocket } from 'ws';
 import { type Endpoint, withoutBrackets } from '../../../wire/address.ts';
 import { SetupError } from '../../../wire/errors.ts';
+import { socketLookUp } from '../../../wire/look-ups.ts';
 import type { BridgeSettings } from './settings.ts';
 
 const PORTS: Record<string, number> = { 'mqtt:': 1883, 'mqtts:': 8883, 'ws:': 80, 'wss:': 443 };
@@ -68,7 +69,8 @@ export function readSecrets(bridge: BridgeSettings): Secrets {
 /** The `mqtt` package would open these too, but knows neither IPv6 nor ALPN for WebSocket, and hides the TCP socket. */
 export function openTransport(bridge: BridgeSettings, { tls }: Secrets, reached: () => void): Transport {
   const { host, port } = endpointOf(bridge);
-  const tcp = connect({ host, port, noDelay: true, autoSelectFamilyAttemptTimeout: ATTEMPT_MS });
+  const inTurn = { lookup: socketLookUp, autoSelectFamily: true, autoSelectFamilyAttemptTimeout: ATTEMPT_MS };
+  const tcp = connect({ host, port, noDelay: true, ...inTurn });
   const socket = tls
     ? connectSecurely({
         socket: tcp,

@@ -3,10 +3,11 @@ import { Agent as HttpsAgent } from 'node:https';
 import { isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { type Clock, systemClock } from '../../../../wire/clock.ts';
-import { Names, type Resolve, systemResolve } from '../../../../wire/names.ts';
+import { type Resolve, systemResolve } from '../../../../wire/look-ups.ts';
 import { AllowList } from './allow-list.ts';
 import { CallError, type CallFailure } from './call-error.ts';
 import { type Answer, exchange } from './exchange.ts';
+import { Names } from './names.ts';
 import { nameRefusal, type Requester, type Rules, refusal } from './policy.ts';
 import { parseTarget, type Target } from './target.ts';
 

@@ -1,24 +1,15 @@
-import { lookup } from 'node:dns/promises';
-import type { Clock } from './clock.ts';
-import { Recent } from './recent.ts';
+import type { Clock } from '../../../../wire/clock.ts';
+import type { Resolve } from '../../../../wire/look-ups.ts';
+import { Recent } from '../../../../wire/recent.ts';
+import type { Resolution } from '../../../../wire/resolver.ts';
 
 const FRESH_MS = 30_000;
 const FAILURE_FRESH_MS = 5000;
 const REMEMBERED_MS = 24 * 3_600_000;
 const SLOW_MS = 1000;
-/** A look-up holds one of Node's four pool threads until it ends. Files and password hashes need the others. */
+/** A look-up holds a thread until it ends, and callers choose these names. Links between sites need the other threads. */
 const AT_ONCE = 2;
 const MAX_PENDING = 10_000;
-
-export type Resolve = (name: string) => Promise<string[]>;
-
-export const systemResolve: Resolve = async (name) => (await lookup(name, { all: true })).map(({ address }) => address);
-
-export interface Resolution {
-  addresses: string[];
-  /** Why the last look-up gave none. */
-  failure?: string;
-}
 
 interface Known extends Resolution {
   freshUntilMs: number;
@@ -43,22 +34,8 @@ export class Names {
   async resolve(name: string): Promise<Resolution> {
     const known = this.#known.get(name);
     if (known && known.freshUntilMs > this.clock.nowMs()) return known;
-    const pending = this.renew(name);
+    const pending = this.#pending.get(name) ?? this.#enqueue(name, known);
     return known?.addresses.length ? known : pending;
-  }
-
-  /** Looks a name up however fresh it is, or joins the look-up that is under way. */
-  renew(name: string): Promise<Resolution> {
-    return this.#pending.get(name) ?? this.#enqueue(name);
-  }
-
-  last(name: string): string[] {
-    return this.#known.get(name)?.addresses ?? [];
-  }
-
-  /** Takes addresses that were found in another way. */
-  learn(name: string, addresses: string[]): void {
-    this.#known.set(name, { addresses, freshUntilMs: 0, slow: this.#known.get(name)?.slow ?? false });
   }
 
   /** Drops the look-ups that have not started. Those who wait for them are not answered. */
@@ -67,11 +44,11 @@ export class Names {
     this.#lines.slow.length = 0;
   }
 
-  async #enqueue(name: string): Promise<Resolution> {
+  async #enqueue(name: string, known: Known | undefined): Promise<Resolution> {
     if (this.#pending.size >= MAX_PENDING) return { addresses: [], failure: 'too many names are being looked up' };
-    const line = this.#known.get(name)?.slow ? 'slow' : 'quick';
+    const line = known?.slow ? 'slow' : 'quick';
     const pending = new Promise<void>((start) => this.#lines[line].push(start)).then(async () => {
-      const resolution = this.#known.set(name, await this.#ask(name));
+      const resolution = this.#known.set(name, await this.#ask(name, known));
       this.#pending.delete(name);
       this.#running[line]--;
       this.#startNext();
@@ -91,7 +68,7 @@ export class Names {
     start();
   }
 
-  async #ask(name: string): Promise<Known> {
+  async #ask(name: string, known: Known | undefined): Promise<Known> {
     const startMs = this.clock.nowMs();
     let resolution: Resolution;
     try {
@@ -99,7 +76,7 @@ export class Names {
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
       // A name server that is down says nothing about the name.
-      resolution = { addresses: code === 'ENOTFOUND' ? [] : this.last(name), failure: code ?? message };
+      resolution = { addresses: code === 'ENOTFOUND' ? [] : (known?.addresses ?? []), failure: code ?? message };
     }
     const nowMs = this.clock.nowMs();
     const freshUntilMs = nowMs + (resolution.failure ? FAILURE_FRESH_MS : FRESH_MS);
