@@ -40,6 +40,8 @@ export interface Routing {
    * `admitted` has been promised room, and is taken even past a limit.
    */
   publish(message: Message, admitted?: boolean): Outcome;
+  /** Tells the origin of the batch that is being delivered as soon as that is stored, and not only now and then. */
+  acknowledgeSoon(): void;
 }
 
 /** A broker's members of a shared group: some are connected, all are offline, or the last has just gone. */
@@ -56,10 +58,12 @@ export interface GroupRouting {
   setSeat(share: string, seat: Seat | undefined): void;
   /** Gives a message its picks: one broker for each group that it matches. */
   pick(message: Message): void;
-  /** The best that other brokers have to offer a group. */
-  elsewhere(share: string): Attendance | undefined;
+  /** The best that other brokers have to offer a group: all, or with `here` those of this cluster. */
+  elsewhere(share: string, here: boolean): Attendance | undefined;
   /** Picks another broker than this one, for this group alone. */
   pickElsewhere(message: Message, share: string): void;
+  /** Whether only a member in this cluster may have a message. */
+  staysHere(message: Message): boolean;
 }
 
 /** The retained messages under a filter, but for those up to a vector. */

@@ -61,6 +61,11 @@ export class Message {
   picks = NO_PICKS;
   /** In a queue: how often an application has been given it without acknowledging it. */
   attempts = 0;
+  /**
+   * It stays in the cluster that it was published in, unlike what others publish under a local topic's name.
+   * Only a message that is retained or has picks says so.
+   */
+  local = false;
 
   static of(topic: string, payload: Buffer, properties = NO_BYTES): Message {
     const message = new Message();
@@ -129,6 +134,7 @@ export class Message {
       this.expiresAtMs > 0 ||
       this.stamp > 0 ||
       this.attempts > 0 ||
+      this.local ||
       this.identifiers !== NO_BYTES ||
       this.picks !== NO_PICKS;
     const notes = noted ? this.#notes() : NO_BYTES;
@@ -156,6 +162,7 @@ export class Message {
 
   clearNotes(): void {
     this.expiresAtMs = this.stamp = this.attempts = 0;
+    this.local = false;
     this.identifiers = NO_BYTES;
     this.picks = NO_PICKS;
   }
@@ -165,6 +172,7 @@ export class Message {
     out.varint(this.expiresAtMs);
     out.varint(this.stamp);
     out.varint(this.attempts);
+    out.byte(Number(this.local));
     out.varint(this.identifiers.length);
     out.bytes(this.identifiers);
     out.varint(this.picks.length);
@@ -176,6 +184,7 @@ export class Message {
     this.expiresAtMs = reader.varint();
     this.stamp = reader.varint();
     this.attempts = reader.varint();
+    this.local = reader.byte() !== 0;
     const identifierBytes = reader.varint();
     this.identifiers = identifierBytes > 0 ? reader.bytes(identifierBytes) : NO_BYTES;
     const picks: Pick[] = [];

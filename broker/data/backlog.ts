@@ -34,6 +34,11 @@ export class Backlog {
     return this.ordinary.owed + (this.#express?.owed ?? 0);
   }
 
+  /** What is owed, and is not under way. */
+  get unsent(): number {
+    return this.owed - this.ordinary.inFlight - (this.#express?.inFlight ?? 0);
+  }
+
   get heldUp(): boolean {
     return this.ordinary.heldUp || this.#express?.heldUp === true;
   }

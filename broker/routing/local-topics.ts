@@ -6,6 +6,7 @@ import { intersect } from '../access/filter-list.ts';
 import type { Context } from '../context.ts';
 import type { Entry } from '../ledger/entry.ts';
 import { topicOf } from '../ledger/shadow.ts';
+import type { Message } from '../message.ts';
 import type { Bookkeeper } from './tables/bookkeeper.ts';
 
 /** The topics that stay in this cluster. What other clusters publish under the same names still comes in. */
@@ -30,16 +31,17 @@ export class LocalTopics {
     return this.filters.length > 0 && this.#matches.get(topic, this.books.directory.revision).length > 0;
   }
 
+  /** For a message that has been picked for a group. */
+  keeps({ local, topic }: Message): boolean {
+    return local && this.has(topic);
+  }
+
   hasRetained(entry: Entry): boolean {
     return this.filters.length > 0 && this.has(topicOf(entry, this.context.topics));
   }
 
   hasAll(filter: string): boolean {
     return this.filters.some((local) => !hidesFrom(local, filter) && covers(local, filter));
-  }
-
-  hasAny(filter: string): boolean {
-    return this.filters.some((local) => intersect(local, filter) !== undefined);
   }
 
   /** Whether any of the topics that two overlapping filters share may leave the cluster. It errs towards yes. */

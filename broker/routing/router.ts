@@ -4,8 +4,7 @@ import type { Network, Stream } from '../../wire/network.ts';
 import type { Delivery, Door, Obstacle, Outcome, Routing, Site } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import type { Interest } from '../interest.ts';
-import { markLocal } from '../local-mark.ts';
-import type { Message } from '../message.ts';
+import { type Message, NO_PICKS } from '../message.ts';
 import { Canvass } from './cluster/canvass.ts';
 import { Channel } from './cluster/channel.ts';
 import { Fellows } from './cluster/fellows.ts';
@@ -96,7 +95,7 @@ export class Router implements Routing {
     this.groups = new Seats(context, books.directory, this.#local, (mark, interest) =>
       books.setInterest(mark, interest),
     );
-    this.#secondPicks = new SecondPicks(context, this.groups, this.#local, this.streams.origin.log, deliver);
+    this.#secondPicks = new SecondPicks(context, this.site, this.groups, this.#local, this.streams, deliver);
   }
 
   /** The data module has set the interest of the sessions that it restored. */
@@ -148,8 +147,14 @@ export class Router implements Routing {
   }
 
   publish(message: Message, admitted = false): Outcome {
-    if (message.retain && !message.groupsOnly && this.isLocal(message.topic)) markLocal(message);
+    const picked = message.picks !== NO_PICKS;
+    if (!message.groupsOnly) message.local = (message.retain || picked) && this.isLocal(message.topic);
+    if (picked && message.qos > 0) this.#secondPicks.keepOrder(message);
     return this.streams.publish(message, admitted);
+  }
+
+  acknowledgeSoon(): void {
+    this.streams.inbox.acknowledgeSoon();
   }
 
   /** Gives up an absent broker or cluster in the whole network, and says which. */

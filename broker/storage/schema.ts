@@ -116,13 +116,16 @@ export const MIGRATIONS = [
    -- Topics whose subscribers have had a late older retained message, and must be given the newest again.
    CREATE TABLE restatements (topic TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 
-   -- How far a stream's messages for a lost broker's seat in a shared group have been given to others.
-   CREATE TABLE second_picks (
+   -- The part of a stream whose picks a broker may not have stored: those for one bridge, or else for shared groups.
+   CREATE TABLE lots (
+     cluster TEXT NOT NULL,
      stream  TEXT NOT NULL,
-     seat    TEXT NOT NULL,
-     through INTEGER NOT NULL,
-     PRIMARY KEY (stream, seat)
-   ) STRICT, WITHOUT ROWID;
+     broker  TEXT NOT NULL,
+     bridge  TEXT NOT NULL,
+     settled INTEGER NOT NULL,
+     last    INTEGER NOT NULL,
+     UNIQUE (cluster, stream, broker, bridge)
+   ) STRICT;
 
    -- How far this broker has come in the streams of others.
    CREATE TABLE cursors (

@@ -1,11 +1,12 @@
 import { parseArgs } from 'node:util';
+import { Bridges } from './bridges.ts';
 import { Delivery } from './delivery.ts';
 import { Fleet } from './fleet.ts';
 import { Orders } from './orders.ts';
 
-// npm run simulate -- [--from SEED] [--seeds COUNT] [--storm delivery|fleet|orders] [--log]
+// npm run simulate -- [--from SEED] [--seeds COUNT] [--storm delivery|fleet|orders|bridges] [--log]
 
-const STORMS = { delivery: Delivery, fleet: Fleet, orders: Orders };
+const STORMS = { delivery: Delivery, fleet: Fleet, orders: Orders, bridges: Bridges };
 
 const { values } = parseArgs({
   options: {

@@ -1,5 +1,6 @@
 import { quote } from '../../../wire/quote.ts';
 import type { Attendance } from '../../boundary.ts';
+import { type Address, shareOf } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import { interestOf } from '../../interest.ts';
 import { type Message, NO_PICKS } from '../../message.ts';
@@ -9,7 +10,7 @@ import { MIN_HOLD_S } from '../session.ts';
 import { Crossings } from './crossings.ts';
 import { Echoes } from './echoes.ts';
 import { Mapping } from './mapping.ts';
-import { type Address, addressOf, shareOf } from './picks.ts';
+import { addressOf } from './picks.ts';
 import { Post } from './post.ts';
 import type { Plan } from './remote.ts';
 import { Runner } from './runner.ts';
@@ -20,8 +21,6 @@ const UNCLAIMED_S = 24 * 3600;
 /** Messages that were picked for this broker may still be on their way. */
 const DRAIN_S = 60;
 const REPORT_MS = 5000;
-/** For a second after a host returns, what is logged for it may still be picked again, and so doubled. */
-const RETURN_MS = 1500;
 const PASSED_LETTERS = 2000;
 const PASSED_BYTES = 2 * 2 ** 20;
 
@@ -41,7 +40,6 @@ export class Bridge {
   readonly #shares: string[];
   #mailbox: Mailbox;
   #attendance: Attendance | undefined;
-  #hostlessAtMs = 0;
 
   constructor(
     private readonly context: Context,
@@ -76,7 +74,10 @@ export class Bridge {
   /** A message that was picked for this broker. */
   take(picked: Message): void {
     const { counters, limits } = this.context;
-    if (this.data.routing.isLocal(picked.topic)) return;
+    const { routing } = this.data;
+    // If this broker is lost, the next host is given all that it has not acknowledged.
+    if (picked.qos > 0 && !routing.site.alone) routing.acknowledgeSoon();
+    if (routing.isLocal(picked.topic)) return;
     const message = Object.assign(picked.copy(), { picks: NO_PICKS, groupsOnly: false });
     // A late one must not replace a newer value at the remote.
     if (message.retain && message.stamp > 0 && !this.data.retained.noteLive(picked)) {
@@ -140,11 +141,9 @@ export class Bridge {
 
   /** Each message leaves the queue in the transaction that logs it for the host. */
   #passOn(): void {
-    const { self, store, wheel } = this.context;
+    const { self, store } = this.context;
     const { routing } = this.data;
     const broker = this.post.role === 'standby' ? this.post.successor : undefined;
-    if (!broker) this.#hostlessAtMs = wheel.nowMs;
-    if (!this.leaving && wheel.nowMs - this.#hostlessAtMs < RETURN_MS) return;
     if (!broker || this.backlog === 0 || store.congested) return;
     const picks = [{ share: this.#shares[0] as string, cluster: self.cluster, broker }];
     const passed: Letter[] = [];

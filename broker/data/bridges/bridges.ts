@@ -1,8 +1,9 @@
+import { readShare } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import type { Message, Pick } from '../../message.ts';
 import type { Data } from '../data.ts';
 import { Bridge } from './bridge.ts';
-import { narrowPicks, readShare } from './picks.ts';
+import { narrowPicks } from './picks.ts';
 import { type PostRecord, postRecord, readJson } from './records.ts';
 import type { Plan } from './remote.ts';
 import { Spans } from './spans.ts';

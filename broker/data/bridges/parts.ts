@@ -1,10 +1,10 @@
+import type { Address } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import type { Data } from '../data.ts';
 import type { Crossings } from './crossings.ts';
 import type { Echoes } from './echoes.ts';
 import type { Line } from './line.ts';
 import type { Mapping } from './mapping.ts';
-import type { Address } from './picks.ts';
 import type { Plan } from './remote.ts';
 import type { Spans } from './spans.ts';
 

@@ -1,24 +1,10 @@
 import type { Routing } from '../../boundary.ts';
+import { type Address, isBridgeShare, readShare } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import { type Message, NO_PICKS, type Pick } from '../../message.ts';
 import type { Plan } from './remote.ts';
 import type { Spans } from './spans.ts';
 import { digestOf, MAX_TRAIL, trailOf } from './trail.ts';
-
-// Each `out` filter of a bridge is a shared group, whose one member is the bridge. So origins pick its host, hold
-// messages for it, and pick again when it is lost. No client's group has a name that starts with `#`.
-
-const PREFIX = '$share/#';
-
-/** What the name of such a group says. */
-export interface Address {
-  cluster: string;
-  name: string;
-  /** The digest of the remote's name, as trails have it. */
-  remote: string;
-  /** Bridges with the same one put a message in the same place. */
-  destination: string;
-}
 
 export function addressOf(cluster: string, name: string, plan: Plan | undefined): Address {
   if (!plan) return { cluster, name, remote: '', destination: '' };
@@ -27,23 +13,12 @@ export function addressOf(cluster: string, name: string, plan: Plan | undefined)
   return { cluster, name, remote: digestOf(remoteName), destination };
 }
 
-export function shareOf({ cluster, name, remote, destination }: Address, filter: string): string {
-  return `${PREFIX}${cluster} ${name} ${remote} ${destination}/${filter}`;
-}
-
-export function readShare(share: string): Address | undefined {
-  if (!share.startsWith(PREFIX)) return undefined;
-  const fields = share.slice(PREFIX.length, share.indexOf('/', PREFIX.length)).split(' ');
-  const [cluster = '', name = '', remote = '', destination = ''] = fields;
-  return { cluster, name, remote, destination };
-}
-
 /**
  * Leaves a message one pick for each bridge that it should cross. That is none to where it came from, and of the
  * clusters that bridge to one destination only the first by name that is in reach.
  */
 export function narrowPicks({ counters }: Context, routing: Routing, spans: Spans, message: Message): void {
-  if (!message.picks.some(({ share }) => share.startsWith(PREFIX))) return;
+  if (!message.picks.some(({ share }) => isBridgeShare(share))) return;
   const trail = trailOf(message);
   const lost = trail.length >= MAX_TRAIL;
   const stays = lost || routing.isLocal(message.topic);

@@ -1,8 +1,8 @@
 import { matches } from '../../../topics/filters.ts';
 import type { Site } from '../../boundary.ts';
+import type { Address } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import type { Entry } from '../../ledger/entry.ts';
-import type { Address } from './picks.ts';
 import { readJson, type SpanRecord, spanRecord } from './records.ts';
 
 const REMEMBERED_MS = 30 * 24 * 3600_000;

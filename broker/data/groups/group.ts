@@ -4,10 +4,10 @@ import type { Context } from '../../context.ts';
 import { type Criteria, filterOfShare } from '../../criteria.ts';
 import { type Interest, interestOf, strongest } from '../../interest.ts';
 import { Message, NO_PICKS, type Qos } from '../../message.ts';
-import { MAX_SPAN, type Outbound, type Outlet } from '../outbound.ts';
 import { MIN_HOLD_S, type Session } from '../session.ts';
 import type { Sessions } from '../sessions.ts';
 import { grantOf, type Subscription } from '../subscription.ts';
+import { GroupQueue, LOCAL_PREFIX } from './group-queue.ts';
 import { Member, type Place, settle } from './member.ts';
 import { keepOverdue } from './overdue.ts';
 
@@ -16,18 +16,20 @@ const DRAIN_MS = 60_000;
 const LOOK_MS = 10_000;
 
 /**
- * This broker's part of a shared group. QoS 1 and 2 wait in a queue on disk, whose outlet this is: each goes to the
+ * This broker's part of a shared group. QoS 1 and 2 wait in a queue on disk: each goes to the
  * next member with room or, if none is connected here, on to another broker.
  */
-export class Group implements Outlet {
-  readonly window = MAX_SPAN;
+export class Group {
   readonly #members = new Map<Session, Member>();
   /** In the order of their turns. */
   readonly #connected = new Set<Member>();
   /** Those that are offline or have unsubscribed, with loans. */
   readonly #debtors = new Set<Member>();
-  #queue: Session | undefined;
-  /** What members have handed back. It is still in the queue, and goes out again first. The next is at the end. */
+  readonly #queue: GroupQueue;
+  /** What stayed behind when the queue went on to another cluster. It is older than all in the queue. */
+  readonly #local: GroupQueue;
+  readonly #queues: GroupQueue[];
+  /** What members have handed back. It is still in a queue, and goes out again first. The next is at the end. */
   #returned: { message: Message; place: Place }[] = [];
   #seat: Seat | undefined;
   /** All of its members have the same. */
@@ -47,15 +49,18 @@ export class Group implements Outlet {
   ) {
     this.#idleSinceMs = context.wheel.nowMs;
     this.#pumpSoon = oncePerTurn(context.clock, () => this.#pump());
-    if (sessions.groups.has(share)) this.#openQueue();
+    this.#local = this.#newQueue(LOCAL_PREFIX + share, () => this.#congested || !this.#servesLocal);
+    this.#queue = this.#newQueue(share, () => this.#congested || (this.#localWaits && this.#servesLocal));
+    this.#queues = [this.#local, this.#queue];
+    for (const queue of this.#queues) queue.restore();
     this.#takeSeat();
   }
 
   get backlogBytes(): number {
-    return this.#queue?.backlogBytes ?? 0;
+    return this.#queue.bytes + this.#local.bytes;
   }
 
-  get congested(): boolean {
+  get #congested(): boolean {
     if (this.#returned.length > 0 || this.#full) return true;
     // What is about to be handed back is older than what is in the queue.
     for (const member of this.#debtors) if (this.#mustReturn(member) && member.canReturn) return true;
@@ -74,7 +79,7 @@ export class Group implements Outlet {
       this.#members.set(session, member);
       this.#criteria = subscription.criteria;
       this.#interest = strongest(this.#interest, interestOf(subscription.qos, session.holdS));
-      if (subscription.qos > 0) this.#openQueue();
+      if (subscription.qos > 0) this.#queue.open();
     } else this.#members.delete(session);
     this.#follow(known ?? (this.#members.get(session) as Member));
     if (!subscription) this.#endUnwanted();
@@ -99,25 +104,11 @@ export class Group implements Outlet {
       else counters.dropped++;
       return;
     }
-    const queue = this.#openQueue();
-    queue.deliver(message, message.qos, true, undefined);
-    if (queue.backlogBytes <= limits.maxQueueBytes) return;
-    this.sessions.lose(queue, `its queue grew past ${limits.maxQueueBytes} bytes`);
-  }
-
-  send(message: Message, _qos: Qos, packetId: number): boolean {
-    return this.#offer(message, {
-      outbound: this.#queue?.backlog?.of(packetId) as Outbound,
-      packetId,
-      rank: this.#serial,
-    });
-  }
-
-  release(): void {}
-
-  close(): void {
-    this.#queue = undefined;
-    this.#returned = [];
+    this.#queue.put(message);
+    if (this.backlogBytes <= limits.maxQueueBytes) return;
+    for (const { session } of this.#queues) {
+      if (session) this.sessions.lose(session, `its queue grew past ${limits.maxQueueBytes} bytes`);
+    }
   }
 
   /** False once it is over. */
@@ -128,7 +119,7 @@ export class Group implements Outlet {
     const wanted = this.#endUnwanted();
     if (wanted || (wheel.strikes(LOOK_MS) && !this.routing.keepers.allPresent)) this.#idleSinceMs = wheel.nowMs;
     if (wheel.nowMs - this.#idleSinceMs < DRAIN_MS) return true;
-    this.#endQueue();
+    this.#endQueues();
     this.routing.groups.setSeat(this.share, undefined);
     return false;
   }
@@ -138,19 +129,29 @@ export class Group implements Outlet {
    * True if it is still wanted.
    */
   #endUnwanted(): boolean {
-    const owed = (this.#queue?.backlog?.owed ?? 0) > 0;
+    const owed = this.#queue.owed + this.#local.owed > 0;
     const wanted = !this.routing.ready || this.#members.size + this.#debtors.size > 0 || (owed && !!this.#elsewhere);
-    if (owed && !wanted) this.#endQueue();
+    if (owed && !wanted) this.#endQueues();
     return wanted;
   }
 
   get #elsewhere(): Attendance | undefined {
-    return this.routing.groups.elsewhere(this.share);
+    return this.routing.groups.elsewhere(this.share, false);
   }
 
   get #passesOn(): boolean {
     if (this.#connected.size > 0 || !this.routing.ready) return false;
     return this.#elsewhere === 'ready' || (this.#elsewhere === 'waiting' && this.#members.size === 0);
+  }
+
+  /** Messages of local topics rather wait for an offline member here than go nowhere. */
+  get #servesLocal(): boolean {
+    const waiting = this.#connected.size === 0 && this.#members.size > 0;
+    return !waiting || this.routing.groups.elsewhere(this.share, true) === 'ready';
+  }
+
+  get #localWaits(): boolean {
+    return (this.#local.session?.backlog?.unsent ?? 0) > 0;
   }
 
   #pump(): void {
@@ -160,8 +161,10 @@ export class Group implements Outlet {
       if (!next) break;
       if (!this.#offer(next.message, next.place)) settle(next.place);
     }
-    this.#queue?.backlog?.pump();
-    if (this.#queue?.backlog?.heldUp) this.#setAsideOverdue();
+    for (const { session } of this.#queues) {
+      session?.backlog?.pump();
+      if (session?.backlog?.heldUp) this.#setAsideOverdue();
+    }
   }
 
   /** False if the queue is done with the message. */
@@ -206,7 +209,7 @@ export class Group implements Outlet {
       const message = new Message().read(bytes, 0, this.context.topics);
       message.attempts += attempts;
       place?.outbound.addAttempts(place.packetId, attempts);
-      if (place && place.outbound === this.#queue?.backlog?.of(place.packetId)) this.#returned.push({ message, place });
+      if (place && this.#isQueued(place)) this.#returned.push({ message, place });
       else this.take(message);
     }
     this.#returned.sort(
@@ -225,6 +228,10 @@ export class Group implements Outlet {
   }
 
   #passOn(message: Message): false {
+    if (this.routing.groups.staysHere(message) && !this.#servesLocal) {
+      this.#local.put(message);
+      return false;
+    }
     this.routing.groups.pickElsewhere(message, this.share);
     const outcome = this.routing.publish(message);
     this.#refused = outcome === 'refused' || outcome === 'deferred';
@@ -245,34 +252,32 @@ export class Group implements Outlet {
     }
   }
 
-  #openQueue(): Session {
-    if (this.#queue) return this.#queue;
-    this.#queue =
-      this.sessions.groups.get(this.share) ?? this.sessions.openQueue('group', this.share, null, MIN_HOLD_S);
-    this.#saveAttendance();
-    this.#queue.attach(this);
-    return this.#queue;
+  #newQueue(name: string, congested: () => boolean): GroupQueue {
+    return new GroupQueue(this.context, this.sessions, name, {
+      congested,
+      offer: (message, outbound, packetId) => this.#offer(message, { outbound, packetId, rank: this.#serial }),
+      attended: () => this.#connected.size > 0,
+      closed: () => {
+        this.#returned = this.#returned.filter(({ place }) => this.#isQueued(place));
+      },
+    });
   }
 
-  /** After a crash, messages count as perhaps delivered only if somebody was there to take them. */
-  #saveAttendance(): void {
-    if (!this.#queue) return;
-    this.#queue.leftAtS = this.#connected.size > 0 ? null : this.context.uptime.nowS;
-    this.#queue.save();
+  #isQueued(place: Place): boolean {
+    return this.#queues.some((queue) => queue.holds(place));
   }
 
-  #endQueue(): void {
-    if (this.#queue) this.sessions.end(this.#queue, 'it has no member left');
-    this.close();
+  #endQueues(): void {
+    for (const queue of this.#queues) queue.end('it has no member left');
   }
 
   #takeSeat(): void {
     const attendance = this.#connected.size > 0 ? 'ready' : this.#members.size > 0 ? 'waiting' : 'draining';
     if (attendance === 'draining') this.#interest = 0;
-    const interest = attendance === 'draining' && this.#queue ? interestOf(1, MIN_HOLD_S) : this.#interest;
+    const interest = attendance === 'draining' && this.#queue.session ? interestOf(1, MIN_HOLD_S) : this.#interest;
     if (attendance === this.#seat?.attendance && interest === this.#seat.interest) return;
     this.#seat = { attendance, interest, criteria: this.#criteria };
-    this.#saveAttendance();
+    for (const queue of this.#queues) queue.saveAttendance();
     // Nothing is held for offline members at QoS 0.
     this.routing.groups.setSeat(this.share, attendance !== 'ready' && interest === 0 ? undefined : this.#seat);
   }

@@ -8,6 +8,7 @@ import type { Session } from '../session.ts';
 import type { Sessions } from '../sessions.ts';
 import type { Subscription } from '../subscription.ts';
 import { Group } from './group.ts';
+import { LOCAL_PREFIX } from './group-queue.ts';
 import { takeOverdue } from './overdue.ts';
 
 /** The shared groups that have members here, or have just had. */
@@ -23,7 +24,9 @@ export class Groups {
 
   /** A queue may have outlived its members. */
   restore(): void {
-    for (const share of this.sessions.groups.keys()) this.#group(share);
+    for (const name of this.sessions.groups.keys()) {
+      this.#group(name.startsWith(LOCAL_PREFIX) ? name.slice(LOCAL_PREFIX.length) : name);
+    }
     for (const { share, message } of takeOverdue(this.context)) this.#group(share).take(message);
   }
 

@@ -3,8 +3,7 @@ import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import { type Entry, isNewer, type Kind, type Version } from '../../ledger/entry.ts';
 import { topicOf } from '../../ledger/shadow.ts';
-import { isMarkedLocal, markLocal } from '../../local-mark.ts';
-import { Message, NO_PICKS } from '../../message.ts';
+import { Message } from '../../message.ts';
 
 const DELETION_KEPT_MS = 30 * 24 * 3600_000;
 /** For one that has been away to hear of the deletions. */
@@ -46,7 +45,7 @@ export class Retained {
 
   /** Whether a live message is another cluster's, under the name of a local topic. */
   isForeign(message: Message): boolean {
-    return this.routing.isLocal(message.topic) && !isMarkedLocal(message);
+    return this.routing.isLocal(message.topic) && !message.local;
   }
 
   /** A message is being delivered live. False if subscribers have had a newer one. */
@@ -124,7 +123,7 @@ export class Retained {
     if (!this.#isLocal(entry)) return true;
     // Of a local topic, the network's deletions end only what is no value of this cluster's.
     const message = this.#read(entry);
-    return message.empty || (entry.kind === 'known' && !isMarkedLocal(message));
+    return message.empty || (entry.kind === 'known' && !message.local);
   }
 
   #dropIfErased(topic: string): void {
@@ -143,15 +142,13 @@ export class Retained {
   /** What was known of a topic before it became local may be another cluster's, and does not count. */
   #known(topic: string): Entry | undefined {
     const known = this.context.ledger.get('known', topic);
-    return known && this.#isLocal(known) && !isMarkedLocal(this.#read(known)) ? undefined : known;
+    return known && this.#isLocal(known) && !this.#read(known).local ? undefined : known;
   }
 
   /** Of a local topic, only this cluster's values come here. */
   #toKnow(value: Value): Value {
     if (!this.#isLocal(value)) return value;
-    const message = this.#read(value);
-    markLocal(message);
-    return { ...value, value: message.encode() };
+    return { ...value, value: Object.assign(this.#read(value), { local: true }).encode() };
   }
 
   /** Its bytes are the same on every broker, so they can break a tie. */
@@ -164,7 +161,7 @@ export class Retained {
 
   #view(entry: Entry): Message {
     const { stamp, expiresAtMs } = entry;
-    return Object.assign(this.#read(entry), { stamp, expiresAtMs, picks: NO_PICKS });
+    return Object.assign(this.#read(entry), { stamp, expiresAtMs, local: false });
   }
 
   #read({ value }: Value): Message {

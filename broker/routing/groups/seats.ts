@@ -1,6 +1,7 @@
 import { FilterIndex } from '../../../topics/filter-index.ts';
 import { MatchCache } from '../../../topics/match-cache.ts';
 import type { Attendance, GroupRouting, Seat as OwnSeat } from '../../boundary.ts';
+import { bridgeOf, isBridgeShare } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import { Criteria, filterOfShare, type Judge, selectorJudge, topicJudge } from '../../criteria.ts';
 import type { Interest } from '../../interest.ts';
@@ -62,8 +63,29 @@ export class Seats implements GroupRouting {
   /** The seats of absent brokers, in groups that have a connected member in reach or, with `here`, in this cluster. */
   replaceable(here: boolean): Pick[] {
     return [...this.#groups.values()]
-      .filter((group) => this.#rank(group, here).best.ready)
+      .filter((group) => !isBridgeShare(group.share) && this.#rank(group, here).best.ready)
       .flatMap(({ seats }) => [...seats.values()].map(({ pick }) => pick).filter((pick) => !this.#isPresent(pick)));
+  }
+
+  isReady(share: string, here: boolean): boolean {
+    const group = this.#groups.get(share);
+    return group !== undefined && this.#rank(group, here).best.ready;
+  }
+
+  /** For a group that is ready. */
+  pickAgain(share: string, here: boolean): Pick {
+    const group = this.#groups.get(share) as Group;
+    return next(group, this.#rank(group, here).best);
+  }
+
+  /** The member that runs a bridge, if that is in reach. */
+  hostOf(bridge: string): string | undefined {
+    const choices = this.#ofBridge(bridge).map((group) => this.#rank(group, false).best);
+    return choices.find(({ ready }) => ready)?.picks[0]?.broker;
+  }
+
+  isSeated(bridge: string, broker: string): boolean {
+    return this.#ofBridge(bridge).some(({ seats }) => [...seats.values()].some(({ pick }) => pick.broker === broker));
   }
 
   /** Another broker's or cluster's mark has come or gone, or no longer counts. */
@@ -109,10 +131,12 @@ export class Seats implements GroupRouting {
     message.picks = picks.length > 0 ? picks : NO_PICKS;
   }
 
-  elsewhere(share: string): Attendance | undefined {
+  staysHere(message: Message): boolean {
+    return this.local.keeps(message);
+  }
+
+  elsewhere(share: string, here: boolean): Attendance | undefined {
     const group = this.#groups.get(share);
-    // A queue is handed on whole. One that may hold local topics rather waits for its offline members than loses those.
-    const here = group?.seats.get('')?.attendance === 'waiting' && this.local.hasAny(filterOfShare(share));
     const others = group && this.#rank(group, here).others;
     if (!others?.picks.length) return undefined;
     return others.ready ? 'ready' : 'waiting';
@@ -120,7 +144,7 @@ export class Seats implements GroupRouting {
 
   pickElsewhere(message: Message, share: string): void {
     const group = this.#groups.get(share) as Group;
-    const { others } = this.#rank(group, this.local.has(message.topic));
+    const { others } = this.#rank(group, this.local.keeps(message));
     message.picks = others.picks.length > 0 ? [next(group, others)] : NO_PICKS;
     message.groupsOnly = true;
     if (message.picks !== NO_PICKS) return;
@@ -151,6 +175,10 @@ export class Seats implements GroupRouting {
     }
   }
 
+  #ofBridge(bridge: string): Group[] {
+    return [...this.#groups.values()].filter(({ share }) => bridgeOf(share) === bridge);
+  }
+
   #match(topic: string): Group[] {
     const groups: Group[] = [];
     const covers = topicJudge(topic);
@@ -167,6 +195,8 @@ export class Seats implements GroupRouting {
     );
     const others = seats.filter((seat) => seat !== group.seats.get(''));
     const ranking = { revision, best: this.#choose(seats), others: this.#choose(others) };
+    // Turns among the members that may come to run a bridge would mix up its messages.
+    if (isBridgeShare(group.share)) ranking.best.picks.sort((a, b) => (a.broker < b.broker ? -1 : 1)).splice(1);
     group[here ? 'rankedHere' : 'ranked'] = ranking;
     return ranking;
   }

@@ -1,5 +1,4 @@
 import type { Context } from '../../context.ts';
-import type { Pick } from '../../message.ts';
 import { decodeParcel, encodeParcel, type Parcel, type Run, restrict, type Stop } from './parcel.ts';
 
 /** What one incarnation of this broker has numbered for one cluster. */
@@ -12,8 +11,6 @@ export class LoggedStream {
   overdue = 0;
   /** How far each broker of that cluster has said that it has stored the stream. */
   readonly cursors = new Map<string, number>();
-  /** For a lost broker's seat in a shared group, how far its messages have been given to others. */
-  readonly pickedAgain = new Map<string, number>();
 
   constructor(
     readonly id: string,
@@ -36,8 +33,6 @@ export interface Debt {
   behind: boolean;
   /** As last seen. */
   absentHolders: string[];
-  /** The brokers that it has messages of shared groups for. They are waited for, whatever their interest is now. */
-  picked: Set<string>;
 }
 
 /** The origin's log: each QoS 1 or 2 message, once, until every cluster that it is owed to has stored it. */
@@ -65,8 +60,9 @@ export class Log {
     return this.debts.get(cluster)?.streams.find((stream) => stream.id === id);
   }
 
-  notePick({ cluster, broker }: Pick): void {
-    this.#debt(cluster).picked.add(broker);
+  /** This incarnation's. */
+  current(cluster: string): LoggedStream {
+    return this.#debt(cluster).streams.at(-1) as LoggedStream;
   }
 
   isFull(cluster: string): boolean {
@@ -76,7 +72,7 @@ export class Log {
   }
 
   readonly number = (cluster: string, count: number, bytes: number): Stop => {
-    const stream = this.#current(cluster);
+    const stream = this.current(cluster);
     const part = this.#numbered.get(cluster) ?? { first: stream.last + 1, bytes: 0 };
     this.#numbered.set(cluster, part);
     part.bytes += bytes;
@@ -84,13 +80,16 @@ export class Log {
     return { cluster, span: 0, first: stream.last - count + 1, doubtful: 0, newestSerial: 0 };
   };
 
-  /** Writes a parcel of all that was numbered since the last one. `synced` gets the clusters whose stream it begins. */
-  append(parcel: Parcel, synced: (begun: string[]) => void): void {
+  /**
+   * Writes a parcel of all that was numbered since the last one, and gives its entry. `synced` gets the clusters whose
+   * stream it begins.
+   */
+  append(parcel: Parcel, synced: (begun: string[]) => void): number {
     const { store } = this.context;
     const entry = ++this.#lastEntry;
     store.write('INSERT INTO log VALUES (?, ?)', entry, encodeParcel(parcel));
     const parts = [...this.#numbered].map(([cluster, { first, bytes }]) => {
-      const stream = this.#current(cluster);
+      const stream = this.current(cluster);
       const debt = this.#debt(cluster);
       if (debt.bytes === 0) debt.movedAtMs = this.context.wheel.nowMs;
       debt.bytes += bytes;
@@ -102,6 +101,7 @@ export class Log {
       for (const { stream, last } of parts) stream.synced = last;
       synced(parts.filter(({ first }) => first === 1).map(({ cluster }) => cluster));
     });
+    return entry;
   }
 
   /** About so many bytes of what follows a number, and at least one run if there is any. */
@@ -153,10 +153,6 @@ export class Log {
     return count;
   }
 
-  #current(cluster: string): LoggedStream {
-    return this.#debt(cluster).streams.at(-1) as LoggedStream;
-  }
-
   #debt(cluster: string): Debt {
     const known = this.debts.get(cluster);
     if (known) return known;
@@ -166,7 +162,6 @@ export class Log {
       movedAtMs: 0,
       behind: false,
       absentHolders: [],
-      picked: new Set<string>(),
     };
     this.debts.set(cluster, debt);
     return debt;

@@ -36,6 +36,9 @@ export class ReliableInbox {
   /** Those that have not come as far as they are known to go. */
   readonly #gapped = new Set<InboundStream>();
   readonly #unacknowledged = new Set<Source>();
+  /** The one whose messages were last delivered, and those that are to hear of that with the next commit. */
+  #delivering: Source | undefined;
+  readonly #hurried = new Set<Source>();
   #awaitingDisk = false;
 
   constructor(
@@ -91,6 +94,10 @@ export class ReliableInbox {
       pace.answered(this.context.wheel.nowMs);
       if (sequencer.cursor < stream.highest && !sequencer.blocked) this.#ask(stream);
     }
+  }
+
+  acknowledgeSoon(): void {
+    if (this.#delivering && this.#unsaved.size > 0) this.#hurried.add(this.#delivering);
   }
 
   announced({ origin, from, streams }: Announce): void {
@@ -199,6 +206,7 @@ export class ReliableInbox {
     const sequencer = new Sequencer(0, (messages, skewMs, skipping) => {
       // First, so that whatever waits for the open transaction waits for the cursor too.
       this.#saveSoon(stream);
+      this.#delivering = source;
       return this.deliver(messages, skewMs, !skipping);
     });
     sequencer.paused = true;
@@ -221,5 +229,7 @@ export class ReliableInbox {
       );
     }
     this.#unsaved.clear();
+    for (const source of this.#hurried) this.#acknowledge(source);
+    this.#hurried.clear();
   };
 }

@@ -6,6 +6,7 @@ import type { Directory } from '../tree/directory.ts';
 import { Batch } from './batch.ts';
 import type { Carrier } from './carrier.ts';
 import { type Debt, Log, type LoggedStream } from './log.ts';
+import { LoggedPicks } from './logged-picks.ts';
 import type { Acknowledge, Ask, Position } from './notices.ts';
 import { countMessages, newParcel, type Run, restrict, type Stop } from './parcel.ts';
 import type { Route } from './routes.ts';
@@ -23,6 +24,7 @@ const STANDSTILL_MS = 2000;
 /** The sending end of QoS 1 and 2 streams. It logs a message, then sends it, and answers for it until all have it. */
 export class ReliableOrigin {
   readonly log: Log;
+  readonly picks: LoggedPicks;
   readonly #batch = new Batch();
 
   constructor(
@@ -31,6 +33,7 @@ export class ReliableOrigin {
     private readonly carrier: Carrier,
   ) {
     this.log = new Log(context);
+    this.picks = new LoggedPicks(context, this.log, this.#append);
   }
 
   obstacle(message: Message, route: Route): Obstacle | undefined {
@@ -43,7 +46,7 @@ export class ReliableOrigin {
   }
 
   publish(message: Message, route: Route): void {
-    for (const pick of message.picks) if (route.includes(pick.cluster)) this.log.notePick(pick);
+    for (const pick of message.picks) if (pick.broker !== this.context.self.identity) this.picks.note(pick);
     if (this.#batch.empty) this.context.store.beforeCommit(this.#append);
     this.#batch.add(message, route);
     if (this.#batch.full) this.#append();
@@ -64,12 +67,14 @@ export class ReliableOrigin {
   /** Frees what all have, and tells those who have not acknowledged how far the streams go. */
   tick(): void {
     if (!this.context.wheel.strikes(ANNOUNCE_MS)) return;
+    this.picks.settle();
+    // These are waited for, whatever their interest is now.
+    const picked = new Set(this.picks.all.map(({ broker }) => broker));
     for (const [cluster, debt] of this.log.debts) {
-      if (!this.owes(cluster)) debt.picked.clear();
       if (debt.bytes === 0) continue;
       const { present, holders } = this.directory.audience(cluster);
       this.#countGivenUp(debt, present, holders);
-      const awaited = [...holders, ...present.filter((broker) => debt.picked.has(broker))];
+      const awaited = [...holders, ...present.filter((broker) => picked.has(broker))];
       for (const stream of debt.streams) {
         const through = Math.min(storedByAll(stream, awaited), Math.max(storedByAll(stream, present), stream.overdue));
         if (this.context.wheel.strikes(PATIENCE_MS)) [stream.overdue, stream.due] = [stream.due, stream.synced];
@@ -161,11 +166,12 @@ export class ReliableOrigin {
   readonly #append = (): void => {
     if (this.#batch.empty) return;
     const parcel = { ...newParcel(this.context, this.#batch.take(this.log.number)), reliable: true };
-    this.log.append(parcel, (begun) => {
+    const entry = this.log.append(parcel, (begun) => {
       const reachable = (cluster: string): boolean => this.directory.reachable(cluster);
       for (const cluster of begun.filter(reachable)) this.#announce(cluster);
       this.carrier.send(restrict(parcel, ({ cluster }) => reachable(cluster) && !this.log.debts.get(cluster)?.behind));
     });
+    this.picks.appended(entry, parcel);
   };
 }
 

@@ -1,7 +1,6 @@
 import { matches } from '../../../topics/filters.ts';
 import { MatchCache } from '../../../topics/match-cache.ts';
 import type { Context } from '../../context.ts';
-import { LOCAL_MARK } from '../../local-mark.ts';
 import { type Message, NO_PICKS } from '../../message.ts';
 import type { Tables } from '../tables/tables.ts';
 import type { Directory } from '../tree/directory.ts';
@@ -33,9 +32,7 @@ export class Routes {
     const cache = qos > 0 ? this.#owed : this.#live;
     const route = index.empty || groupsOnly ? NOWHERE : cache.get(topic, index.revision + this.directory.revision);
     if (picks === NO_PICKS) return route;
-    const picked = picks
-      .filter((pick) => pick !== LOCAL_MARK && pick.broker !== this.context.self.identity)
-      .map(({ cluster }) => cluster);
+    const picked = picks.filter(({ broker }) => broker !== this.context.self.identity).map(({ cluster }) => cluster);
     return picked.every((cluster) => route.includes(cluster))
       ? route
       : this.#order(new Set([...route, ...picked]), topic);

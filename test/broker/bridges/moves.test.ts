@@ -45,20 +45,50 @@ test('members that start together run a bridge once', (t) => {
   t.deepEqual(remote.payloads, ['a1', 'a2', 'a3']);
 });
 
-test('when the host loses power, the next carries all that is published from then on', (t) => {
-  const { world, remote, a1, a2, a3 } = start(t);
-  const b1 = world.host('b1', 'b').start();
-  world.converge();
-  const subscriber = world.subscriber(a3, 'in', 1);
-  const stop = startTraffic(world, remote, b1);
-  world.run(1010);
+for (const place of ['a2', 'a3', 'b1']) {
+  test(`when the host loses power, the next sends what ${place} held for it at once, in order and once`, (t) => {
+    const { world, remote, a1, a2, a3 } = start(t);
+    const b1 = world.host('b1', 'b').start();
+    world.converge();
+    const origin = Object.assign({ a2, a3, b1 }[place], { syncMs: 70 });
+    const subscriber = world.subscriber(a3, 'in', 1);
+    const stop = startTraffic(world, remote, origin);
+    world.run(1010);
+    a1.powerOff();
+    t.true(world.until(() => hostAt(a2) === 'a2' && a2.status().bridges[0].connected, 'the move') < 6000);
+    world.run(2000);
+    const count = stop();
+    world.until(() => new Set(remote.payloads).size === count, 'what was picked for the lost host', 5000, 100);
+    a1.start();
+    world.converge();
+    world.run(3000);
+    t.deepEqual(subscriber.payloads, numbers(count));
+    t.deepEqual([...new Set(remote.payloads)], numbers(count));
+    t.true(remote.received.length <= count + 3);
+  });
+}
+
+test('QoS 2 does not wait for a lost host either', (t) => {
+  const { world, remote, a1, a3 } = start(t);
   a1.powerOff();
-  t.true(world.until(() => hostAt(a2) === 'a2' && a2.status().bridges[0].connected, 'the move') < 6000);
-  world.run(2000);
-  const count = stop();
-  world.until(() => new Set(remote.payloads).size === count, 'what was picked for the lost host', 40_000, 100);
-  t.deepEqual(subscriber.payloads, numbers(count));
-  t.true(remote.received.length <= count + 10);
+  world.publish(a3, 'out', 'x', 2);
+  world.until(() => remote.received.length > 0, 'the message', 6000);
+  t.deepEqual(remote.payloads, ['x']);
+});
+
+test('a broker that restarts while a former host is away does not send again what that has stored', (t) => {
+  const { world, remote, a1, a2, a3 } = start(t);
+  // While this one is away, the log is not freed.
+  const a4 = world.host('a4', 'a').start();
+  world.subscriber(a4, 'other', 1, { persistent: true });
+  a4.powerOff();
+  publishAll(world, a3, 'out', numbers(100));
+  world.run(1000);
+  a1.powerOff();
+  world.until(() => hostAt(a2) === 'a2', 'the move');
+  restart(world, a3);
+  world.run(33_000);
+  t.deepEqual(remote.payloads, numbers(100));
 });
 
 test('what waited at a dead host goes out in order when that returns, and the bridge stays where it is', (t) => {

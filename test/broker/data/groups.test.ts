@@ -155,10 +155,23 @@ test('30 s after a broker is lost its QoS 1 messages go to another member, and Q
   t.is(spare.received.length, 30);
   b1.start();
   world.run(5000);
-  t.deepEqual(
-    got(lost, spare).filter((number) => number >= 20),
-    numbers(40).slice(20),
-  );
+  t.deepEqual(got(lost, spare), numbers(40));
+});
+
+test('what is picked for a broker just after its return is not picked again', (t) => {
+  const world = simulate(t);
+  const { a1, a2, a3 } = world.build({ a: 3 });
+  const members = [a2, a3].map((host) => world.subscriber(host, SHARE, 1, { persistent: true }));
+  const publisher = world.client(a1);
+  a2.stop();
+  world.run(33_000);
+  a2.start();
+  for (const number of numbers(100)) {
+    publisher.publish('jobs', String(number), 1);
+    world.run(20);
+  }
+  world.run(1000);
+  t.deepEqual(got(...members), numbers(100));
 });
 
 test('the only member of a group gets each message once more after a restart, not twice', (t) => {

@@ -235,6 +235,35 @@ test("a group's queue is handed on in the cluster, and leaves it without its loc
   t.is(a2.counters.dropped, 1);
 });
 
+test('what another cluster published under a local name follows its group out of the cluster', (t) => {
+  const { world, a1, b1 } = sites(t);
+  const first = Object.assign(world.subscriber(a1, '$share/g/#', 1), { mute: true });
+  world.publish(b1, 'plc/x', 'foreign');
+  world.publish(a1, 'plc/x', 'secret');
+  world.run(500);
+  const far = world.subscriber(b1, '$share/g/#', 1);
+  first.leave();
+  world.run(1000);
+  t.deepEqual([far.payloads, a1.counters.dropped], [['foreign'], 1]);
+});
+
+test("only the local part of a group's queue waits for an offline member, in order and through a restart", (t) => {
+  const { world, a1, a3, b1 } = sites(t);
+  const near = world.subscriber(a1, '$share/g/#', 1, { persistent: true });
+  Object.assign(near, { absent: true }).drop();
+  world.run(500);
+  for (const number of '12') for (const topic of ['plc/x', 'open']) world.publish(a3, topic, `${topic} ${number}`);
+  const far = world.subscriber(b1, '$share/g/#', 1);
+  world.run(1000);
+  t.deepEqual(far.payloads, ['open 1', 'open 2']);
+  far.leave();
+  restart(world, a1);
+  for (const topic of ['open', 'plc/x']) world.publish(a3, topic, `${topic} 3`);
+  near.absent = false;
+  world.run(1000);
+  t.deepEqual(near.payloads, ['plc/x 1', 'plc/x 2', 'open 3', 'plc/x 3']);
+});
+
 test("a lost broker's messages of a local topic are picked again only once the group has a member here", (t) => {
   const { world, a1, a2, a3, b1 } = sites(t);
   const far = world.subscriber(b1, '$share/g/#', 1);
