@@ -72,15 +72,13 @@ export class Flows {
   /** So many bytes of the current flow's first frame have gone. */
   advance(bytes: number, turnBytes: number): void {
     const flow = this.current as Flow;
-    const { frame, reserved, next } = flow.first;
+    const { frame, next } = flow.first;
     this.bytes -= bytes;
     flow.offset += bytes;
     flow.spentBytes += bytes;
     if (flow.offset === frame.length) {
       flow.offset = 0;
-      flow.heldBytes -= frame.length;
-      this.#heldBytes -= frame.length;
-      if (reserved) this.#reservedBytes -= frame.length;
+      this.#release(flow, flow.first);
       if (!next) {
         this.#forget(flow);
         return;
@@ -90,6 +88,29 @@ export class Flows {
     if (flow.spentBytes < turnBytes) return;
     flow.spentBytes %= turnBytes;
     this.#turns.push(this.#turns.shift() as Flow);
+  }
+
+  /** Gives up the frames of which nothing has gone. */
+  takeUnsent(take: (frame: Buffer, flow: string) => void): void {
+    for (let left = this.#turns.length; left > 0; left--) {
+      const flow = this.current as Flow;
+      const begun = flow.offset > 0;
+      for (let waiting = begun ? flow.first.next : flow.first; waiting; waiting = waiting.next) {
+        this.bytes -= waiting.frame.length;
+        this.#release(flow, waiting);
+        take(waiting.frame, flow.name);
+      }
+      flow.last = flow.first;
+      flow.last.next = undefined;
+      if (begun) this.#turns.push(this.#turns.shift() as Flow);
+      else this.#forget(flow);
+    }
+  }
+
+  #release(flow: Flow, { frame, reserved }: Waiting): void {
+    flow.heldBytes -= frame.length;
+    this.#heldBytes -= frame.length;
+    if (reserved) this.#reservedBytes -= frame.length;
   }
 
   #forget({ name, number }: Flow): void {

@@ -92,6 +92,14 @@ export class FrameQueue {
     return frame.length > 0 && this.#kinds[kind].push(frame, kind === CONTROL ? '' : flow);
   }
 
+  /** Gives up the reliable and fleeting frames of which nothing has gone, each flow's in order. */
+  takeUnsent(take: (frame: Buffer, kind: FrameKind, flow: string) => void): void {
+    for (const kind of [RELIABLE, FLEETING] as const) {
+      this.#kinds[kind].takeUnsent((frame, flow) => take(frame, kind, flow));
+    }
+    this.#leadBytes = 0;
+  }
+
   /** Writes chunks until `out` is `limitBytes` long or nothing waits. `finished` hears of each frame's last. */
   drainInto(out: ByteWriter, limitBytes: number, finished?: (frame: Buffer) => void): void {
     while (this.writeChunk(out, limitBytes, MAX_CHUNK_BYTES, finished));
@@ -154,6 +162,10 @@ class Unfinished {
 export class FrameAssembler {
   #kinds: (Unfinished | undefined)[] = [];
 
+  get busy(): boolean {
+    return this.#kinds.some((unfinished) => unfinished?.bytes);
+  }
+
   /** Gives the frame that this chunk completes. The rest of a frame whose start was missed is passed over. */
   add(tag: number, chunk: Buffer, nowMs = 0): Buffer | undefined {
     const kind = chunkKind(tag);
@@ -182,11 +194,11 @@ export class FrameAssembler {
     return parts.take();
   }
 
-  /** When the oldest unfinished frame of this kind began, in one flow or in any. */
-  unfinishedSinceMs(kind: FrameKind, flow?: string): number | undefined {
-    const wanted = flow === undefined ? undefined : hashOf(flow);
+  /** When this flow's unfinished frame began. */
+  unfinishedSinceMs(kind: FrameKind, flow: string): number | undefined {
+    const wanted = hashOf(flow);
     for (const { hash, sinceMs } of this.#kinds[kind]?.frames.values() ?? []) {
-      if (wanted === undefined || hash === wanted) return sinceMs;
+      if (hash === wanted) return sinceMs;
     }
     return undefined;
   }

@@ -96,18 +96,23 @@ export class Link {
     return this.#writer.queue.bytes;
   }
 
+  /** What it sends in about one round trip. */
+  get windowBytes(): number {
+    return this.#window.bytes;
+  }
+
+  /** A frame waits to leave, or has begun to arrive. */
+  get busy(): boolean {
+    return this.queuedBytes > 0 || this.#assembler.busy;
+  }
+
   /** By compression. */
   get bytesSaved(): number {
     return this.#writer.bytesSaved;
   }
 
-  /** For how long the oldest of the reliable frames that are now arriving has been doing so. */
-  get arrivingMs(): number {
-    return this.arrivingMsOf(undefined);
-  }
-
-  /** The same for one flow, whose later frames cannot come before that one. */
-  arrivingMsOf(flow: string | undefined): number {
+  /** For how long a reliable frame of this flow has been arriving. Its later ones cannot come before that. */
+  arrivingMsOf(flow: string): number {
     const sinceMs = this.#assembler.unfinishedSinceMs(RELIABLE, flow);
     return sinceMs === undefined ? 0 : this.clock.nowMs() - sinceMs;
   }
@@ -134,6 +139,20 @@ export class Link {
     this.#writer.queue.drainInto(this.#writer.out, Number.POSITIVE_INFINITY);
     this.#writer.queue = queue;
     this.#flushSoon();
+  }
+
+  /** Leaves the data that it has not begun to send to a better link. */
+  handOver(successor: Link): void {
+    this.#writer.queue.takeUnsent((frame, kind, flow) => {
+      this.#unconfirmed.delete(frame);
+      successor.send(frame, kind, flow);
+    });
+    this.#flushSoon();
+  }
+
+  /** An upper bound, which holds until the first is measured. */
+  expectRoundTrip(mostMs: number): void {
+    this.#window.roundTripMs = Math.min(this.roundTripMs, mostMs);
   }
 
   /** Finds out, sooner than heartbeats would, whether the other end is still there. */

@@ -3,6 +3,11 @@ import type { Dialer, Stream } from './network.ts';
 
 const REDIAL_MS = 1000;
 
+export interface DialListener {
+  connected(stream: Stream, address: string, tookMs: number): void;
+  failed(reason: string): void;
+}
+
 /**
  * Dials one peer afresh every second, because TCP's own backoff would notice a heal late.
  * Earlier attempts go on, because a slow path needs longer than that. For each address, the first to connect wins.
@@ -15,7 +20,7 @@ export class Redialer {
   constructor(
     private readonly clock: Clock,
     private readonly dialer: Dialer,
-    private readonly outcome: { connected(stream: Stream, address: string): void; failed(reason: string): void },
+    private readonly outcome: DialListener,
   ) {}
 
   /** May be called at any rate. */
@@ -28,7 +33,7 @@ export class Redialer {
       connected: (stream) => {
         this.#attempts.delete(cancel);
         this.cancel(address);
-        this.outcome.connected(stream, address);
+        this.outcome.connected(stream, address, this.clock.nowMs() - nowMs);
       },
       failed: (reason) => {
         this.#attempts.delete(cancel);

@@ -158,8 +158,10 @@ export class Representative implements Standing {
   #receive(cluster: string, frame: Buffer, late: boolean): void {
     if (this.#stopped) return;
     const message = isControl(frame) ? decodeControl(peerMessage, frame) : decodeParcel(frame);
-    if ('runs' in message) this.carrier.fromCluster(message);
-    else if (message.type === 'relayed') this.#gateway.relay(message);
+    if ('runs' in message) {
+      message.scattered ||= this.peers.get(cluster).overlapping;
+      this.carrier.fromCluster(message);
+    } else if (message.type === 'relayed') this.#gateway.relay(message);
     else if ('origin' in message) this.carrier.noticeFromCluster(message);
     // The rest is said again on each new link, and would be out of date.
     else if (!late) this.#converse(cluster, message);

@@ -2,6 +2,16 @@ import { streamPair } from './streams.ts';
 
 const DIAL_MS = 10_000;
 const SYN_RETRIES_MS = [0, 1000, 3000, 7000];
+const PACKET_BYTES = 1400;
+
+function choke(end) {
+  const write = end.write.bind(end);
+  let stuck = false;
+  end.write = (bytes) => {
+    stuck ||= bytes.length > PACKET_BYTES;
+    return stuck || write(bytes);
+  };
+}
 
 /** The LANs, and the WAN between them. A host has a `name`, a `lan`, and while it runs a `process` and a `listener`. */
 export class Internet {
@@ -10,12 +20,14 @@ export class Internet {
   cuts = new Set();
   /** The same, for multicast alone. */
   multicastCuts = new Set();
-  /** Each says the same of a dial. They leave a connection alone once it is made, as a NAT does. */
+  /** Each says of an address that its connections hang at the first write that fills a packet, as with a wrong MTU. */
+  blackHoles = new Set();
+  /** Each says of a dial what a cut says. They leave a connection alone once it is made, as a NAT does. */
   firewalls = new Set();
   /** Called with both hosts, the count and the dialled address for all bytes that arrive over the WAN. */
   tap = undefined;
   lan = { loss: 0, duplication: 0, jitterMs: 0.1 };
-  /** `speedOf(from, to, address)` may give each path a speed of its own. */
+  /** `speedOf(from, to, address)` may give each path a speed of its own, and `delayOf` a delay. */
   wan = { delayMs: 10, jitterMs: 2, bytesPerMs: Number.POSITIVE_INFINITY };
   wanBytes = 0;
   largestDatagramBytes = 0;
@@ -91,7 +103,8 @@ export class Internet {
     const local = from.lan === to.lan;
     const { wan } = this;
     return {
-      delayMs: () => (local ? 0.2 : this.wan.delayMs + this.random.between(0, this.wan.jitterMs)),
+      delayMs: () =>
+        local ? 0.2 : (wan.delayOf?.(from, to, address) ?? wan.delayMs) + this.random.between(0, wan.jitterMs),
       open: () => this.open(from, to, address),
       get bytesPerMs() {
         return local ? Number.POSITIVE_INFINITY : (wan.speedOf?.(from, to, address) ?? wan.bytesPerMs);
@@ -130,6 +143,7 @@ export class Internet {
             { process, path },
             { process: answering, path: this.#path(to, from, address) },
           );
+          if ([...this.blackHoles].some((swallows) => swallows(address))) for (const end of [near, far]) choke(end);
           from.own(near);
           to.own(far);
           answering.run(() => to.listener.accepted(far));

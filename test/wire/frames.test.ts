@@ -96,3 +96,19 @@ test('a receiver refuses more unfinished frames than a sender can have', (t) => 
   for (const number of numbers(42)) assembler.add(FIRST_RELIABLE, chunk.fill(number, 0, 1));
   t.throws(() => assembler.add(FIRST_RELIABLE, Buffer.of(42, 0, 0, 1)), refusal);
 });
+
+test('a queue gives up the frames that it has not begun, and finishes the others', (t) => {
+  const [queue, assembler] = [new FrameQueue(), new FrameAssembler()];
+  const push = (letter, flow) => queue.push(Buffer.alloc(20_000, letter), RELIABLE, flow);
+  const letters = (frames) => frames.map((frame) => frame.toString('latin1', 19_999)).join('');
+  for (const [letter, flow] of ['a1', 'b1', 'c2', 'd3', 'e3', 'f1']) push(letter, flow);
+  carry(queue, assembler, 14);
+  const taken = [];
+  queue.takeUnsent((frame) => taken.push(frame));
+  t.is(letters(taken), 'debf');
+  for (const [letter, flow] of ['g1', 'h4']) push(letter, flow);
+  const finished = letters(carry(queue, assembler));
+  t.is([...finished].sort().join(''), 'acgh');
+  t.regex(finished, /a.*g/);
+  t.is(queue.bytes, 0);
+});

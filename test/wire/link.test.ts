@@ -131,9 +131,10 @@ test('a link knows for how long a reliable frame of each flow has been arriving'
   near.link.send(noise(200_000, 3), FLEETING, 'c');
   timeline.run(10_000);
   t.deepEqual(arrivingS(), [20, 10, 0]);
-  t.is(far.link.arrivingMs, far.link.arrivingMsOf('a'));
+  t.true(near.link.busy && far.link.busy);
   until(() => far.frames.length === 3);
-  t.deepEqual([far.link.arrivingMs, ...arrivingS()], [0, 0, 0, 0]);
+  t.deepEqual(arrivingS(), [0, 0, 0]);
+  t.false(near.link.busy || far.link.busy);
 });
 
 test('a path with a round trip of 1.5 s is kept nearly full', (t) => {

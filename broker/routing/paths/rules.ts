@@ -2,6 +2,8 @@ import type { Rule } from '../../context.ts';
 import type { Terrain } from './itinerary.ts';
 
 type Ground = Omit<Terrain, 'relayFor'>;
+/** For each cluster, the relays on a shortest way there. */
+type Ways = Map<string, string[]>;
 
 /** A `*` stands for any text. */
 export function fits(pattern: string, cluster: string): boolean {
@@ -30,17 +32,19 @@ export class Rules {
     const { atlas, own, joined } = ground;
     if (rules.length === 0) return;
     const inReach = this.#reach(own);
-    const onward = new Map<string, Set<string>>();
+    const onward = new Map<string, Ways>();
     for (const cluster of atlas.clusters) {
       const rule = rules.find(({ to }) => fits(to, cluster));
       // One file may serve all sites, the relays among them.
       if (!rule || cluster === own || fits(rule.via, own) || fits(rule.via, cluster)) continue;
       this.#ruled.set(cluster, rule);
-      const live = atlas.relays.filter((relay) => fits(rule.via, relay) && inReach.has(relay)).sort();
+      // A relay that lies behind the cluster is of no use to it.
+      const before = (relay: string): boolean => inReach.get(relay)?.includes(cluster) === false;
+      const live = atlas.relays.filter((relay) => fits(rule.via, relay) && before(relay)).sort();
       const direct = live.filter((relay) => joined(relay, cluster));
       const leadsThere = (relay: string): boolean => {
         if (!onward.has(relay)) onward.set(relay, this.#reach(relay));
-        return (onward.get(relay) as Set<string>).has(cluster);
+        return (onward.get(relay) as Ways).has(cluster);
       };
       const relays = direct.length > 0 ? direct : live.filter(leadsThere);
       if (relays.length > 0) this.relays.set(cluster, relays);
@@ -74,12 +78,15 @@ export class Rules {
   }
 
   /** The clusters that one can send to, without coming back through this one. */
-  #reach(start: string): Set<string> {
+  #reach(start: string): Ways {
     const { atlas, own, joined } = this.ground;
-    const reached = new Set([start]);
-    for (const sender of reached) {
+    const reached = new Map<string, string[]>([[start, []]]);
+    for (const [sender, relays] of reached) {
       if (sender !== start && (sender === own || !atlas.mayRelay(sender))) continue;
-      for (const cluster of atlas.clusters) if (!reached.has(cluster) && joined(sender, cluster)) reached.add(cluster);
+      const way = sender === start ? [] : [...relays, sender];
+      for (const cluster of atlas.clusters) {
+        if (!reached.has(cluster) && joined(sender, cluster)) reached.set(cluster, way);
+      }
     }
     return reached;
   }

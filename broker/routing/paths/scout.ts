@@ -24,14 +24,20 @@ interface Trial {
   dueAtMs: number;
 }
 
+/** A cluster's last answer to a knock. */
+interface Answered {
+  tenure: string | undefined;
+  atMs: number;
+  roundTripMs: number;
+}
+
 /**
  * Finds out which clusters this one cannot dial. Each open cluster is knocked at by one other, so most firewalls are
  * known before any message meets them. The rest show when a link is wanted in vain.
  */
 export class Scout {
   readonly #trials = new Map<string, Trial>();
-  /** The tenure in which each has answered. */
-  readonly #answered = new Map<string, string | undefined>();
+  readonly #answered = new Map<string, Answered>();
   #surveyed: Atlas | undefined;
 
   constructor(
@@ -59,20 +65,26 @@ export class Scout {
   }
 
   tick(): void {
-    const { self } = this.context;
+    const { self, wheel } = this.context;
     const { atlas } = this.directory;
     const peers = this.peers.all;
-    const patienceMs = PATIENCE_MS + 4 * Math.max(0, ...peers.map(({ link }) => link?.roundTripMs ?? 0));
+    const usualMs = Math.max(0, ...peers.map(({ link }) => link?.roundTripMs ?? 0));
+    const patienceMs = (cluster: string): number =>
+      PATIENCE_MS + 4 * Math.max(usualMs, this.#answered.get(cluster)?.roundTripMs ?? 0);
     if (atlas !== this.#surveyed) {
       this.#surveyed = atlas;
       for (const cluster of wards(atlas, self.cluster)) {
-        if (this.#answered.get(cluster) !== this.directory.current(cluster)?.key) this.#trial(cluster);
+        if (this.#answered.get(cluster)?.tenure !== this.directory.current(cluster)?.key) this.#trial(cluster);
       }
     }
     for (const { cluster, wantedMs } of peers) {
-      if (wantedMs > patienceMs && atlas.bothOpen(self.cluster, cluster)) this.#miss(cluster, this.#trial(cluster));
+      if (wantedMs <= patienceMs(cluster) || !atlas.bothOpen(self.cluster, cluster)) continue;
+      const unheardMs = wheel.nowMs - (this.#answered.get(cluster)?.atMs ?? Number.NEGATIVE_INFINITY);
+      if (unheardMs > wantedMs) this.#miss(cluster, this.#trial(cluster));
+      // It has answered meanwhile, so the link may be lacking for another reason.
+      else if (unheardMs > PATIENCE_MS) this.#trial(cluster);
     }
-    for (const [cluster, trial] of this.#trials) this.#pursue(cluster, trial, patienceMs);
+    for (const [cluster, trial] of this.#trials) this.#pursue(cluster, trial, patienceMs(cluster));
   }
 
   stop(): void {
@@ -114,7 +126,11 @@ export class Scout {
         link.destroy('it has answered');
         if (type !== 'present') return;
         if (trial.missed) this.context.logger.info(`cluster ${cluster} takes calls from here again`);
-        this.#answered.set(cluster, trial.tenure);
+        this.#answered.set(cluster, {
+          tenure: trial.tenure,
+          atMs: this.context.wheel.nowMs,
+          roundTripMs: link.roundTripMs,
+        });
         this.#end(cluster);
       },
       failed: ignore,

@@ -3,7 +3,7 @@ import type { Context } from '../../context.ts';
 import type { Peer } from '../tree/peer.ts';
 import type { Peers } from '../tree/peers.ts';
 import type { Notice, Relayed } from './notices.ts';
-import { countMessages, delivers, encodeParcel, type Parcel } from './parcel.ts';
+import { countMessages, delivers, encodeParcel, type Parcel, type Stop } from './parcel.ts';
 
 /** What has waited this long for a link is dropped. Repair brings all that matters. */
 const MAX_WAIT_MS = 10_000;
@@ -23,7 +23,10 @@ export function kindOf(item: Notice | Parcel): FrameKind {
 
 /** The same for each sending of a parcel, and different for each page of each stream. */
 export function keyOf({ stream, runs }: Parcel): string {
-  const stop = runs[0]?.stops.find(delivers);
+  return pageKey(stream, runs[0]?.stops.find(delivers));
+}
+
+function pageKey(stream: string, stop: Stop | undefined): string {
   return `${stream} ${stop?.cluster} ${stop?.first}`;
 }
 
@@ -94,19 +97,24 @@ export class Departures {
     return departures;
   }
 
-  /** On a slow link a page of repair is asked for many times before it has crossed, and must cross only once. */
   #sendParcel(peer: Peer, parcel: Parcel, passing: boolean): void {
     const { counters } = this.context;
-    const { origin, repair } = parcel;
-    const frame = encodeParcel(peer.overlapping ? { ...parcel, scattered: true } : parcel);
-    const sent = repair
-      ? peer.sendOnce(frame, origin, keyOf(parcel), CROSSED_ASK_MS)
-      : peer.send(frame, kindOf(parcel), origin);
+    const sent = this.#put(peer, parcel);
     const count = sent ? countMessages(parcel) : 0;
     if (!sent) this.drop(parcel);
     counters.copiesSent += count;
     if (passing) counters.copiesRelayed += count;
-    if (repair) counters.copiesForRepair += count;
+    if (parcel.repair) counters.copiesForRepair += count;
+  }
+
+  /** On a slow link a page of repair, or a long parcel, is asked for before it has crossed, and must cross only once. */
+  #put(peer: Peer, parcel: Parcel): boolean {
+    const { origin, stream, runs, reliable, repair } = parcel;
+    const frame = encodeParcel(parcel);
+    if (repair) return peer.sendOnce(frame, origin, keyOf(parcel), CROSSED_ASK_MS);
+    if (!reliable || frame.length <= (peer.link?.windowBytes ?? 0)) return peer.send(frame, kindOf(parcel), origin);
+    const keys = runs.flatMap(({ stops }) => stops.filter(delivers).map((stop) => pageKey(stream, stop)));
+    return peer.sendFor(frame, origin, keys, CROSSED_ASK_MS);
   }
 
   #sendNotice(peer: Peer, relayed: Relayed): void {

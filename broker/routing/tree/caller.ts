@@ -5,6 +5,9 @@ import { Redialer } from '../../../wire/redialer.ts';
 import { call } from './calls.ts';
 import type { Answer, Hello, Knock } from './messages.ts';
 
+/** One for TCP, and one for TLS. */
+const ROUND_TRIPS_PER_DIAL = 2;
+
 export interface CallerListener {
   opening(): Hello | Knock;
   answered(link: Link, answer: Answer, address: string): void;
@@ -27,7 +30,7 @@ export class Caller {
     private readonly listener: CallerListener,
   ) {
     this.#redialer = new Redialer(clock, dialer, {
-      connected: (stream, address) => this.#call(stream, address),
+      connected: (stream, address, tookMs) => this.#call(stream, address, tookMs),
       failed: (reason) => listener.failed(reason),
     });
   }
@@ -38,9 +41,9 @@ export class Caller {
   }
 
   /** May be called at any rate. */
-  dial(addresses: readonly string[]): void {
+  dial(addresses: readonly string[], chosen = addresses): void {
     if (this.awaits(addresses)) return;
-    for (const address of addresses) {
+    for (const address of chosen) {
       this.#brokerAt.set(address, addresses[0] as string);
       this.#redialer.dial(address);
     }
@@ -58,7 +61,7 @@ export class Caller {
     for (const { link } of calls) link.destroy('it is no longer needed');
   }
 
-  #call(stream: Stream, address: string): void {
+  #call(stream: Stream, address: string, tookMs: number): void {
     const broker = this.#brokerAt.get(address) as string;
     const underWay = this.#calls.get(broker);
     if (underWay) {
@@ -75,6 +78,8 @@ export class Caller {
       if (typeof answer === 'string') this.listener.failed(answer);
       else this.listener.answered(link, answer, address);
     });
+    // Until the call ends no other address is dialled, so a path that dies now must not be taken for a long one.
+    link.expectRoundTrip(tookMs / ROUND_TRIPS_PER_DIAL);
     this.#calls.set(broker, { link, passedOver });
   }
 

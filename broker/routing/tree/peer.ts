@@ -4,13 +4,15 @@ import type { Dialer } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
 import { Caller } from './caller.ts';
 import type { Directory } from './directory.ts';
+import { FailBack } from './fail-back.ts';
 import type { Answer, Greeting, Rival } from './messages.ts';
 
 /** A link that nobody has asked for in this long is no longer wanted. */
 const WANTED_MS = 2000;
 const COMPLAINT_MS = 10_000;
 const FIRST_COURTING_MS = 1000;
-const FAIL_BACK_MS = 3000;
+/** What the other addresses get, while the first is not trusted. */
+const HEAD_START_MS = 500;
 
 export interface PeerListener {
   /** This broker's greeting, for a new call or an answer. */
@@ -35,7 +37,7 @@ export class Peer {
   readonly caller: Caller;
   #wanted: { sinceMs: number; lastMs: number } | undefined;
   #courted: { atMs: number; pauseMs: number } | undefined;
-  #failBackAtMs = 0;
+  #failBack = new FailBack();
   #hint: readonly string[] = [];
   #underWay = new Set<string>();
   /** Retracted, and still finishing what was under way. */
@@ -65,7 +67,7 @@ export class Peer {
     return this.#wanted && nowMs - this.#wanted.lastMs < WANTED_MS ? nowMs - this.#wanted.sinceMs : 0;
   }
 
-  /** Whether a frame that is sent now may overtake one on an earlier link. */
+  /** Whether a frame that arrives now may have overtaken one on an earlier link. */
   get overlapping(): boolean {
     return this.#retiring.size > 0;
   }
@@ -78,22 +80,27 @@ export class Peer {
     if (this.link) return;
     if (hint.length > 0) this.#hint = hint;
     this.#wanted = { sinceMs: nowMs - wantedMs, lastMs: nowMs };
-    this.caller.dial(this.#hint);
-    this.caller.dial(this.directory.addressesOf(this.cluster));
+    this.#dial(this.#hint);
+    this.#dial(this.directory.addressesOf(this.cluster));
     // If the representative is gone, any member knows its successor.
     const members = this.directory.current(this.cluster)?.header.members.slice(1) ?? [];
     const member = members[Math.floor(nowMs / 1000) % members.length];
     if (member && (wantedMs >= 1000 || !this.directory.reachable(this.cluster))) this.caller.dial(member.addresses);
   }
 
-  /** For a link that would be good to have, and may well be impossible. It dials ever more seldom. */
+  /**
+   * For a link that would be good to have, and may well be impossible. It dials ever more seldom, and not for a single
+   * message: the whole network hears of such a link, when it comes and when it goes.
+   */
   court(longestPauseMs: number): void {
     const { nowMs } = this.context.wheel;
-    const { atMs = Number.NEGATIVE_INFINITY, pauseMs = FIRST_COURTING_MS / 2 } = this.#courted ?? {};
     this.usedAtMs = nowMs;
-    if (this.link || nowMs - atMs < Math.min(pauseMs, longestPauseMs)) return;
+    if (this.link) return;
+    this.#courted ??= { atMs: nowMs, pauseMs: FIRST_COURTING_MS };
+    const { atMs, pauseMs } = this.#courted;
+    if (nowMs - atMs < Math.min(pauseMs, longestPauseMs)) return;
     this.#courted = { atMs: nowMs, pauseMs: Math.min(2 * pauseMs, longestPauseMs) };
-    this.caller.dial(this.directory.addressesOf(this.cluster));
+    this.#dial(this.directory.addressesOf(this.cluster));
   }
 
   /** False if the frame was dropped. */
@@ -104,20 +111,28 @@ export class Peer {
 
   /** For what is said again and again. It is dropped while one with its key is on the link, and `quietMs` after. */
   sendOnce(frame: Buffer, origin: string, key: string, quietMs: number): boolean {
+    return !this.#underWay.has(key) && this.sendFor(frame, origin, [key], quietMs);
+  }
+
+  /** Sends a frame that makes those with any of these keys needless. */
+  sendFor(frame: Buffer, origin: string, keys: string[], quietMs: number): boolean {
     const underWay = this.#underWay;
-    if (!this.link || underWay.has(key)) return false;
+    const forget = (): void => {
+      for (const key of keys) underWay.delete(key);
+    };
+    const arrived = (): void => void this.context.clock.after(quietMs, forget);
     this.usedAtMs = this.context.wheel.nowMs;
-    const arrived = (): void => void this.context.clock.after(quietMs, () => underWay.delete(key));
-    const queued = this.link.sendConfirmed(frame, arrived, origin);
-    if (queued) underWay.add(key);
+    const queued = this.link?.sendConfirmed(frame, arrived, origin) ?? false;
+    if (queued) for (const key of keys) underWay.add(key);
     return queued;
   }
 
-  /** The end that dialled a second-best address keeps trying the better ones. */
   tick(): void {
     const { nowMs } = this.context.wheel;
-    if (!this.other || this.dialled === undefined || nowMs < this.#failBackAtMs) return;
-    this.#failBackAtMs = nowMs + FAIL_BACK_MS;
+    // One frame may take many minutes on a slow link.
+    if (this.link?.busy || this.overlapping) this.usedAtMs = nowMs;
+    // The end that dialled a second-best address keeps trying the better ones.
+    if (!this.other || this.dialled === undefined || !this.#failBack.due(nowMs)) return;
     const { addresses } = this.other;
     this.caller.dial(addresses.slice(0, Math.max(0, addresses.indexOf(this.dialled))));
   }
@@ -139,11 +154,13 @@ export class Peer {
     this.caller.cancel();
     if (handover) this.retract('a better link replaces it');
     else this.link?.destroy('a newer link replaces it');
+    for (const earlier of this.#retiring) earlier.handOver(link);
+    if (other.tenure !== this.other?.tenure) this.#failBack = new FailBack();
     Object.assign(this, { link, other, dialled, failure: undefined });
     this.#underWay = new Set();
     this.#wanted = this.#courted = undefined;
     this.#hint = [];
-    this.#failBackAtMs = 0;
+    this.#failBack.linked(this.context.wheel.nowMs);
     // A better address may have been dialled a moment ago, and have been just too slow.
     if (dialled !== undefined && other.addresses.indexOf(dialled) > 0) this.caller.hurry();
     link.listener = {
@@ -156,7 +173,7 @@ export class Peer {
         this.#unlink(link, 'it was retracted');
       },
       closed: (reason) => {
-        this.#retiring.delete(link);
+        if (!this.#retiring.delete(link)) this.#failBack.broken(this.context.wheel.nowMs);
         this.#unlink(link, reason);
       },
     };
@@ -178,6 +195,11 @@ export class Peer {
   close(): void {
     this.retract('this broker closed it');
     for (const link of this.#retiring) link.close();
+  }
+
+  #dial(addresses: readonly string[]): void {
+    const wary = this.#failBack.holds(this.context.wheel.nowMs) && this.wantedMs < HEAD_START_MS;
+    this.caller.dial(addresses, wary && addresses.length > 1 ? addresses.slice(1) : addresses);
   }
 
   #unlink(link: Link, reason: string): void {

@@ -5,14 +5,18 @@ import { type Leads, ROUND_MS } from './leads.ts';
 import type { ManagerLink } from './manager-link.ts';
 import type { Neighbours } from './neighbours.ts';
 
-/** How many of the clusters that it remembers it tries in one round. */
+/** Of the clusters that it remembers, it tries the likeliest hubs in every round, and so many of the rest. */
+const HUBS = 2;
 const REMEMBERED_PER_ROUND = 6;
+/** Whoever is away for longer may be gone for good, and a root then tries only one of the rest. */
+const EAGER_MS = 30_000;
 /** A cluster that is only a guess is tried briefly, and then makes room for another. */
 const GUESS_MS = 2 * ROUND_MS;
 /** How long a root leaves it to the manager's first word. */
 const MANAGER_FIRST_MS = 1000;
-/** How long the others leave it to their root, and how seldom they try those that they remember. */
+/** How long the others leave it to their root, and their shortest pause between tries. */
 const ROOT_FIRST_MS = 5000;
+const LONGEST_PAUSE_MS = 60_000;
 const EAGER_ROUNDS = 30;
 const COMPLAINT_MS = 15_000;
 
@@ -23,6 +27,7 @@ const COMPLAINT_MS = 15_000;
 export class Search {
   #rootSinceMs: number;
   #guesses = 0;
+  #guessedAtMs = 0;
   /** While the manager's root is not on this tree. */
   #stranded: { sinceMs: number; rounds: number } | undefined;
 
@@ -65,10 +70,7 @@ export class Search {
     if (!root || this.directory.reachable(root.cluster)) this.#stranded = undefined;
     else this.#stranded ??= { sinceMs: wheel.nowMs, rounds: 0 };
     this.seek();
-    if (this.#rootless) {
-      if (!root || wheel.nowMs - this.#rootSinceMs >= MANAGER_FIRST_MS) this.#guess();
-    } else if (wheel.strikes(ROOT_FIRST_MS) && wheel.nowMs - this.directory.disruptedAtMs >= ROOT_FIRST_MS)
-      this.#guess();
+    this.#remember();
 
     const stranded = this.#stranded;
     if (stranded && this.#desperate && wheel.strikes(stranded.rounds < EAGER_ROUNDS ? GUESS_MS : ROOT_FIRST_MS)) {
@@ -95,11 +97,26 @@ export class Search {
     return nowMs - (this.#stranded?.sinceMs ?? nowMs) >= (this.#rootless ? MANAGER_FIRST_MS : ROOT_FIRST_MS);
   }
 
-  #guess(): void {
+  #remember(): void {
+    const { nowMs } = this.context.wheel;
+    const calmMs = nowMs - Math.max(this.#rootSinceMs, this.directory.disruptedAtMs);
+    if (this.#rootless) {
+      const waiting = this.manager.root && nowMs - this.#rootSinceMs < MANAGER_FIRST_MS;
+      if (!waiting) this.#guess(calmMs < EAGER_MS ? REMEMBERED_PER_ROUND : 1);
+      return;
+    }
+    const pauseMs = Math.min(LONGEST_PAUSE_MS, Math.max(ROOT_FIRST_MS, calmMs / 4));
+    if (Math.min(calmMs, nowMs - this.#guessedAtMs) >= pauseMs) this.#guess(REMEMBERED_PER_ROUND);
+  }
+
+  #guess(count: number): void {
+    this.#guessedAtMs = this.context.wheel.nowMs;
     const away = this.directory.known
-      .map(({ cluster }) => cluster)
-      .filter((cluster) => !this.directory.onTree(cluster) && !this.directory.current(cluster)?.forgotten);
-    for (let tried = 0; tried < Math.min(away.length, REMEMBERED_PER_ROUND); tried++) {
+      .filter(({ cluster }) => !this.directory.onTree(cluster) && !this.directory.current(cluster)?.forgotten)
+      .sort((a, b) => b.children.length - a.children.length)
+      .map(({ cluster }) => cluster);
+    for (const hub of away.splice(0, HUBS)) this.#try(hub);
+    for (let tried = 0; tried < Math.min(away.length, count); tried++) {
       this.#try(away[this.#guesses++ % away.length] as string);
     }
   }

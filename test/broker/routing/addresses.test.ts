@@ -1,6 +1,7 @@
 import test from 'ava';
 import { Traffic } from '../../simulator/traffic.ts';
 import { simulate } from '../../simulator/world.ts';
+import { noise } from '../../support/telemetry.ts';
 
 const both = (name) => ({ advertise: [`${name}.vpn:7701`, `${name}.lte:7701`] });
 const cutVpn = (world) => world.internet.cut((_from, _to, address) => address?.includes('.vpn'));
@@ -45,6 +46,63 @@ test('the way back costs no QoS 0 message, though the second path is slow and ha
   world.run(5000);
   t.regex(dialled(...hosts).join(), /^.\.vpn:7701$/);
   t.is(traffic.finish(), 1200);
+});
+
+test('what waits on the second path moves to the first when that is back', (t) => {
+  const world = simulate(t);
+  const heal = cutVpn(world);
+  const hosts = pair(world);
+  const subscribers = hosts.map((host) => world.subscriber(host, host.name, 0));
+  world.internet.wan.speedOf = (_from, _to, address) => (address.includes('.lte') ? 6 : Number.POSITIVE_INFINITY);
+  for (const [from, to] of [hosts, hosts.toReversed()]) {
+    const publisher = world.client(from);
+    for (let count = 0; count < 100; count++) {
+      publisher.publish(to.name, noise(1000, count), 0);
+      world.run(1);
+    }
+  }
+  heal();
+  world.run(5000);
+  for (const { received } of subscribers) {
+    t.is(received.length, 100);
+    t.true(received.every(({ payload }, count) => payload.equals(noise(1000, count))));
+  }
+});
+
+test('a VPN that flaps is left alone for ever longer, and is used again once it is steady', (t) => {
+  const world = simulate(t);
+  const [a, b] = pair(world);
+  for (let flap = 0; flap < 8; flap++) {
+    const heal = cutVpn(world);
+    world.run(5000);
+    heal();
+    world.run(5000);
+  }
+  t.true(world.log.filter((line) => /a: the link .* is down: (it fell silent|a newer)/.test(line)).length <= 4);
+  t.true(world.until(() => dialled(a, b).join().includes('.vpn'), 'the way back', 60_000, 500) > 0);
+});
+
+test('a VPN that takes calls and loses full packets gives way to the second address', (t) => {
+  const world = simulate(t);
+  world.internet.wan.delayOf = (_from, _to, address) => (address.includes('.lte') ? 20 : 10);
+  const [a, b] = pair(world);
+  const subscriber = world.subscriber(b, 'x', 1);
+  world.internet.blackHoles.add((address) => address.includes('.vpn'));
+  a.resetLinks();
+  world.client(a).publish('x', noise(20_000), 1);
+  t.true(world.until(() => subscriber.received.length === 1, 'the message', 30_000, 100) < 12_000);
+});
+
+test('a VPN that dies in the middle of the way back costs a few seconds', (t) => {
+  const world = simulate(t);
+  const heal = cutVpn(world);
+  const traffic = new Traffic(world, pair(world)).start(100);
+  heal();
+  world.internet.tap = (_from, _to, _bytes, address) => address.includes('.vpn') && cutVpn(world);
+  world.until(() => world.internet.cuts.size > 0, 'the call');
+  world.run(200);
+  t.true(traffic.catchUp() < 6500);
+  t.true(traffic.finish() > 0);
 });
 
 test('dead addresses delay nothing', (t) => {

@@ -1,4 +1,5 @@
 import test from 'ava';
+import { introductions } from '../../../manager/introductions.ts';
 import { Random } from '../../simulator/random.ts';
 import { drawTopology } from '../../simulator/topology.ts';
 import { crossings, Traffic } from '../../simulator/traffic.ts';
@@ -242,3 +243,49 @@ for (const seed of [3, 8]) {
     t.true(subscribers.every(({ received }) => received.length === 6));
   });
 }
+
+test('the manager names a likely hub in every turn, and all others in some turn', (t) => {
+  const reports = Array.from({ length: 40 }, (_, rank) => ({ cluster: `c${rank}`, rank, parent: null }));
+  const hub = { cluster: 'hub', rank: 99, parent: 'c0' };
+  const turns = [0, 1, 2, 3, 4, 5, 6].map((turn) => introductions(reports[1], [...reports, hub], turn));
+  t.true(turns.every((named) => named.includes(hub)));
+  t.is(new Set(turns.flat()).size, 40);
+});
+
+test('a far site is taken for confined only until its distance is known', (t) => {
+  const world = simulate(t);
+  world.internet.wan.delayOf = (from, to) => (from.name === 'far' || to.name === 'far' ? 750 : 10);
+  const { b, far } = sites(world, ['a', 'b', 'far'], () => true);
+  const subscriber = world.subscriber(far, 'x', 0);
+  const misses = () => b.lines.filter((line) => line.includes('takes no call')).length;
+  world.run(10_000);
+  b.resetLinks();
+  world.run(2000);
+  const before = misses();
+  world.publish(b, 'x', 'one');
+  world.run(7000);
+  t.deepEqual(subscriber.payloads, ['one']);
+  t.is(misses(), before);
+});
+
+test('a single message makes no link to a site that only dials out', (t) => {
+  const world = simulate(t);
+  const { b, lte } = sites(world, ['a', 'b', 'lte'], (_from, to) => to !== 'lte');
+  const subscriber = world.subscriber(b, 'x', 1);
+  world.publish(lte, 'x', 'one');
+  world.run(3000);
+  t.deepEqual(subscriber.payloads, ['one']);
+  t.is(lte.status().links.length, 1);
+});
+
+test('a site that is gone is called ever more seldom by those who are no root', (t) => {
+  const world = simulate(t);
+  const { a, b, c } = sites(world, ['a', 'b', 'c'], () => true);
+  c.powerOff();
+  world.run(80_000);
+  const callers = [];
+  world.internet.cut((from, to) => to === c && callers.push(from) > 0);
+  world.run(10_000);
+  t.true(callers.includes(a));
+  t.true(callers.filter((host) => host === b).length <= 2);
+});

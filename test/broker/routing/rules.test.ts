@@ -125,3 +125,12 @@ test('rules that can never work are reported', (t) => {
   for (const [index, cause] of causes.entries()) t.regex(a.status().problems[index], cause);
   t.true(a.lines.some((line) => line.includes('via "gatway"')));
 });
+
+test('a rule whose relay lies behind its destination is reported', (t) => {
+  const world = simulate(t);
+  world.internet.firewall((from, to) => to.cluster && from.name !== 'hub' && to.name !== 'hub');
+  const { a } = start(world, { hub: {}, a: { routes: [{ to: 'hub', via: 'b' }] }, b: {} });
+  world.run(10_000);
+  t.deepEqual(a.status().relays, { b: ['hub'] });
+  t.regex(a.status().problems[0], /no live relay between a and hub/);
+});

@@ -47,3 +47,18 @@ for (const [data, payloads, limitMs] of [
     t.deepEqual(trouble(), []);
   });
 }
+
+test('a message that takes over a minute crosses a link that is no part of the tree once', (t) => {
+  const world = simulate(t);
+  const { b1, c1 } = world.build({ a: 1, b: 1, c: 1 });
+  const subscriber = world.subscriber(c1, 'x', 1);
+  world.internet.wan.bytesPerMs = SLOW_BYTES_PER_MS;
+  let crossedBytes = 0;
+  world.internet.tap = (from, to, bytes) => {
+    if (from === b1 && to === c1) crossedBytes += bytes;
+  };
+  world.client(b1).publish('x', noise(450_000), 1);
+  world.until(() => subscriber.received.length === 1, 'the message', 80_000, 500);
+  world.run(5000);
+  t.true(crossedBytes < 465_000, `${crossedBytes} bytes`);
+});
