@@ -21,6 +21,8 @@ export interface Outlet {
   send(message: Message, qos: Qos, packetId: number, duplicate: boolean): boolean;
   /** Whether the client is known to have a retained message, and so is not to be given it again. */
   has?(message: Message): boolean;
+  /** Whether the client keeps a retained value of this topic, and so is to be told if that has been deleted. */
+  keeps?(topic: string): boolean;
   /** The second step of QoS 2. */
   release(packetId: number): void;
   close(farewell: Farewell): void;

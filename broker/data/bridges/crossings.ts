@@ -10,6 +10,7 @@ const DOUBT_US = 5e6;
 const PAUSE_MS = 10_000;
 /** Of the values in doubt, the oldest and the newest so many are kept. */
 const KEPT_VALUES = 4;
+const DELETED = digestOf('');
 
 /** Each value's digest, and the network time at which it crossed. The latest is last. */
 const history = z.array(z.tuple([z.string(), z.number()]));
@@ -24,11 +25,16 @@ export class Crossings {
   #begun = 0;
   #heard = 0;
   #lastHeard = 0;
+  #forgotten = 0;
   #resumed = false;
   #pauseMs = 0;
   #untilMs = 0;
   /** For the topics that have come during the replay, whether their replayed value is still to come. */
   readonly #due = new Map<string, boolean>();
+  /** The topics whose last value may be lost and will not be sent again by itself, each with a token of that send. */
+  readonly #doubtful = new Map<string, number>();
+  #unconfirmed: [topic: string, token: number][] = [];
+  #tokens = 0;
 
   constructor(
     private readonly context: Context,
@@ -36,14 +42,20 @@ export class Crossings {
   ) {}
 
   /** With `flagged`, only what is replayed has the retain flag, so the replay needs no end. */
-  begin(resumed: boolean, replay: 'none' | 'mixed' | 'flagged'): void {
+  begin(resumed: boolean, replay: 'mixed' | 'flagged'): void {
     const { calendar, wheel } = this.context;
     this.#begun = calendar.stamp();
     this.#heard = this.#lastHeard;
     this.#resumed = resumed;
-    this.#pauseMs = { none: 0, mixed: PAUSE_MS, flagged: Number.POSITIVE_INFINITY }[replay];
+    this.#pauseMs = replay === 'mixed' ? PAUSE_MS : Number.POSITIVE_INFINITY;
     this.#untilMs = wheel.nowMs + this.#pauseMs;
     this.#due.clear();
+    this.#unconfirmed = [];
+  }
+
+  /** A remote that has lost the session has probably lost its retained messages too. */
+  forget(): void {
+    this.#forgotten = this.context.calendar.stamp();
   }
 
   heard(): void {
@@ -73,7 +85,14 @@ export class Crossings {
   /** Whether the other side has this value. With `lately`, only what has crossed on this connection counts. */
   has(topic: string, payload: Buffer, lately: boolean): boolean {
     const [value, stamp = 0] = this.#possible(topic).at(-1) ?? [];
-    return value === digestOf(payload) && (!lately || stamp >= this.#begun);
+    const lasts = !lately && stamp >= this.#forgotten && !this.#doubtful.has(topic);
+    return value === digestOf(payload) && (lasts || stamp >= this.#begun);
+  }
+
+  /** Whether the other side may have any value of a topic, that no deletion is on its way to. */
+  mayKeep(topic: string): boolean {
+    const [value, stamp = 0] = this.#possible(topic).at(-1) ?? [];
+    return value !== undefined && (value !== DELETED || (stamp < this.#begun && this.#doubtful.has(topic)));
   }
 
   /** Whether the other side may have this value, from this connection or an earlier one. */
@@ -92,6 +111,21 @@ export class Crossings {
     this.#write(topic, values, payload);
   }
 
+  /** What has just been sent went at QoS 0. */
+  doubt(topic: string): void {
+    this.#doubtful.set(topic, ++this.#tokens);
+    this.#unconfirmed.push([topic, this.#tokens]);
+  }
+
+  /** Gives what to call once the other side has read all that was sent so far, if anything. */
+  confirmation(): (() => void) | undefined {
+    const sent = this.#unconfirmed.splice(0);
+    if (sent.length === 0) return undefined;
+    return () => {
+      for (const [topic, token] of sent) if (this.#doubtful.get(topic) === token) this.#doubtful.delete(topic);
+    };
+  }
+
   get #replaying(): boolean {
     return this.context.wheel.nowMs < this.#untilMs;
   }
@@ -104,6 +138,7 @@ export class Crossings {
 
   #write(topic: string, earlier: History, payload: Buffer): void {
     const { calendar, ledger } = this.context;
+    this.#doubtful.delete(topic);
     const value = Buffer.from(JSON.stringify([...earlier, [digestOf(payload), calendar.stamp()]]));
     ledger.put({ kind: 'crossed', key: `${this.owner} ${topic}`, value, expiresAtMs: calendar.nowMs + KEPT_MS });
   }

@@ -98,6 +98,8 @@ export class Inflow {
       if (!message || outcome === 'refused') continue;
       counters.bridgedIn++;
       if (message.retain) crossings.received(remoteTopic, payloadOf(message));
+      // Even if nobody here subscribes, or the remote might be given an older one for it.
+      if (message.stamp > 0) data.retained.noteLive(message);
     }
   }
 
@@ -118,8 +120,7 @@ export class Inflow {
     const payload = packet.payload as Buffer;
     const trail = readTrail(properties?.userProperties?.[TRAIL], remoteTopic, payload);
     if (retain) this.retainedAtMs = context.wheel.nowMs;
-    const repeated =
-      dialect === 'plain' || (dialect === 'private' && (dup || context.wheel.nowMs < this.repeatsUntilMs));
+    const repeated = dialect === 'plain' || dup || context.wheel.nowMs < this.repeatsUntilMs;
     if (retain && (crossings.isReplay(remoteTopic, payload) || (repeated && crossings.mayHave(remoteTopic, payload)))) {
       return undefined;
     }

@@ -23,7 +23,6 @@ const CONGESTED_BYTES = 2 ** 20;
 const LINGER_MS = 1000;
 /** The bridge has its own deadlines, which allow for a slow link and a stalled event loop. */
 const NEVER_MS = 2 ** 31 - 1;
-const IF_NEW = 1;
 const CLOSED = 'the remote closed the connection';
 /** Given an error, the package writes no PUBACK and goes on reading. */
 const HOLD_ACKNOWLEDGEMENT = new Error('acknowledged later');
@@ -57,7 +56,7 @@ export class MqttRemote implements Remote {
   }
 
   subscribe(filter: string, qos: 0 | 1, answered: (code: number) => void): void {
-    this.#client.subscribe(filter, { qos, nl: true, rap: true, rh: IF_NEW }, (_error, _granted, packet) => {
+    this.#client.subscribe(filter, { qos, nl: true, rap: true }, (_error, _granted, packet) => {
       if (!this.#over && packet) answered((packet as ISubackPacket).granted[0] as number);
     });
   }

@@ -134,6 +134,7 @@ export class Outflow {
     );
     const echo = mapping.returns(packet.topic) ? echoes.expect(line, packet.topic, payload, packet.qos > 0) : undefined;
     if (packet.retain) crossings.sent(packet.topic, payload);
+    if (packet.retain && !awaited) crossings.doubt(packet.topic);
     if (awaited) this.#flying.set(awaited.packetId, { letter: awaited, echo });
     else {
       this.#unanswerable = true;

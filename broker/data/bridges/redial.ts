@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import { jitteredBackoffMs } from '../../../wire/backoff.ts';
 import { Reason } from '../mqtt/codes.ts';
 import type { LineEnding } from './line.ts';
@@ -21,8 +22,14 @@ export class Redial {
   #rounds = 0;
   /** The last round ended before a connection was made. */
   #shutOut = false;
+  /** In this round a better dialect has failed, and the remote has not said why. */
+  #unexplained = false;
+  #startingOver = false;
 
-  constructor({ protocol, tryPrivate }: BridgeSettings) {
+  constructor(
+    { protocol, tryPrivate }: BridgeSettings,
+    private readonly newId: () => string,
+  ) {
     const old: Dialect[] = tryPrivate ? ['private', 'plain'] : ['plain'];
     this.#dialects = protocol === '5' ? ['v5'] : protocol === '3.1.1' ? old : ['v5', ...old];
   }
@@ -31,9 +38,12 @@ export class Redial {
     return this.#dialects[this.#step] as Dialect;
   }
 
-  greeted(): void {
+  /** False if the connection is to be given up at once: the remote may have been down only for the better dialect. */
+  greeted(): boolean {
+    this.#startingOver = this.#unexplained && this.dialect !== this.#spoken;
     this.#spoken = this.dialect;
     if (this.#shutOut) this.forgive();
+    return !this.#startingOver;
   }
 
   /** The connection has been of use, so the next one need not wait long. */
@@ -46,9 +56,12 @@ export class Redial {
     const doubted = this.dialect !== this.#spoken || this.#rounds % DOUBTING_ROUNDS === DOUBTING_ROUNDS - 1;
     const misunderstood = stage === 'greeting' && (code === undefined ? doubted : MISUNDERSTOOD.includes(code));
     this.#step = misunderstood ? (this.#step + 1) % this.#dialects.length : 0;
-    if (this.#step > 0) return false;
+    this.#unexplained = this.#step > 0 && (this.#unexplained || code === undefined);
+    const goesOn = this.#step > 0 || this.#startingOver;
+    this.#startingOver = false;
+    if (goesOn) return false;
     this.#shutOut = stage !== 'open';
-    this.dueAtMs = nowMs + jitteredBackoffMs(this.#rounds++, FIRST_MS, LONGEST_MS);
+    this.dueAtMs = nowMs + jitteredBackoffMs(this.#rounds++, FIRST_MS, LONGEST_MS, crc32(this.newId()) / 2 ** 32);
     return true;
   }
 }

@@ -15,6 +15,7 @@ import { Stock } from './stock.ts';
 const OLD_WINDOW = 100;
 const SUBSCRIBE_MS = 30_000;
 const REVIEW_MS = 2000;
+const CONFIRM_MS = 1000;
 const STABLE_MS = 10_000;
 /** By then, what had waited at the remote is taken to have come. */
 const CAUGHT_UP_MS = 60_000;
@@ -42,6 +43,8 @@ export class Runner {
   #attempt: Attempt | undefined;
   #behindSince = 0;
   #brokeOffReplay = false;
+  /** The last connection was given up at its greeting, and had begun a new session. */
+  #emptySession = false;
   #halted = false;
 
   constructor(
@@ -50,7 +53,7 @@ export class Runner {
     private readonly mailbox: () => Mailbox,
   ) {
     this.outflow = new Outflow(parts, mailbox);
-    this.#redial = new Redial(parts.plan);
+    this.#redial = new Redial(parts.plan, () => parts.context.newId());
     this.#announce();
   }
 
@@ -98,6 +101,8 @@ export class Runner {
     inflow.flow();
     this.outflow.pumpSoon();
     if (!inflow.problem) this.parts.echoes.pass(line, TICK_MS);
+    const confirm = wheel.strikes(CONFIRM_MS) && this.parts.crossings.confirmation();
+    if (confirm) line.afterRoundTrip(confirm);
     if (terms && ageMs >= STABLE_MS) this.#redial.forgive();
     if (ageMs >= CAUGHT_UP_MS) inflow.behindSince = Number.POSITIVE_INFINITY;
     if (this.outflow.caughtUp && replayed) stock?.step(this.mailbox(), this.outflow.fatal);
@@ -119,13 +124,19 @@ export class Runner {
     this.#attempt = attempt;
   }
 
-  /** It subscribes even in a resumed session, since the connection that began that may have broken before it could. */
+  /**
+   * It subscribes even in a resumed session. The connection that began that may have broken before it could, and only
+   * the replay brings what was retained at QoS 0 meanwhile.
+   */
   #greeted(attempt: Attempt, greeting: Greeting): void {
     const { context, crossings, echoes, mapping, plan } = this.parts;
     const { line, inflow } = attempt;
-    const { resumed, broker } = greeting;
-    this.#redial.greeted();
-    inflow.broker = broker;
+    const resumed = greeting.resumed && !this.#emptySession;
+    this.#emptySession = !resumed;
+    if (!resumed) crossings.forget();
+    if (!this.#redial.greeted()) return void line.abandon('the remote is asked once more in a better dialect');
+    this.#emptySession = false;
+    inflow.broker = greeting.broker;
     if (this.#abandonsOwnNetwork(attempt)) return;
     attempt.greetedAtMs = inflow.retainedAtMs = context.wheel.nowMs;
     if (this.#brokeOffReplay && resumed) inflow.repeatsUntilMs = context.wheel.nowMs + REPLAY_MS;
@@ -141,7 +152,7 @@ export class Runner {
     }
     this.post.update({ filters: [...wanted, ...unwanted], ...(grows && { since: context.calendar.stamp() }) });
     echoes.begin(line, resumed);
-    crossings.begin(resumed, line.dialect === 'plain' ? 'flagged' : line.dialect === 'v5' && !grows ? 'none' : 'mixed');
+    crossings.begin(resumed, line.dialect === 'plain' ? 'flagged' : 'mixed');
 
     const qos = Math.min(plan.maxQos, greeting.maxQos ?? 1) as 0 | 1;
     const window = Math.min(greeting.window || (line.dialect === 'v5' ? MAX_WINDOW : OLD_WINDOW), MAX_WINDOW);
@@ -152,7 +163,7 @@ export class Runner {
       this.post.update({ filters: wanted });
       attempt.granted = granted;
       this.#announce();
-      this.#open(attempt, { line, qos, window, retains: plan.retain && greeting.retains !== false }, resumed);
+      this.#open(attempt, { line, qos, window, retains: plan.retain && greeting.retains !== false });
     };
     // One to a packet, since some services take only a few.
     for (const filter of unwanted) line.remote.unsubscribe(filter, answered);
@@ -172,10 +183,10 @@ export class Runner {
     return true;
   }
 
-  #open(attempt: Attempt, terms: Terms, resumed: boolean): void {
+  #open(attempt: Attempt, terms: Terms): void {
     const { context, plan } = this.parts;
     attempt.terms = terms;
-    if (terms.retains) attempt.stock = new Stock(this.parts, resumed);
+    if (terms.retains) attempt.stock = new Stock(this.parts);
     this.outflow.open(terms);
     context.logger.info(`bridge ${plan.name} is connected to ${this.post.record.url} by MQTT ${this.state.protocol}`);
   }

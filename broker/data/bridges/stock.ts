@@ -6,17 +6,13 @@ import { payloadOf, trailOf } from './trail.ts';
 
 const STEP_BYTES = 2 ** 20;
 
-/** Gives the remote the retained messages that it lacks, once on each connection. */
+/** Gives the remote the retained values and deletions that it lacks, once on each connection. */
 export class Stock {
   #filters: string[];
   #next = '';
   #state: 'stale' | 'pulling' | 'fresh' = 'stale';
 
-  /** A remote that has lost the session has probably lost its retained messages too. */
-  constructor(
-    private readonly parts: Parts,
-    private readonly resumed: boolean,
-  ) {
+  constructor(private readonly parts: Parts) {
     this.#filters = [...parts.mapping.outFilters];
   }
 
@@ -35,7 +31,7 @@ export class Stock {
     for (let slices = 0, bytes = 0; slices < SLICES_PER_TURN && bytes < STEP_BYTES; slices++) {
       const { topics, next } = scanTopics(context.ledger, 'known', filter, this.#next);
       const lacking = topics
-        .flatMap((topic) => data.retained.current(topic) ?? [])
+        .flatMap((topic) => data.retained.latest(topic) ?? [])
         .filter((value) => !fatal.has(value.topic) && this.#lacks(value));
       const sliceBytes = lacking.reduce((sum, message) => sum + message.bytes, 0);
       if (sliceBytes > 0 && !mailbox.hasRoom(sliceBytes)) return;
@@ -54,6 +50,6 @@ export class Stock {
     const topic = mapping.outward(message.topic);
     if (topic === undefined || data.routing.isLocal(message.topic)) return false;
     if (trailOf(message).includes(address.remote) || spans.takesOut(address, message.topic)) return false;
-    return !crossings.has(topic, payloadOf(message), !this.resumed);
+    return message.empty ? crossings.mayKeep(topic) : !crossings.has(topic, payloadOf(message), false);
   }
 }

@@ -154,6 +154,10 @@ export class Connection implements Outlet, SocketHandler {
     return this.#visitor?.has(message) ?? false;
   }
 
+  keeps(topic: string): boolean {
+    return this.#visitor?.replayed.has(topic) ?? false;
+  }
+
   /** A message of the broker's own, which needs no subscription and no right. */
   tell(message: Message): void {
     if (!this.#closed) this.#sender.send(message, 0, 0, false);

@@ -22,6 +22,8 @@ const crossingsOf = new WeakMap<Session, Crossings>();
  * It reports its state under `$SYS`, where no other client may publish.
  */
 export class VisitingBridge {
+  /** The topics for which it has shown an old value on this connection. */
+  readonly replayed = new Set<string>();
   readonly #crossings: Crossings;
   readonly #stateTopic: string;
   readonly #begunAtMs: number;
@@ -62,7 +64,10 @@ export class VisitingBridge {
     if (bursting) this.#prolongBurst();
     if (!retain) return false;
     const payload = payloadOf(message);
-    return this.#crossings.isReplay(topic, payload) || (bursting && qos > 0 && this.#crossings.mayHave(topic, payload));
+    const old =
+      this.#crossings.isReplay(topic, payload) || (bursting && qos > 0 && this.#crossings.mayHave(topic, payload));
+    if (old && !message.empty) this.replayed.add(topic);
+    return old;
   }
 
   published(message: Message): void {

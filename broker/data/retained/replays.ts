@@ -186,8 +186,9 @@ export class Replays {
       const topic = replay.topics.pop() as string;
       const change = this.#changed.get(topic);
       const had = change !== undefined && change.at > (change.live ? replay.subscribedAt : replay.servedFrom);
-      const message = had || !session.permit.mayReceive(topic) ? undefined : this.retained.current(topic);
-      if (message && subscription.criteria?.admits(message) !== false) session.replay(message, grant);
+      const message = had || !session.permit.mayReceive(topic) ? undefined : this.retained.latest(topic);
+      if (!message || (message.empty && !outlet.keeps?.(topic))) continue;
+      if (subscription.criteria?.admits(message) !== false) session.replay(message, grant);
     }
     if (replay.topics.length === 0 && replay.next === undefined) this.#end(replay, undefined);
     return true;

@@ -54,6 +54,31 @@ test("another site holds its messages for days while the bridge's site is away",
   t.deepEqual(remote.payloads, numbers(20));
 });
 
+test('a remote that comes up between two dialects is spoken to in the better one', (t) => {
+  const world = simulate(t);
+  const remote = Object.assign(new ForeignBroker(), { down: true });
+  const a1 = configure(world, world.host('a1', 'a'), {
+    accept(stream) {
+      remote.accept(stream);
+      remote.down = false;
+    },
+  }).start();
+  untilConnected(world, a1);
+  t.like(a1.status().bridges, [{ protocol: '5', lastError: null }]);
+});
+
+test('a remote that has lost everything gets the retained messages, though its first connection breaks', (t) => {
+  const { world, remote, a1 } = start(t);
+  world.publish(a1, 'x', 'kept', 1, { retain: true });
+  world.run(1000);
+  remote.dropAll();
+  for (const state of [remote.sessions, remote.retained]) state.clear();
+  world.until(() => remote.sessions.size > 0, 'a new session');
+  remote.dropAll();
+  world.run(3000);
+  t.deepEqual([...remote.retained.keys()], ['x']);
+});
+
 test('a silent link is noticed, and what went into it is sent again', (t) => {
   const { world, remote, a1 } = start(t, {}, { keepAliveS: 4 });
   world.run(20_000);

@@ -70,6 +70,31 @@ for (const [name, habits] of Object.entries(REMOTES)) {
     t.deepEqual(retainedAt(remote), ['ours=3']);
   });
 
+  test(`${name}: retained values and deletions at QoS 0 are made good after an outage`, (t) => {
+    const world = simulate(t);
+    const remote = new ForeignBroker(habits);
+    const a1 = startBridged(world, 'a1', remote);
+    function change(payloads) {
+      for (const [topic, payload] of Object.entries(payloads)) world.publish(a1, topic, payload, 0, { retain: true });
+      world.run(2000);
+    }
+    change({ same: '1', lost: '1', 'lost-deletion': '1', late: '1', 'late-deletion': '1' });
+    remote.emit('theirs', '1', { qos: 0, retain: true });
+    world.run(2000);
+    remote.silent = true;
+    change({ lost: '2', 'lost-deletion': '' });
+    Object.assign(remote, { silent: false, down: true, received: [] }).dropAll();
+    world.run(100);
+    change({ late: '2', 'late-deletion': '' });
+    remote.emit('theirs', '2', { qos: 0, retain: true });
+    remote.down = false;
+    untilConnected(world, a1);
+    world.run(2000);
+    const expected = ['late=2', 'lost=2', 'same=1', 'theirs=2'];
+    t.deepEqual([retainedAt(remote), world.retainedAt(a1)], [expected, expected]);
+    t.deepEqual(told(remote.received).sort(), ['late-deletion=', 'late=2', 'lost-deletion=', 'lost=2']);
+  });
+
   test(`${name}: two clusters that bridge to it carry each message once between them`, (t) => {
     const world = simulate(t);
     const remote = new ForeignBroker(habits);
@@ -214,6 +239,22 @@ test('the replays of a bridge that comes in are not published again, and do not 
   t.deepEqual(subscriber.payloads, ['1', 'stays', 'a', '2', 'a', 'a']);
   t.deepEqual(Object.fromEntries(retained), { ours: '2', theirs: 'a' });
   t.deepEqual([state.payloads, a1.counters.denied], [['1', '0', '1'], 0]);
+});
+
+test('a bridge that comes in is told of a deletion that it has missed', (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  for (const topic of ['deleted', 'unseen']) world.publish(a1, topic, '1', 1, { retain: true });
+  world.publish(a1, 'unseen', '', 1, { retain: true });
+  const retained = new Map();
+  const bridge = visit(world, a1, retained, 1);
+  world.run(2000);
+  Object.assign(bridge, { absent: true }).drop();
+  world.run(100);
+  world.publish(a1, 'deleted', '', 0, { retain: true });
+  bridge.absent = false;
+  world.run(2000);
+  t.deepEqual([Object.fromEntries(retained), world.retainedAt(a1)], [{ deleted: '' }, []]);
 });
 
 test('no client reports the state of another', (t) => {

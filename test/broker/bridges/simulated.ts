@@ -30,7 +30,7 @@ class SimulatedRemote {
   }
 
   subscribe(topic, qos, answered) {
-    const subscriptions = [{ topic, qos, nl: true, rap: true, rh: 1 }];
+    const subscriptions = [{ topic, qos, nl: true, rap: true }];
     this.#ask({ cmd: 'subscribe', subscriptions }, ({ granted }) => answered(granted[0]));
   }
 
