@@ -2,6 +2,7 @@ import test from 'ava';
 import { SocketWriter } from '../../broker/data/mqtt/socket-writer.ts';
 import { ReliableOrigin } from '../../broker/routing/streams/reliable-origin.ts';
 import { Sequencer } from '../../broker/routing/streams/sequencer.ts';
+import { Bridges } from './bridges.ts';
 import { Delivery } from './delivery.ts';
 import { FAULTS } from './faults.ts';
 import { Fleet } from './fleet.ts';
@@ -34,6 +35,11 @@ test.serial('retained messages, wills and shared groups come right after every s
 
 test.serial('transactions, priorities, delays and selectors come right after every storm', (t) => {
   const storms = [39, 156].map((seed) => run(seed, Orders));
+  t.true(storms.reduce((sum, { owedCount }) => sum + owedCount, 0) > 1000);
+});
+
+test.serial('a bridge loses nothing and makes no echo in any storm', (t) => {
+  const storms = SEEDS.slice(0, 6).map((seed) => run(seed, Bridges));
   t.true(storms.reduce((sum, { owedCount }) => sum + owedCount, 0) > 1000);
 });
 

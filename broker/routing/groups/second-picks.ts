@@ -42,7 +42,7 @@ export class SecondPicks {
     message.picks = message.picks.map((pick) => {
       const bridge = bridgeOf(pick.share);
       for (const lot of bridge ? this.#picks.of(bridge) : []) {
-        const waits = lot.broker !== pick.broker && this.#isStranded(lot) && this.#isPresent(pick);
+        const waits = lot.broker !== pick.broker && this.#isStranded(lot);
         if (waits && this.seats.isSeated(bridge, lot.broker)) return { ...pick, broker: lot.broker };
       }
       return pick;
@@ -101,10 +101,6 @@ export class SecondPicks {
   }
 
   #isStranded(lot: Lot): boolean {
-    return isOwed(lot) && !this.#isPresent(lot);
-  }
-
-  #isPresent({ cluster, broker }: Omit<Pick, 'share'>): boolean {
-    return this.site.isPresent(cluster, broker);
+    return isOwed(lot) && !this.site.isPresent(lot.cluster, lot.broker);
   }
 }

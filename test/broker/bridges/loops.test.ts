@@ -1,4 +1,6 @@
 import test from 'ava';
+import { shareOf } from '../../../broker/bridge-share.ts';
+import { addressOf } from '../../../broker/data/bridges/picks.ts';
 import { simulate } from '../../simulator/world.ts';
 import { ForeignBroker } from './foreign-broker.ts';
 import { configure, publishAll, restart, startBridged, untilConnected } from './simulated.ts';
@@ -255,6 +257,17 @@ test('a bridge that comes in is told of a deletion that it has missed', (t) => {
   bridge.absent = false;
   world.run(2000);
   t.deepEqual([Object.fromEntries(retained), world.retainedAt(a1)], [{ deleted: '' }, []]);
+});
+
+test('a client cannot join the group that stands for a bridge', (t) => {
+  const world = simulate(t);
+  const remote = new ForeignBroker();
+  const a1 = startBridged(world, 'a1', remote);
+  const share = shareOf(addressOf('a', 'cloud', a1.bridges[0]), '#');
+  const intruder = world.subscriber(a1, share, 1);
+  publishAll(world, a1, 'x', ['1', '2']);
+  world.run(100);
+  t.deepEqual([intruder.payloads, remote.payloads], [[], ['1', '2']]);
 });
 
 test('no client reports the state of another', (t) => {

@@ -141,6 +141,25 @@ test('a site that cannot reach the cluster keeps its messages for the latest hos
   t.deepEqual(remote.payloads, numbers(10));
 });
 
+test('a large backlog for a host that died behind a cut goes to the next, ahead of what is new', (t) => {
+  const { world, remote, a1 } = start(t);
+  const b1 = world.host('b1', 'b').start();
+  world.converge();
+  const heal = world.isolate(b1);
+  const client = world.client(b1);
+  let count = 0;
+  const publish = (bytes) => client.publish('out', String(count++).padEnd(bytes), 1);
+  while (count < 100) publish(50_000);
+  a1.powerOff();
+  world.run(8000);
+  const timer = world.process.every(20, () => publish(0));
+  heal();
+  world.until(() => remote.received.length > 100, 'the backlog');
+  timer.cancel();
+  world.until(() => remote.received.length >= count, 'the rest');
+  t.deepEqual(remote.payloads.map(Number), numbers(count).map(Number));
+});
+
 test('a host that is stopped hands over at once, and nothing is doubled or left behind', (t) => {
   const { world, remote, a1, a3 } = start(t);
   remote.pace = (answer) => world.process.after(120, answer);
