@@ -158,8 +158,10 @@ export class Representative implements Standing {
   #receive(cluster: string, frame: Buffer, late: boolean): void {
     if (this.#stopped) return;
     const message = isControl(frame) ? decodeControl(peerMessage, frame) : decodeParcel(frame);
+    const peer = this.peers.get(cluster);
+    peer.inService ||= 'origin' in message || message.type === 'relayed';
     if ('runs' in message) {
-      message.scattered ||= this.peers.get(cluster).overlapping;
+      message.scattered ||= peer.overlapping;
       this.carrier.fromCluster(message);
     } else if (message.type === 'relayed') this.#gateway.relay(message);
     else if ('origin' in message) this.carrier.noticeFromCluster(message);

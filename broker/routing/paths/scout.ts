@@ -39,6 +39,7 @@ export class Scout {
   readonly #trials = new Map<string, Trial>();
   readonly #answered = new Map<string, Answered>();
   #surveyed: Atlas | undefined;
+  #servingCount = 0;
 
   constructor(
     private readonly context: Context,
@@ -55,7 +56,7 @@ export class Scout {
       this.directory.reachable(cluster) && !atlas.bothOpen(this.context.self.cluster, cluster);
     return {
       missed: [...this.#trials].flatMap(([cluster, { missed }]) => (missed ? [cluster] : [])).sort(),
-      links: this.peers.all.flatMap(({ cluster, link }) => (link && unusual(cluster) ? [cluster] : [])).sort(),
+      links: this.peers.serving.filter(unusual).sort(),
     };
   }
 
@@ -85,6 +86,9 @@ export class Scout {
       else if (unheardMs > PATIENCE_MS) this.#trial(cluster);
     }
     for (const [cluster, trial] of this.#trials) this.#pursue(cluster, trial, patienceMs(cluster));
+    const { length } = this.peers.serving;
+    if (length !== this.#servingCount) this.changed();
+    this.#servingCount = length;
   }
 
   stop(): void {

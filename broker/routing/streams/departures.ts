@@ -49,6 +49,7 @@ export class Departures {
   add(cluster: string, departure: Departure): void {
     const peer = this.peers.get(cluster);
     const { load, passing } = departure;
+    peer.inService = true;
     if (!peer.link) this.#keep(peer, departure);
     else if ('runs' in load) this.#sendParcel(peer, load, passing);
     else this.#sendNotice(peer, load);

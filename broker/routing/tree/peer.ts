@@ -34,6 +34,8 @@ export class Peer {
   /** Why the last call came to nothing. */
   failure: string | undefined;
   usedAtMs: number;
+  /** It has carried traffic, or is wanted for that. Most links that a search for a parent leaves behind never do. */
+  inService = false;
   readonly caller: Caller;
   #wanted: { sinceMs: number; lastMs: number } | undefined;
   #courted: { atMs: number; pauseMs: number } | undefined;
@@ -95,6 +97,7 @@ export class Peer {
   court(longestPauseMs: number): void {
     const { nowMs } = this.context.wheel;
     this.usedAtMs = nowMs;
+    this.inService = true;
     if (this.link) return;
     this.#courted ??= { atMs: nowMs, pauseMs: FIRST_COURTING_MS };
     const { atMs, pauseMs } = this.#courted;

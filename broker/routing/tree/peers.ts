@@ -38,6 +38,13 @@ export class Peers {
     return [...this.#peers.values()];
   }
 
+  /** The clusters whose links are worth telling the network of. */
+  get serving(): string[] {
+    return this.all
+      .filter(({ cluster, link, inService }) => link && (inService || this.listener.isNeighbour(cluster)))
+      .map(({ cluster }) => cluster);
+  }
+
   linkTo(cluster: string): Link | undefined {
     return this.#peers.get(cluster)?.link;
   }

@@ -289,3 +289,17 @@ test('a site that is gone is called ever more seldom by those who are no root', 
   t.true(callers.includes(a));
   t.true(callers.filter((host) => host === b).length <= 2);
 });
+
+test('the network is told of a link only once that is in service', (t) => {
+  const world = simulate(t);
+  const { a, b, lte } = sites(world, ['a', 'b', 'lte'], (_from, to) => to !== 'lte');
+  const linked = () => a.broker.router.books.directory.atlas.linked('b', 'lte');
+  world.subscriber(b, 'x', 0);
+  lte.process.run(() => lte.broker.router.representative.peers.get('b').connect());
+  world.run(1000);
+  t.is(lte.status().links.length, 2);
+  t.false(linked());
+  world.publish(lte, 'x', 'one');
+  world.run(500);
+  t.true(linked());
+});
