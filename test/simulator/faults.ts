@@ -60,6 +60,16 @@ export const FAULTS = {
     return world.internet.cut((from, to) => pairs.has(`${from.name}>${to.name}`));
   },
 
+  /** A new rule that stops some sites from dialling some others, and may end their connections. */
+  firewall(world) {
+    const { random, brokers, internet } = world;
+    const clusters = [...new Set(brokers.map(({ cluster }) => cluster))];
+    const barred = clusters.flatMap((a) => clusters.map((b) => `${a}>${b}`)).filter(() => random.chance(0.4));
+    for (const host of brokers) if (random.chance(0.5)) host.resetLinks();
+    world.trace(`firewall ${barred}`);
+    return internet.firewall((from, to) => from.lan !== to.lan && barred.includes(`${from.cluster}>${to.cluster}`));
+  },
+
   /** Both halves still reach the WAN, and both claim the cluster's name. */
   splitLan(world) {
     const { lan } = world.random.pick(world.brokers);

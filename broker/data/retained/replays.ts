@@ -141,7 +141,7 @@ export class Replays {
     const targets = this.table.match(
       message.topic,
       (session, filter, { replays, criteria }) =>
-        (all || replays) && !this.#waiting.has(keyOf(session, filter)) && criteria?.admits(message) !== false,
+        (all || (replays && !this.#waiting.has(keyOf(session, filter)))) && criteria?.admits(message) !== false,
     );
     for (const { session, grant } of targets) session.replay(message, grant);
   }

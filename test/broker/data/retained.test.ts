@@ -157,6 +157,28 @@ test('a restart just after the older value does not leave a subscriber on it', (
   t.is(subscriber.payloads.at(-1), 'newer');
 });
 
+test('a subscription that still waits for its pulls is not left on a late older value', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  world.publish(a1, 'other', 'kept', 1, RETAIN);
+  world.subscriber(b1, 'x', 1);
+  const heal = world.internet.cut((from, to) => from === a1 && to === b1);
+  world.publish(a1, 'x', 'older', 1, RETAIN);
+  const subscriber = world.client(b1);
+  subscriber.subscribe('+', 1);
+  world.run(50);
+  world.publish(b1, 'x', 'newer', 1, RETAIN);
+  const answer = world.internet.cut((from, to) => from === b1 && to === a1);
+  heal();
+  world.run(1000);
+  answer();
+  world.run(5000);
+  t.deepEqual(
+    subscriber.received.filter(({ topic }) => topic === 'x').map(({ payload }) => String(payload)),
+    ['newer', 'older', 'newer'],
+  );
+});
+
 test('a deletion crosses a partition that outlasts every timeout, and the value does not come back', (t) => {
   const world = simulate(t);
   const { a1, a2, b1, c1 } = world.build({ a: 2, b: 1, c: 1 });
