@@ -112,9 +112,11 @@ export class Departures {
   #put(peer: Peer, parcel: Parcel): boolean {
     const { origin, stream, runs, reliable, repair } = parcel;
     const frame = encodeParcel(parcel);
-    if (repair) return peer.sendOnce(frame, origin, keyOf(parcel), CROSSED_ASK_MS);
+    if (repair) return peer.sendOnce(frame, origin, passage(parcel, keyOf(parcel)), CROSSED_ASK_MS);
     if (!reliable || frame.length <= (peer.link?.windowBytes ?? 0)) return peer.send(frame, kindOf(parcel), origin);
-    const keys = runs.flatMap(({ stops }) => stops.filter(delivers).map((stop) => pageKey(stream, stop)));
+    const keys = runs.flatMap(({ stops }) =>
+      stops.filter(delivers).map((stop) => passage(parcel, pageKey(stream, stop))),
+    );
     return peer.sendFor(frame, origin, keys, CROSSED_ASK_MS);
   }
 
@@ -124,10 +126,15 @@ export class Departures {
     // No answer can come before the long frame that is arriving, which is likely to be the answer.
     if (notice.type === 'ask' && (peer.link?.arrivingMsOf(origin) ?? 0) > SAME_ASK_MS) return;
     const frame = encodeControl(path.length > 0 ? relayed : notice);
-    if (notice.type === 'announce') peer.sendOnce(frame, origin, `${origin} ${notice.to}`, 0);
-    else if (notice.type === 'pulled') peer.sendOnce(frame, origin, notice.ticket, 0);
+    if (notice.type === 'announce') peer.sendOnce(frame, origin, passage(relayed, `${origin} ${notice.to}`), 0);
+    else if (notice.type === 'pulled') peer.sendOnce(frame, origin, passage(relayed, notice.ticket), 0);
     else peer.send(frame, kindOf(notice), origin);
   }
+}
+
+/** What a detour brings to a link again is no repetition, and must not be dropped as one. */
+function passage({ detoursLeft }: Parcel | Relayed, key: string): string {
+  return `${detoursLeft} ${key}`;
 }
 
 function bytesOf(load: Parcel | Relayed): number {

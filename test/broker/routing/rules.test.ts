@@ -89,6 +89,24 @@ test('the hop limit ends a loop of rules, the message arrives once, and the loop
   t.regex([a, b].flatMap((host) => host.status().problems).join(), /traffic for x in a loop/);
 });
 
+test('repair and retained messages get through a loop of rules too', (t) => {
+  const world = simulate(t);
+  const { a, x } = start(world, {
+    a: { routes: [{ to: 'x', via: 'b' }] },
+    b: { routes: [{ to: 'x', via: 'a' }] },
+    x: {},
+  });
+  const subscriber = world.subscriber(x, 'x', 1);
+  const heal = world.isolate(x);
+  world.run(10_000);
+  world.publish(a, 'x', 'held');
+  world.publish(a, 'state', 'on', 1, { retain: true });
+  heal();
+  world.run(5000);
+  t.deepEqual(subscriber.payloads, ['held']);
+  t.deepEqual(world.retainedAt(x), ['state=on']);
+});
+
 test('with every relay dead the traffic goes by other links, which is reported until one is back', (t) => {
   const world = simulate(t);
   const [office, first, second, ...ships] = fleet(world, false);
