@@ -31,7 +31,8 @@ export class Fleet extends Storm {
     }
     const sender = this.enlist(host, `${host.name}-sender`, { persistent: true });
     sender.on('acknowledged', ({ topic, payload }, reason) => {
-      if (topic === 'jobs') this.#jobs.get(String(payload)).acknowledged = reason === 0;
+      // The answer to a QoS 2 message that is sent again does not repeat that nobody subscribes.
+      if (topic === 'jobs') this.#jobs.get(String(payload)).acknowledged = reason === 0 && this.#workers.length > 0;
     });
     sender.act = () => this.#send(sender);
   }
