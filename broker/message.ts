@@ -88,6 +88,10 @@ export class Message {
     return this.end - this.topicStart;
   }
 
+  get payload(): Buffer {
+    return this.buffer.subarray(this.payloadStart, this.end);
+  }
+
   /** A retained message that is empty deletes. */
   get empty(): boolean {
     return this.payloadStart === this.end;

@@ -8,6 +8,7 @@ import {
   httpAddress,
   keyFile,
   listenerAddress,
+  name,
   path,
   port,
   text,
@@ -15,10 +16,6 @@ import {
 } from '../wire/settings.ts';
 import { bridgesSetting } from './data/bridges/settings.ts';
 import { allowListEntry } from './data/wsn/calls/allow-list.ts';
-
-const name = text('1 to 63 of a-z, A-Z, 0-9, dot, dash and underscore, starting with a letter or digit', (value) =>
-  /^[a-z\d][\w.-]{0,62}$/i.test(value),
-);
 
 const group = text('a multicast address and a port, such as 239.255.77.77:7702 or [ff12::7777]:7702', (value) =>
   isMulticast(parseEndpoint(value)?.host ?? ''),

@@ -20,6 +20,11 @@ export function port(standard: number, description: string): z.ZodDefault<z.ZodI
   return wholeNumber(0, 65_535).default(standard).meta({ value: 'PORT', description });
 }
 
+export const name = text(
+  '1 to 63 of a-z, A-Z, 0-9, dot, dash and underscore, starting with a letter or digit',
+  (value) => /^[a-z\d][\w.-]{0,62}$/i.test(value),
+);
+
 export const path = text('a path', (value) => value !== '');
 
 /** Where to dial or send to. Errors suggest the port that is usual there. */

@@ -7,24 +7,14 @@ import test from 'ava';
 import mqtt from 'mqtt';
 import { stringify } from 'smol-toml';
 import { makeCertificates } from '../support/certificates.ts';
-import { createNetwork, launch, run, temporaryDirectory, untilFormed } from '../support/processes.ts';
+import { createNetwork, run, temporaryDirectory, untilFormed } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
 import { createLab } from './lab.ts';
+import { startMosquitto } from './mosquitto-server.ts';
 
 // Every Mosquitto here runs on a host of a lab. Clients of the tests reach it on that host's loopback.
 
-const LOCAL_PORT = 1884;
-
 const numbers = (count) => Array.from({ length: count }, (_, index) => String(index));
-
-async function startMosquitto(t, host, lines) {
-  const file = join(temporaryDirectory(t), 'mosquitto.conf');
-  const own = ['user root', 'per_listener_settings true', `listener ${LOCAL_PORT} 127.0.0.1`, 'allow_anonymous true'];
-  writeFileSync(file, [...own, 'max_queued_messages 0', 'set_tcp_nodelay true', ...lines, ''].join('\n'));
-  const mosquitto = launch(t, ['/usr/sbin/mosquitto', '-c', file], { host });
-  await mosquitto.waitFor(/mosquitto version \S+ running/);
-  return Object.assign(mosquitto, { host, mqttPort: LOCAL_PORT });
-}
 
 function startBridged(t, network, name, host, bridge) {
   const config = join(temporaryDirectory(t), 'skerry.toml');

@@ -7,8 +7,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'smol-toml';
-import { createNetwork, launch, untilFormed } from '../support/processes.ts';
+import { createNetwork, untilFormed } from '../support/processes.ts';
 import { createLab } from './lab.ts';
+import { startMosquitto } from './mosquitto-server.ts';
 import { delay } from './slow-paths.ts';
 
 export const PUBLIC = '198.51.100.1';
@@ -38,13 +39,11 @@ export async function startStations(t) {
     return network.broker(name, { cluster, host, config });
   };
   const mosquitto = async (name, host, ...lines) => {
-    const config = join(network.directory, `${name}.conf`);
-    writeFileSync(config, ['listener 1883', 'allow_anonymous true', 'max_queued_messages 0', ...lines, ''].join('\n'));
-    await launch(t, ['mosquitto', '-c', config], { host, label: name }).waitFor(/ running/);
-    return { name, host, mqttPort: 1883 };
+    const { mqttPort } = await startMosquitto(t, host, lines);
+    return { name, host, mqttPort };
   };
 
-  const service = await mosquitto('service', hosts.internet);
+  const service = await mosquitto('service', hosts.internet, 'listener 1883', 'allow_anonymous true');
   const { address: manager } = await network.manager({ host: more.office });
   const bridges = [
     { name: 'service', url: `mqtt://${service.host.address}`, out: ['numbers/#'], remote_prefix: 'plant/' },

@@ -9,7 +9,7 @@ import type { Line } from './line.ts';
 import { isPublishable } from './mapping.ts';
 import { messageOf } from './packets.ts';
 import type { Parts } from './parts.ts';
-import { MAX_TRAIL, payloadOf, readTrail, TRAIL } from './trail.ts';
+import { MAX_TRAIL, readTrail, TRAIL } from './trail.ts';
 
 const MAX_WAITING_BYTES = 32 * 2 ** 20;
 /** What a message costs in memory beyond its bytes. */
@@ -97,7 +97,7 @@ export class Inflow {
       if (packetId !== undefined) this.#acknowledge(packetId);
       if (!message || outcome === 'refused') continue;
       counters.bridgedIn++;
-      if (message.retain) crossings.received(remoteTopic, payloadOf(message));
+      if (message.retain) crossings.received(remoteTopic, message.payload);
       // Even if nobody here subscribes, or the remote might be given an older one for it.
       if (message.stamp > 0) data.retained.noteLive(message);
     }

@@ -11,7 +11,6 @@ import { propertiesOf } from './packets.ts';
 import type { Parts, Terms } from './parts.ts';
 import { explainCode } from './remote.ts';
 import { Suspects } from './suspects.ts';
-import { payloadOf } from './trail.ts';
 
 /** The most that is under way, and so the most that a broken connection can double. */
 export const MAX_WINDOW = 256;
@@ -154,7 +153,7 @@ export class Outflow {
       const retain = message.retain && retains;
       // Without the flag, a deletion would be an empty message that nobody has published.
       if (message.retain && !retains && message.empty) return undefined;
-      return { cmd: 'publish', topic, payload: payloadOf(message), qos, retain, dup: false, properties };
+      return { cmd: 'publish', topic, payload: message.payload, qos, retain, dup: false, properties };
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       return void giveUp(message.topic, error.message);

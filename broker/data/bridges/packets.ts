@@ -7,7 +7,7 @@ import { generatePacket, parsePacket } from '../mqtt/cold-packets.ts';
 import { readPublish, type Source, writePublishHead } from '../mqtt/hot-packets.ts';
 import { obey } from '../mqtt/instructions.ts';
 import { secondsLeft } from '../mqtt/sender.ts';
-import { payloadOf, readTrail, TRAIL, writeTrail } from './trail.ts';
+import { readTrail, TRAIL, writeTrail } from './trail.ts';
 
 // Between messages and the packet objects of the `mqtt` package.
 
@@ -18,7 +18,7 @@ const BARE = { version: 5, qos: 0, packetId: 0, duplicate: false, alias: 0, name
 /** Those of a message that leaves by this broker. It throws a MalformedError if they cannot be read. */
 export function propertiesOf({ calendar, self }: Context, message: Message): Properties {
   const { buffer, propertiesStart, payloadStart, expiresAtMs, topic } = message;
-  const payload = payloadOf(message);
+  const { payload } = message;
   let properties: Properties = {};
   if (propertiesStart < payloadStart) {
     const out = new ByteWriter();

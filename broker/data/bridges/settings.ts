@@ -1,15 +1,11 @@
 import { z } from 'zod';
 import { isFilter, isShared, isTopic } from '../../../topics/filters.ts';
-import { path, text, wholeNumber } from '../../../wire/settings.ts';
+import { name, path, text, wholeNumber } from '../../../wire/settings.ts';
 import { EVERYTHING } from '../../access/client-permit.ts';
 import { maySubscribe } from '../rights.ts';
 import { isSystem } from '../system-topics.ts';
 
 const MAX_TEXT_BYTES = 65_535;
-
-const name = text('1 to 63 of a-z, A-Z, 0-9, dot, dash and underscore, starting with a letter or digit', (value) =>
-  /^[a-z\d][\w.-]{0,62}$/i.test(value),
-);
 
 const url = text(
   'an mqtt, mqtts, ws or wss URL without a login (use username and password), such as mqtts://broker.example.com:8883',

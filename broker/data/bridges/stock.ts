@@ -2,7 +2,7 @@ import { SLICES_PER_TURN, scanTopics } from '../../ledger/scan.ts';
 import type { Message } from '../../message.ts';
 import type { Mailbox } from '../mailbox.ts';
 import type { Parts } from './parts.ts';
-import { payloadOf, trailOf } from './trail.ts';
+import { trailOf } from './trail.ts';
 
 const STEP_BYTES = 2 ** 20;
 
@@ -50,6 +50,6 @@ export class Stock {
     const topic = mapping.outward(message.topic);
     if (topic === undefined || data.routing.isLocal(message.topic)) return false;
     if (trailOf(message).includes(address.remote) || spans.takesOut(address, message.topic)) return false;
-    return message.empty ? crossings.mayKeep(topic) : !crossings.has(topic, payloadOf(message), false);
+    return message.empty ? crossings.mayKeep(topic) : !crossings.has(topic, message.payload, false);
   }
 }

@@ -23,11 +23,7 @@ export function writeTrail(names: string[], topic: string, payload: Buffer): str
 export function trailOf(message: Message): string[] {
   if (message.propertiesStart === message.payloadStart) return [];
   const text = readHeaders(message).userProperties?.find(([name]) => name === TRAIL)?.[1];
-  return readTrail(text, message.topic, payloadOf(message));
-}
-
-export function payloadOf({ buffer, payloadStart, end }: Message): Buffer {
-  return buffer.subarray(payloadStart, end);
+  return readTrail(text, message.topic, message.payload);
 }
 
 export function digestOf(content: string | Buffer): string {

@@ -4,7 +4,7 @@ import { type ByteReader, MalformedError } from '../../../wire/bytes.ts';
 import type { Outcome } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
-import { payloadOf, readTrail, TRAIL } from '../bridges/trail.ts';
+import { readTrail, TRAIL } from '../bridges/trail.ts';
 import type { Data } from '../data.ts';
 import { mayPublish } from '../rights.ts';
 import type { Session } from '../session.ts';
@@ -110,7 +110,7 @@ export class Publishing {
 
   /** It has left this network by a bridge. */
   #hasLooped(message: Message, instructions: Instructions): boolean {
-    const trail = readTrail(instructions.get(TRAIL), message.topic, payloadOf(message));
+    const trail = readTrail(instructions.get(TRAIL), message.topic, message.payload);
     if (!trail.some((name) => this.data.routing.site.knows(name))) return false;
     this.context.counters.looped++;
     return true;

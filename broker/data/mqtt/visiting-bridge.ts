@@ -1,7 +1,7 @@
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
 import { Crossings } from '../bridges/crossings.ts';
-import { digestOf, payloadOf } from '../bridges/trail.ts';
+import { digestOf } from '../bridges/trail.ts';
 import type { Data } from '../data.ts';
 import type { Session } from '../session.ts';
 import { stateTopicOf } from '../system-topics.ts';
@@ -56,14 +56,14 @@ export class VisitingBridge {
   absorbs(message: Message): boolean {
     if (message.topic === this.#stateTopic) {
       this.#reported = true;
-      this.data.system.setState(this.#stateTopic, payloadOf(message).toString() === '1');
+      this.data.system.setState(this.#stateTopic, message.payload.toString() === '1');
       return true;
     }
     const { topic, qos, retain } = message;
     const bursting = this.#bursting;
     if (bursting) this.#prolongBurst();
     if (!retain) return false;
-    const payload = payloadOf(message);
+    const { payload } = message;
     const old =
       this.#crossings.isReplay(topic, payload) || (bursting && qos > 0 && this.#crossings.mayHave(topic, payload));
     if (old && !message.empty) this.replayed.add(topic);
@@ -71,16 +71,16 @@ export class VisitingBridge {
   }
 
   published(message: Message): void {
-    if (message.retain) this.#crossings.received(message.topic, payloadOf(message));
+    if (message.retain) this.#crossings.received(message.topic, message.payload);
   }
 
   sent(message: Message): void {
-    if (message.retain) this.#crossings.sent(message.topic, payloadOf(message));
+    if (message.retain) this.#crossings.sent(message.topic, message.payload);
   }
 
   /** Whether it has shown on this connection that it has this retained value, or has just been sent it. */
   has(message: Message): boolean {
-    return this.#crossings.has(message.topic, payloadOf(message), true);
+    return this.#crossings.has(message.topic, message.payload, true);
   }
 
   /** Its own retained messages follow its SUBSCRIBE, and say which of this broker's it needs. */

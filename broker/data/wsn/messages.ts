@@ -40,7 +40,7 @@ export function withSubscription(message: Message, subscription: Endpoint | unde
 export function payloadOf(message: Message, headers = readHeaders(message)): Payload {
   const { contentType, isText } = headers;
   const staysWrapped = property(headers, WRAPPED_PROPERTY) === 'true';
-  return { bytes: message.buffer.subarray(message.payloadStart, message.end), contentType, isText, staysWrapped };
+  return { bytes: message.payload, contentType, isText, staysWrapped };
 }
 
 export function notificationOf(message: Message, subscription?: Endpoint): Notification {

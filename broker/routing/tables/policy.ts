@@ -19,6 +19,6 @@ export function sitePolicy({ self, situation }: Context, replicas: Replica[]): S
 }
 
 /** A broker that is down keeps its say until it is given up, or a reboot would change the site. */
-function hasSay({ present, forgotten, header, holders }: Replica<BrokerHeader>): boolean {
-  return present || (!forgotten && (header.holdS === 0 || holders.length > 0));
+function hasSay({ present, header, holders }: Replica<BrokerHeader>): boolean {
+  return present || header.holdS === 0 || holders.length > 0;
 }
