@@ -1,118 +1,81 @@
-import { matches } from './filters.ts';
+import { hasWildcard, matches } from './filters.ts';
+import { WildcardTree } from './wildcard-tree.ts';
 
-interface Level<K, V> {
-  below?: Map<string, Level<K, V>>;
-  owners?: Map<K, V>;
-}
-
-const WILDCARD = /[+#]/;
-
-/** Finds the filters that match a topic. Each filter has owners, and a value for each of them. */
-export class FilterIndex<K, V> {
-  /** Rises with every change, so that matches can be cached. */
+/** Finds the filters that match a topic. Each filter has owners, which may be anything but sets. */
+export class FilterIndex<Owner extends NonNullable<unknown>> {
+  /** Rises with every change. */
   revision = 0;
-  // Most filters have no wildcard, and a map holds those in far less memory than a tree.
-  readonly #exact = new Map<string, Map<K, V>>();
-  readonly #root: Level<K, V> = {};
+  /** They hear of each filter that changes. */
+  readonly watchers: ((filter: string) => void)[] = [];
+  /** Most filters have one owner, and a set would cost several times what all else does. */
+  readonly #owners = new Map<string, Owner | Set<Owner>>();
+  readonly #wildcards = new WildcardTree();
+
+  /** How many filters have an owner. */
+  get size(): number {
+    return this.#owners.size;
+  }
 
   get empty(): boolean {
-    return this.#exact.size === 0 && !this.#root.below?.size;
+    return this.#owners.size === 0;
   }
 
-  owners(filter: string): ReadonlyMap<K, V> | undefined {
-    return WILDCARD.test(filter) ? this.#path(filter)?.at(-1)?.owners : this.#exact.get(filter);
+  count(filter: string): number {
+    const owners = this.#owners.get(filter);
+    return owners instanceof Set ? owners.size : Number(owners !== undefined);
   }
 
-  set(filter: string, owner: K, value: V): void {
+  owners(filter: string): Iterable<Owner> {
+    const owners = this.#owners.get(filter);
+    return owners instanceof Set ? owners : owners === undefined ? [] : [owners];
+  }
+
+  add(filter: string, owner: Owner): void {
+    const owners = this.#owners.get(filter);
+    if (owners === undefined) {
+      this.#owners.set(filter, owner);
+      if (hasWildcard(filter)) this.#wildcards.add(filter);
+    } else if (owners instanceof Set) owners.add(owner);
+    else if (owners !== owner) this.#owners.set(filter, new Set([owners, owner]));
+    this.touch(filter);
+  }
+
+  delete(filter: string, owner: Owner): void {
+    const owners = this.#owners.get(filter);
+    if (owners === owner) {
+      this.#owners.delete(filter);
+      if (hasWildcard(filter)) this.#wildcards.delete(filter);
+    } else if (!(owners instanceof Set && owners.delete(owner))) return;
+    else if (owners.size === 1) this.#owners.set(filter, [...owners][0] as Owner);
+    this.touch(filter);
+  }
+
+  /** What an owner makes of this filter has changed. */
+  touch(filter: string): void {
     this.revision++;
-    if (!WILDCARD.test(filter)) {
-      this.#exact.set(filter, (this.#exact.get(filter) ?? new Map<K, V>()).set(owner, value));
-      return;
-    }
-    let level = this.#root;
-    for (const name of filter.split('/')) {
-      level.below ??= new Map();
-      const next = level.below.get(name) ?? {};
-      level.below.set(name, next);
-      level = next;
-    }
-    level.owners ??= new Map();
-    level.owners.set(owner, value);
-  }
-
-  delete(filter: string, owner: K): void {
-    this.revision++;
-    if (!WILDCARD.test(filter)) {
-      const owners = this.#exact.get(filter);
-      if (owners?.delete(owner) && owners.size === 0) this.#exact.delete(filter);
-      return;
-    }
-    const path = this.#path(filter) ?? [];
-    path.at(-1)?.owners?.delete(owner);
-    for (const name of filter.split('/').reverse()) {
-      const level = path.pop();
-      if (!level || level.owners?.size || level.below?.size) return;
-      path.at(-1)?.below?.delete(name);
-    }
+    for (const watcher of this.watchers) watcher(filter);
   }
 
   /** Visits each owner once for each of its filters that matches. */
-  match(topic: string, visit: (value: V, owner: K) => void): void {
-    this.#exact.get(topic)?.forEach(visit);
-    if (!this.#root.below?.size) return;
-    let levels = [this.#root];
-    for (const name of topic.split('/')) {
-      const next: Level<K, V>[] = [];
-      for (const level of levels) {
-        const named = level.below?.get(name);
-        if (named) next.push(named);
-        // A leading wildcard does not match a topic that starts with $ [MQTT-4.7.2-1].
-        if (level === this.#root && name.startsWith('$')) continue;
-        const any = level.below?.get('+');
-        if (any) next.push(any);
-        level.below?.get('#')?.owners?.forEach(visit);
-      }
-      if (next.length === 0) return;
-      levels = next;
-    }
-    for (const level of levels) {
-      level.owners?.forEach(visit);
-      level.below?.get('#')?.owners?.forEach(visit);
-    }
+  match(topic: string, visit: (owner: Owner, filter: string) => void): void {
+    const found = (filter: string): void => {
+      const owners = this.#owners.get(filter);
+      if (owners instanceof Set) for (const owner of owners) visit(owner, filter);
+      else if (owners !== undefined) visit(owners, filter);
+    };
+    found(topic);
+    this.#wildcards.match(topic, found);
   }
 
   /** Whether any filter that shares a topic with this one passes the test. A wildcard costs a pass over the topics. */
-  overlaps(filter: string, test: (value: V, owner: K) => boolean): boolean {
-    const passes = (owners: Map<K, V> | undefined): boolean => {
-      for (const [owner, value] of owners ?? []) if (test(value, owner)) return true;
+  overlaps(filter: string, test: (owner: Owner, filter: string) => boolean): boolean {
+    const passes = (theirs: string): boolean => {
+      for (const owner of this.owners(theirs)) if (test(owner, theirs)) return true;
       return false;
     };
-    if (passes(this.#exact.get(filter))) return true;
-    for (const [topic, owners] of WILDCARD.test(filter) ? this.#exact : []) {
-      if (matches(filter, topic) && passes(owners)) return true;
+    for (const topic of hasWildcard(filter) ? this.#owners.keys() : [filter]) {
+      if (matches(filter, topic) && !hasWildcard(topic) && passes(topic)) return true;
     }
-    const names = filter.split('/');
-    const search = (level: Level<K, V>, depth: number): boolean => {
-      const name = names[depth];
-      if ((name === undefined || name === '#') && passes(level.owners)) return true;
-      for (const other of name === '+' || name === '#' ? (level.below?.keys() ?? []) : [name, '+', '#']) {
-        const next = other === undefined ? undefined : level.below?.get(other);
-        const hidden = level === this.#root && other?.startsWith('$') !== filter.startsWith('$');
-        if (!next || hidden || (name === undefined && other !== '#')) continue;
-        if (other === '#' ? passes(next.owners) : search(next, name === '#' ? depth : depth + 1)) return true;
-      }
-      return false;
-    };
-    return search(this.#root, 0);
-  }
-
-  #path(filter: string): Level<K, V>[] | undefined {
-    const path = [this.#root];
-    for (const name of filter.split('/')) {
-      const next = path.at(-1)?.below?.get(name);
-      if (!next) return undefined;
-      path.push(next);
-    }
-    return path;
+    return this.#wildcards.overlaps(filter, passes);
   }
 }

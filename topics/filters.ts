@@ -7,7 +7,11 @@ const DOLLAR = 0x24;
 
 /** A topic that may be published to [MQTT-4.7.3-1, MQTT-4.7.3-2, MQTT-3.3.2-2]. */
 export function isTopic(topic: string): boolean {
-  return topic !== '' && !/[+#]/.test(topic) && !topic.includes('\0');
+  return topic !== '' && !hasWildcard(topic) && !topic.includes('\0');
+}
+
+export function hasWildcard(filter: string): boolean {
+  return /[+#]/.test(filter);
 }
 
 /** A wildcard fills a whole level, and `#` only the last [MQTT-4.7.1-1, MQTT-4.7.1-2]. */

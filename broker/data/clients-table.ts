@@ -4,33 +4,20 @@ import { MatchCache } from '../../topics/match-cache.ts';
 import type { Access } from '../access/access.ts';
 import type { Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
-import { Criteria, type Judge, shareOf, topicJudge } from '../criteria.ts';
+import { Criteria, shareOf, topicJudge } from '../criteria.ts';
 import { type Interest, interestOf, strongest } from '../interest.ts';
 import type { Qos } from '../message.ts';
 import type { Session } from './session.ts';
-import { type Grant, grantOf, type Subscription } from './subscription.ts';
+import { isAlike, type Subscription } from './subscription.ts';
 import { isSystem } from './system-topics.ts';
+import { type Entry, type Target, targetsOf } from './target.ts';
 
 /** A broker's record travels as one frame. This is room for a million filters of 40 bytes. */
 const MAX_RECORD_BYTES = 64 * 2 ** 20;
 const MAX_CRITERIA_BYTES = 64 * 2 ** 20;
 /** A compiled selector may take two hundred times the bytes of its text. */
 const MAX_COMPILED_BYTES = 256 * 2 ** 20;
-
-/** A session that wants a topic. */
-export interface Target {
-  session: Session;
-  grant: Grant;
-  /** For the session's own publishes, if it wants those. */
-  own: Grant | undefined;
-  /** If any of its subscriptions has a selector, this gives the grant for each message. */
-  select: ((selects: Judge, own: boolean) => Grant | undefined) | undefined;
-}
-
-interface Entry extends Subscription {
-  filter: string;
-  interest: Interest;
-}
+const FEW_SUBSCRIBERS = 8;
 
 interface Row {
   session: number;
@@ -47,11 +34,13 @@ interface Row {
 export class ClientsTable {
   size = 0;
   /** Shared subscriptions are here too, where no topic matches them. */
-  readonly #index = new FilterIndex<Session, Entry>();
-  readonly #targets = new MatchCache((topic) => this.match(topic, () => true));
-  /** For filters with several subscribers, how many have each interest. A change then need not visit them all. */
+  readonly #index = new FilterIndex<Entry>();
+  readonly #targets = new MatchCache((topic) => this.match(topic, () => true), this.#index);
+  readonly #latest = new Map<Session, Entry>();
+  /** For filters with more than a few subscribers, how many have each interest. A change then need not visit them all. */
   readonly #tallies = new Map<string, Map<Interest, number>>();
 
+  #permitChanges = 0;
   #recordBytes = 0;
   #criteriaBytes = 0;
   #compiledBytes = 0;
@@ -84,34 +73,35 @@ export class ClientsTable {
 
   /** Rises with every change of who receives what. */
   get revision(): number {
-    return this.#index.revision + this.access.revision;
+    return this.#index.revision + this.#permitChanges + this.access.revision;
   }
 
   targets(topic: string): readonly Target[] {
-    return this.#targets.get(topic, this.revision);
+    return this.#targets.get(topic, this.#permitChanges + this.access.revision);
   }
 
   /** Whether any subscription's filter shares a topic with this one, and passes the test. */
   wants(filter: string, test: (filter: string) => boolean): boolean {
-    return this.#index.overlaps(filter, (entry) => test(entry.filter));
+    return this.#index.overlaps(filter, (_, theirs) => test(theirs));
   }
 
   /** The targets of just some subscriptions. */
-  match(topic: string, counts: (session: Session, filter: string, subscription: Subscription) => boolean): Target[] {
-    const matched = new Map<Session, Entry[]>();
+  match(
+    topic: string,
+    counts: (session: Session, filter: string, subscription: Subscription) => boolean,
+  ): readonly Target[] {
+    const found: Entry[] = [];
     const covers = topicJudge(topic);
-    this.#index.match(topic, (entry, session) => {
-      if (!counts(session, entry.filter, entry) || !covers(entry.criteria)) return;
-      const entries = matched.get(session);
-      if (entries) entries.push(entry);
-      else if (session.permit.mayReceive(topic)) matched.set(session, [entry]);
+    this.#index.match(topic, (entry, filter) => {
+      const { session, criteria } = entry;
+      if (counts(session, filter, entry) && covers(criteria) && session.permit.mayReceive(topic)) found.push(entry);
     });
-    return Array.from(matched, ([session, entries]) => targetOf(session, entries));
+    return targetsOf(found);
   }
 
   /** The session may now receive other topics. */
   permitChanged(): void {
-    this.#index.revision++;
+    this.#permitChanges++;
   }
 
   /** False if the session or the broker has no room for another filter. */
@@ -119,7 +109,7 @@ export class ClientsTable {
     const { limits, store } = this.context;
     const { subscriptions, id, clientId } = session;
     if (subscriptions.size >= limits.maxSubscriptions && !subscriptions.has(filter)) return false;
-    if (this.#recordBytes >= MAX_RECORD_BYTES && !this.#index.owners(filter)?.size) return false;
+    if (this.#recordBytes >= MAX_RECORD_BYTES && this.#index.count(filter) === 0) return false;
     const { qos, noLocal, keepsRetain, replays, identifier, criteria } = subscription;
     if (criteria && criteria !== subscriptions.get(filter)?.criteria && !this.#hasRoomFor(criteria)) return false;
     this.#set(session, filter, subscription);
@@ -137,6 +127,7 @@ export class ClientsTable {
   }
 
   unsubscribeAll(session: Session): void {
+    this.#latest.delete(session);
     if (session.subscriptions.size === 0) return;
     this.context.store.write('DELETE FROM clients_table WHERE session = ?', session.id);
     for (const filter of session.subscriptions.keys()) this.#set(session, filter, undefined);
@@ -147,31 +138,51 @@ export class ClientsTable {
   }
 
   #set(session: Session, filter: string, subscription: Subscription | undefined): void {
-    const owners = this.#index.owners(filter);
-    const tally = this.#tallies.get(filter) ?? new Map([...(owners?.values() ?? [])].map((e) => [e.interest, 1]));
-    const previous = owners?.get(session);
-    const wasListed = tally.size > 0;
-    if (previous) count(tally, previous.interest, -1);
-    if (subscription) {
-      const entry = { ...subscription, filter, interest: interestOf(subscription.qos, session.holdS) };
-      count(tally, entry.interest, 1);
-      session.subscriptions.set(filter, entry);
-      this.#index.set(filter, session, entry);
-    } else {
-      session.subscriptions.delete(filter);
-      this.#index.delete(filter, session);
-    }
-    this.size += Number(subscription !== undefined) - Number(previous !== undefined);
-    this.#recordBytes +=
-      (Number(tally.size > 0) - Number(wasListed)) * (Buffer.byteLength(JSON.stringify(filter)) + 16);
-    if (subscription?.criteria) this.#weigh(subscription.criteria, 1);
+    const index = this.#index;
+    const filters = index.size;
+    const previous = session.subscriptions.get(filter) as Entry | undefined;
+    const entry = subscription && this.#entryOf(session, subscription);
+    if (entry) session.subscriptions.set(filter, entry);
+    else session.subscriptions.delete(filter);
+    if (previous) index.delete(filter, previous);
+    if (entry) index.add(filter, entry);
+    this.size += Number(entry !== undefined) - Number(previous !== undefined);
+    this.#recordBytes += (index.size - filters) * (Buffer.byteLength(JSON.stringify(filter)) + 16);
+    if (entry?.criteria) this.#weigh(entry.criteria, 1);
     if (previous?.criteria) this.#weigh(previous.criteria, -1);
-    if (owners && owners.size > 1) this.#tallies.set(filter, tally);
-    else this.#tallies.delete(filter);
-    if (isShared(filter)) this.#regroup(session, filter, previous, subscription);
-    else if (!isSystem(filter)) {
-      this.routing.setInterest(filter, [...tally.keys()].reduce<Interest | undefined>(strongest, undefined));
+    if (isShared(filter)) this.#regroup(session, filter, previous, entry);
+    else if (!isSystem(filter)) this.routing.setInterest(filter, this.#sumUp(filter, previous, entry));
+  }
+
+  #entryOf(session: Session, subscription: Subscription): Entry {
+    const { qos, noLocal, keepsRetain, replays, identifier, criteria } = subscription;
+    const interest = interestOf(qos, session.holdS);
+    const latest = this.#latest.get(session);
+    if (latest?.interest === interest && isAlike(latest, subscription)) return latest;
+    const entry = { qos, noLocal, keepsRetain, replays, identifier, criteria, session, interest, alone: undefined };
+    this.#latest.set(session, entry);
+    return entry;
+  }
+
+  /** The interest in a filter, after one of its entries has changed. */
+  #sumUp(filter: string, before: Entry | undefined, after: Entry | undefined): Interest | undefined {
+    const subscribers = this.#index.count(filter);
+    let sum: Interest | undefined;
+    if (subscribers <= FEW_SUBSCRIBERS) {
+      if (before) this.#tallies.delete(filter);
+      for (const { interest } of this.#index.owners(filter)) sum = strongest(sum, interest);
+      return sum;
     }
+    const tally = this.#tallies.get(filter) ?? new Map<Interest, number>();
+    if (tally.size === 0) {
+      this.#tallies.set(filter, tally);
+      for (const { interest } of this.#index.owners(filter)) count(tally, interest, 1);
+    } else {
+      if (before) count(tally, before.interest, -1);
+      if (after) count(tally, after.interest, 1);
+    }
+    for (const interest of tally.keys()) sum = strongest(sum, interest);
+    return sum;
   }
 
   #hasRoomFor(criteria: Criteria): boolean {
@@ -193,17 +204,6 @@ export class ClientsTable {
     if (left && left !== joined) this.shared(session, left, undefined);
     if (joined) this.shared(session, joined, after);
   }
-}
-
-function targetOf(session: Session, entries: Entry[]): Target {
-  const grant = grantOf(entries);
-  const grantOfSome = (some: Entry[]): Grant | undefined =>
-    some.length === entries.length ? grant : some.length > 0 ? grantOf(some) : undefined;
-  const local = entries.filter(({ noLocal }) => !noLocal);
-  const select: Target['select'] = (selects, own) =>
-    grantOfSome((own ? local : entries).filter(({ criteria }) => selects(criteria)));
-  const selective = entries.some(({ criteria }) => criteria?.selector);
-  return { session, grant, own: grantOfSome(local), select: selective ? select : undefined };
 }
 
 function count<Key>(tally: Map<Key, number>, key: Key, change: number): void {

@@ -4,7 +4,7 @@ import type { Context } from '../context.ts';
 import { type Judge, selectorJudge } from '../criteria.ts';
 import { Message, NO_PICKS, type Qos } from '../message.ts';
 import type { Bridges } from './bridges/bridges.ts';
-import type { ClientsTable, Target } from './clients-table.ts';
+import type { ClientsTable } from './clients-table.ts';
 import type { Delays } from './delays.ts';
 import type { Groups } from './groups/groups.ts';
 import type { Replays } from './retained/replays.ts';
@@ -12,6 +12,7 @@ import type { Retained } from './retained/retained.ts';
 import type { Session } from './session.ts';
 import type { Sessions } from './sessions.ts';
 import { SharedPages } from './shared-pages.ts';
+import type { Target } from './target.ts';
 
 const NOBODY: readonly Target[] = [];
 

@@ -17,6 +17,17 @@ export interface Subscription {
   criteria: Criteria | undefined;
 }
 
+export function isAlike(one: Subscription, other: Subscription): boolean {
+  return (
+    one.qos === other.qos &&
+    one.noLocal === other.noLocal &&
+    one.keepsRetain === other.keepsRetain &&
+    one.replays === other.replays &&
+    one.identifier === other.identifier &&
+    one.criteria === other.criteria
+  );
+}
+
 /** How a session gets one copy of a message for all of its subscriptions that match. */
 export interface Grant {
   qos: Qos;

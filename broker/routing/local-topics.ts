@@ -52,7 +52,7 @@ export class LocalTopics {
   /** Whether what is published here under a filter may reach a broker that subscribes to an overlapping one. */
   reaches(filter: string, theirs: string): boolean {
     if (this.letsOut(filter, theirs)) return true;
-    const subscribers = [...(this.books.tables.index.owners(theirs)?.keys() ?? [])];
+    const subscribers = [...this.books.tables.index.owners(theirs)];
     return subscribers.some((record) => record.isBroker() && record.counted(record.filters.get(theirs)) !== undefined);
   }
 }

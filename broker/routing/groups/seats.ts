@@ -45,8 +45,8 @@ interface Choice {
 /** Which brokers have members of which shared groups, and whose turn it is. */
 export class Seats implements GroupRouting {
   readonly #groups = new Map<string, Group>();
-  readonly #index = new FilterIndex<string, Group>();
-  readonly #matches = new MatchCache((topic) => this.#match(topic));
+  readonly #index = new FilterIndex<Group>();
+  readonly #matches = new MatchCache((topic) => this.#match(topic), this.#index);
   #changes = 0;
 
   constructor(
@@ -122,7 +122,7 @@ export class Seats implements GroupRouting {
     if (this.#groups.size === 0) return;
     const picks: Pick[] = [];
     let selects: Judge | undefined;
-    for (const group of this.#matches.get(message.topic, this.#index.revision)) {
+    for (const group of this.#matches.get(message.topic)) {
       if (group.criteria) selects ??= selectorJudge(message);
       if (selects?.(group.criteria) === false) continue;
       const { best } = this.#rank(group, this.local.has(message.topic));
@@ -162,16 +162,16 @@ export class Seats implements GroupRouting {
     // A broker that has only the group's queue left does not know them.
     if (seat?.criteria && !group.criteria) {
       group.criteria = readCriteria(seat.criteria);
-      this.#index.revision++;
+      this.#index.touch(filter);
     }
     if (seat) group.seats.set(key, seat);
     else group.seats.delete(key);
     this.#changes++;
     if (group.seats.size === 0) {
-      if (this.#groups.delete(share)) this.#index.delete(filter, share);
+      if (this.#groups.delete(share)) this.#index.delete(filter, group);
     } else if (!this.#groups.has(share)) {
       this.#groups.set(share, group);
-      this.#index.set(filter, share, group);
+      this.#index.add(filter, group);
     }
   }
 

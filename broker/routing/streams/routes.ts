@@ -15,8 +15,8 @@ const MAX_SHARED_ROUTES = 4096;
 
 /** Which clusters a topic's messages go to. This broker's own cluster is one like any other. */
 export class Routes {
-  readonly #live = new MatchCache((topic) => this.#match(topic, false));
-  readonly #owed = new MatchCache((topic) => this.#match(topic, true));
+  readonly #live: MatchCache<Route>;
+  readonly #owed: MatchCache<Route>;
   readonly #shared = new Map<string, Route>();
 
   constructor(
@@ -24,13 +24,16 @@ export class Routes {
     private readonly tables: Tables,
     private readonly directory: Directory,
     private readonly lapses: Lapses,
-  ) {}
+  ) {
+    this.#live = new MatchCache((topic) => this.#match(topic, false), tables.index);
+    this.#owed = new MatchCache((topic) => this.#match(topic, true), tables.index);
+  }
 
   /** A reliable message also goes to those who are away. Whoever is off the tree comes last, so as not to relay. */
   of({ topic, qos, picks, groupsOnly }: Message): Route {
     const { index } = this.tables;
     const cache = qos > 0 ? this.#owed : this.#live;
-    const route = index.empty || groupsOnly ? NOWHERE : cache.get(topic, index.revision + this.directory.revision);
+    const route = index.empty || groupsOnly ? NOWHERE : cache.get(topic, this.directory.revision);
     if (picks === NO_PICKS) return route;
     const picked = picks.filter(({ broker }) => broker !== this.context.self.identity).map(({ cluster }) => cluster);
     return picked.every((cluster) => route.includes(cluster))
@@ -41,7 +44,7 @@ export class Routes {
   #match(topic: string, reliable: boolean): Route {
     const clusters = new Set<string>();
     const local = this.directory.policy.local.some((filter) => matches(filter, topic));
-    this.tables.index.match(topic, (filter, replica) => {
+    this.tables.index.match(topic, (replica, filter) => {
       const { cluster } = replica.header;
       if (local && cluster !== this.context.self.cluster) return;
       if (reliable) this.lapses.matched(cluster, filter);

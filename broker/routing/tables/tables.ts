@@ -23,8 +23,8 @@ export interface TablesListener {
 /** `brokers_table` and `groups_table`: the filters of others, in SQLite and in the matching index. */
 export class Tables implements ReplicaObserver {
   readonly replicas: Replicas;
-  /** The value is the filter itself. Those whose hold has run out are still here, and no longer count. */
-  readonly index = new FilterIndex<Replica, string>();
+  /** Filters whose hold has run out are still here, and no longer count. */
+  readonly index = new FilterIndex<Replica>();
   readonly #unsaved = new Set<Replica>();
   #restoring = false;
 
@@ -69,7 +69,7 @@ export class Tables implements ReplicaObserver {
   wants(filter: string, test: (filter: string) => boolean): boolean {
     return this.index.overlaps(
       filter,
-      (theirs, replica) => replica.counted(replica.filters.get(theirs)) !== undefined && test(theirs),
+      (replica, theirs) => replica.counted(replica.filters.get(theirs)) !== undefined && test(theirs),
     );
   }
 
@@ -85,7 +85,7 @@ export class Tables implements ReplicaObserver {
       this.context.store.write(`DELETE FROM ${table} WHERE record = ? AND filter = ?`, key, filter);
       return;
     }
-    if (!isMark(filter)) this.index.set(filter, replica, filter);
+    if (!isMark(filter)) this.index.add(filter, replica);
     if (this.#restoring) return;
     const row = [
       key,
