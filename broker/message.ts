@@ -39,6 +39,9 @@ export class Message {
   propertiesStart = 0;
   payloadStart = 0;
   end = 0;
+  /** If it came as a plain PUBLISH that can go out unchanged: where that starts, and its version of MQTT, or else 0. */
+  packetStart = 0;
+  packetVersion = 0;
 
   retain = false;
   will = false;
@@ -68,19 +71,7 @@ export class Message {
   local = false;
 
   static of(topic: string, payload: Buffer, properties = NO_BYTES): Message {
-    const message = new Message();
-    const out = new ByteWriter();
-    const name = Buffer.from(topic);
-    out.uint16(name.length);
-    out.bytes(name);
-    message.topic = topic;
-    message.topicEnd = message.propertiesStart = out.length;
-    out.bytes(properties);
-    message.payloadStart = out.length;
-    out.bytes(payload);
-    message.end = out.length;
-    message.buffer = out.take();
-    return message;
+    return new Message().assemble(topic, payload, properties);
   }
 
   /** About its size, in any format. */
@@ -99,6 +90,21 @@ export class Message {
 
   hasExpired(nowMs: number): boolean {
     return this.expiresAtMs > 0 && this.expiresAtMs <= nowMs;
+  }
+
+  /** Views a new buffer that is made of these parts. */
+  assemble(topic: string, payload: Buffer, properties: Buffer): this {
+    const topicBytes = Buffer.byteLength(topic);
+    this.topic = topic;
+    this.topicStart = this.packetVersion = 0;
+    this.topicEnd = this.propertiesStart = 2 + topicBytes;
+    this.payloadStart = this.propertiesStart + properties.length;
+    this.end = this.payloadStart + payload.length;
+    this.buffer = Buffer.allocUnsafe(this.end);
+    this.buffer.write(topic, this.buffer.writeUInt16BE(topicBytes));
+    this.buffer.set(properties, this.propertiesStart);
+    this.buffer.set(payload, this.payloadStart);
+    return this;
   }
 
   /** Reads the topic field that both this format and MQTT's PUBLISH have. */
@@ -124,6 +130,7 @@ export class Message {
     if ((flags & QOS) > 2 || this.payloadStart > this.end || this.end > buffer.length) {
       throw new MalformedError('a message has a bad header');
     }
+    this.packetVersion = 0;
     this.qos = (flags & QOS) as Qos;
     this.retain = (flags & RETAIN) !== 0;
     this.will = (flags & WILL) !== 0;

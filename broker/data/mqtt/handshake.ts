@@ -12,7 +12,7 @@ import { stateTopicOf } from '../system-topics.ts';
 import { MAX_ALIASES } from './aliases.ts';
 import { Reason, type Version, Violation } from './codes.ts';
 import { checkConnect } from './packet-shape.ts';
-import { lifeMsOf, type Sorted, WILL_DELAY } from './properties.ts';
+import { lifeMsOf, type Sorted } from './properties.ts';
 
 /** MQTT 3.1.1 has no expiry of its own for a persistent session. */
 const PERSISTENT_EXPIRY_S = 30 * 24 * 3600;
@@ -119,7 +119,7 @@ function willOf(will: NonNullable<IConnectPacket['will']>, sorted: Sorted | unde
     throw new Violation(Reason.topicNameInvalid, "its will's topic is not valid");
   const message = Message.of(topic, Buffer.from(payload), sorted?.passed);
   message.retain = retain;
-  const delayS = sorted?.values.get(WILL_DELAY) ?? 0;
+  const delayS = sorted?.willDelayS ?? 0;
   return { topic, message: message.encode(qos as Qos), delayS, lifeMs: lifeMsOf(sorted) };
 }
 

@@ -1,6 +1,6 @@
-import { ByteReader, type ByteWriter, MalformedError, varintBytes } from '../../../wire/bytes.ts';
+import { ByteReader, type ByteWriter, MalformedError, NO_BYTES, varintBytes } from '../../../wire/bytes.ts';
 import type { Context } from '../../context.ts';
-import { Message, type Qos } from '../../message.ts';
+import type { Message, Qos } from '../../message.ts';
 import type { ClientAliases } from './aliases.ts';
 import { PUBLISH, PUBREC, PUBREL, Reason, type Version, Violation } from './codes.ts';
 import type { Instructions } from './instructions.ts';
@@ -54,10 +54,18 @@ export function readPublish(header: number, reader: ByteReader, source: Source, 
   message.propertiesStart = reader.skip(source.version === 5 ? reader.varint() : 0);
   message.payloadStart = reader.offset;
   message.end = reader.end;
+  message.packetStart = offset - 1 - varintBytes(reader.end - offset);
+  message.packetVersion = isPlain(message, source.version) ? source.version : 0;
   if (nameless || message.payloadStart > message.propertiesStart) takeProperties(buffer, nameless, source, message);
   message.qos = qos as Qos;
   message.retain = (header & RETAIN) !== 0;
   return packetId;
+}
+
+/** At QoS 0, not retained, and with no length in more bytes than it needs, which a subscriber might refuse. */
+function isPlain({ buffer, packetStart, topicEnd, propertiesStart, payloadStart }: Message, version: Version): boolean {
+  const lengthBytes = version === 5 ? varintBytes(payloadStart - propertiesStart) : 0;
+  return buffer[packetStart] === PUBLISH << 4 && propertiesStart - topicEnd === lengthBytes;
 }
 
 /** An alias, an expiry or an instruction is not passed on as it came, so a message with any is put together anew. */
@@ -65,14 +73,20 @@ function takeProperties(buffer: Buffer, nameless: boolean, source: Source, messa
   const { aliases, calendar } = source;
   const { propertiesStart, payloadStart, end } = message;
   const sorted = sortProperties(new ByteReader(buffer, propertiesStart, payloadStart), 'publish');
-  const alias = sorted?.values.get(TOPIC_ALIAS);
+  const alias = sorted?.alias;
   if (nameless && alias === undefined) throw new Violation(Reason.protocolError, 'a PUBLISH has no topic and no alias');
   if (!sorted) return;
   const topic = alias === undefined ? message.topic : aliases.resolve(alias, nameless ? '' : message.topic);
-  Object.assign(message, Message.of(topic, buffer.subarray(payloadStart, end), sorted.passed));
+  message.assemble(topic, buffer.subarray(payloadStart, end), sorted.passed);
   source.instructions = sorted.instructions;
   const lifeMs = lifeMsOf(sorted);
   if (lifeMs > 0) message.expiresAtMs = calendar.nowMs + lifeMs;
+}
+
+/** Whether the packet that a message came in is the very one that `writePublishHead` would begin. */
+export function goesUnchanged(message: Message, { version, qos, alias, expiryS }: Head): boolean {
+  const added = alias > 0 || expiryS !== undefined || message.identifiers !== NO_BYTES;
+  return message.packetVersion === version && qos === 0 && !message.retain && !added;
 }
 
 export function publishBytes(message: Message, head: Head): number {

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { Header } from '../../../topics/extensions.ts';
 import { isTopic } from '../../../topics/filters.ts';
-import { ByteReader, ByteWriter, MalformedError } from '../../../wire/bytes.ts';
+import { ByteReader, MalformedError, NO_BYTES } from '../../../wire/bytes.ts';
 import { CONTENT_TYPE, CORRELATION_DATA, PAYLOAD_FORMAT, RESPONSE_TOPIC, USER_PROPERTY } from '../../headers.ts';
 import { TRAIL } from '../bridges/trail.ts';
 import { SUBSCRIPTION_IDENTIFIER } from '../subscription.ts';
@@ -9,7 +9,7 @@ import { Reason, Violation } from './codes.ts';
 import { type Instructions, instructionAt } from './instructions.ts';
 
 export const MESSAGE_EXPIRY = 0x02;
-export const WILL_DELAY = 0x18;
+const WILL_DELAY = 0x18;
 export const TOPIC_ALIAS = 0x23;
 
 const INSTANT_MS = 499;
@@ -63,10 +63,12 @@ const PROPERTIES = new Map<number, [name: string, read: Read, places: Place[]]>(
 ]);
 
 /** The properties of a message that are meant for the broker, and the others without them. */
-export interface Sorted {
-  values: Map<number, number>;
-  passed: Buffer;
-  instructions?: Instructions;
+export class Sorted {
+  expiryS: number | undefined;
+  alias: number | undefined;
+  willDelayS: number | undefined;
+  instructions: Instructions | undefined;
+  passed = NO_BYTES;
 }
 
 /**
@@ -76,8 +78,9 @@ export interface Sorted {
 export function sortProperties(reader: ByteReader, place: Place): Sorted | undefined {
   const { buffer } = reader;
   const seen: number[] = [];
-  let taken: (Omit<Sorted, 'passed'> & { out: ByteWriter }) | undefined;
+  let sorted: Sorted | undefined;
   let passedFrom = reader.offset;
+  const passed: Buffer[] = [];
   while (!reader.done) {
     const start = reader.offset;
     const property = reader.byte();
@@ -86,22 +89,26 @@ export function sortProperties(reader: ByteReader, place: Place): Sorted | undef
       const name = place === 'publish' ? instructionAt(buffer, nameStart, reader.offset) : undefined;
       const valueStart = skipText(reader);
       if (name === undefined) continue;
-      taken ??= { values: new Map(), out: new ByteWriter() };
-      taken.instructions ??= new Map();
-      if (!taken.instructions.has(name))
-        taken.instructions.set(name, buffer.toString('utf8', valueStart, reader.offset));
+      sorted ??= new Sorted();
+      sorted.instructions ??= new Map();
+      if (!sorted.instructions.has(name))
+        sorted.instructions.set(name, buffer.toString('utf8', valueStart, reader.offset));
       if (name === Header.priority || name === TRAIL) continue;
     } else {
       const value = readOnce(reader, property, place, seen);
       if (property !== MESSAGE_EXPIRY && property !== TOPIC_ALIAS && property !== WILL_DELAY) continue;
-      taken ??= { values: new Map(), out: new ByteWriter() };
-      taken.values.set(property, value as number);
+      sorted ??= new Sorted();
+      if (property === MESSAGE_EXPIRY) sorted.expiryS = value;
+      else if (property === TOPIC_ALIAS) sorted.alias = value;
+      else sorted.willDelayS = value;
     }
-    taken.out.bytes(buffer, passedFrom, start);
+    if (start > passedFrom) passed.push(buffer.subarray(passedFrom, start));
     passedFrom = reader.offset;
   }
-  taken?.out.bytes(buffer, passedFrom, reader.end);
-  return taken && { values: taken.values, instructions: taken.instructions, passed: taken.out.take() };
+  if (!sorted) return undefined;
+  if (reader.end > passedFrom) passed.push(buffer.subarray(passedFrom, reader.end));
+  sorted.passed = passed.length > 1 ? Buffer.concat(passed) : (passed[0] ?? NO_BYTES);
+  return sorted;
 }
 
 function readOnce(reader: ByteReader, property: number, place: Place, seen: number[]): number | undefined {
@@ -119,12 +126,12 @@ function readOnce(reader: ByteReader, property: number, place: Place, seen: numb
 /** Checks and passes over a list of properties with its length, and gives it without that. */
 export function readProperties(reader: ByteReader, place: Place): Sorted {
   const properties = reader.bytes(reader.varint());
-  return sortProperties(new ByteReader(properties), place) ?? { values: new Map(), passed: properties };
+  return sortProperties(new ByteReader(properties), place) ?? Object.assign(new Sorted(), { passed: properties });
 }
 
 /** How long a message lives, or 0 for ever. An interval of 0 leaves just the time to hand it to those who are there. */
 export function lifeMsOf(sorted: Sorted | undefined): number {
-  const expiryS = sorted?.values.get(MESSAGE_EXPIRY);
+  const expiryS = sorted?.expiryS;
   return expiryS === undefined ? 0 : Math.max(expiryS * 1000, INSTANT_MS);
 }
 

@@ -2,7 +2,7 @@ import type { Context } from '../../context.ts';
 import type { Message, Qos } from '../../message.ts';
 import { BrokerAliases } from './aliases.ts';
 import type { Terms } from './handshake.ts';
-import { type Head, publishBytes, writePublishHead } from './hot-packets.ts';
+import { goesUnchanged, type Head, publishBytes, writePublishHead } from './hot-packets.ts';
 import type { SocketWriter } from './socket-writer.ts';
 
 /** With this much unsent, QoS 0 is dropped. */
@@ -38,8 +38,9 @@ export class Sender {
       return false;
     }
     if (head.alias > 0 && !head.nameless) this.#aliases?.give(message.topic);
-    writePublishHead(this.writer.now, message, head);
-    this.writer.payload(message);
+    const unchanged = goesUnchanged(message, head);
+    if (!unchanged) writePublishHead(this.writer.now, message, head);
+    this.writer.pass(message.buffer, unchanged ? message.packetStart : message.payloadStart, message.end);
     counters.delivered++;
     return true;
   }

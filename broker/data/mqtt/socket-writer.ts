@@ -1,16 +1,20 @@
-import { ByteWriter } from '../../../wire/bytes.ts';
+import { ByteWriter, NO_BYTES } from '../../../wire/bytes.ts';
 import { oncePerTurn } from '../../../wire/clock.ts';
 import type { Stream } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
-import type { Message } from '../../message.ts';
 
 /** For the disk, and for the client to read the last packets and close its end. */
 const LINGER_MS = 5000;
+/** A run of this length is worth a write of its own, and keeps little more than itself alive. */
 const SHARED_BYTES = 32 * 2 ** 10;
 
 /** Gathers a connection's output, and writes it once per turn of the event loop. */
 export class SocketWriter {
   readonly #out = new ByteWriter();
+  /** Somebody else's bytes, which follow those in `#out`, and are not copied while more may join them. */
+  #run = NO_BYTES;
+  #runStart = 0;
+  #runEnd = 0;
   readonly #flushSoon: () => void;
   /** The latest acknowledgements that wait for the disk, and the transaction that they wait for. */
   #held: { out: ByteWriter; transaction: number } | undefined;
@@ -28,23 +32,25 @@ export class SocketWriter {
   }
 
   get backlogBytes(): number {
-    return this.#out.length + this.stream.writableLength;
+    return this.#out.length + this.#runEnd - this.#runStart + this.stream.writableLength;
   }
 
   /** Where to write a packet that goes out in this turn. */
   get now(): ByteWriter {
-    if (this.#out.length === 0) this.#flushSoon();
+    this.#endRun(false);
+    this.#flushSoon();
     return this.#out;
   }
 
-  /** A large payload goes to the socket as it is, so that all of its subscribers share one copy. */
-  payload({ buffer, payloadStart, end }: Message): void {
-    if (end - payloadStart < SHARED_BYTES) {
-      this.#out.bytes(buffer, payloadStart, end);
-      return;
+  /** Sends bytes that will not change. Packets that came in a row leave as one run, which all subscribers share. */
+  pass(buffer: Buffer, start: number, end: number): void {
+    if (buffer !== this.#run || start !== this.#runEnd) {
+      this.#endRun(false);
+      this.#flushSoon();
+      this.#run = buffer;
+      this.#runStart = start;
     }
-    this.#flush();
-    this.#write(buffer.subarray(payloadStart, end));
+    this.#runEnd = end;
   }
 
   /**
@@ -77,8 +83,23 @@ export class SocketWriter {
   }
 
   #flush(): void {
-    const bytes = this.#out.take();
-    if (bytes.length > 0) this.#write(bytes);
+    // Behind a socket that keeps up, even a short run keeps nothing alive.
+    this.#endRun(this.#out.length === 0 && this.stream.writableLength === 0);
+    this.#writeOut();
+  }
+
+  #endRun(uncopied: boolean): void {
+    if (this.#run === NO_BYTES) return;
+    if (uncopied || this.#runEnd - this.#runStart >= SHARED_BYTES) {
+      this.#writeOut();
+      this.#write(this.#run.subarray(this.#runStart, this.#runEnd));
+    } else this.#out.bytes(this.#run, this.#runStart, this.#runEnd);
+    this.#run = NO_BYTES;
+    this.#runStart = this.#runEnd = 0;
+  }
+
+  #writeOut(): void {
+    if (this.#out.length > 0) this.#write(this.#out.take());
   }
 
   #write(bytes: Buffer): void {
