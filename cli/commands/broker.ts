@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { leaveHeapHeadroom } from '../heap.ts';
 import { serve } from '../serve.ts';
 import { addFlags } from '../settings/flags.ts';
 import { readSettings } from '../settings/read.ts';
@@ -15,6 +16,7 @@ export function define(command: Command): void {
   command.addHelpText('after', EXAMPLES).action(async (flags) => {
     const { logLevel, ...settings } = readSettings(brokerSchema, flags, process.env);
     const { startBroker } = await import('../../broker/start.ts');
+    leaveHeapHeadroom();
     await serve(logLevel, (logger) => startBroker(settings, logger));
   });
 }
