@@ -78,6 +78,10 @@ export class FrameQueue {
     return this.#kinds[CONTROL].bytes + this.#kinds[RELIABLE].bytes + this.#kinds[FLEETING].bytes;
   }
 
+  get controlBytes(): number {
+    return this.#kinds[CONTROL].bytes;
+  }
+
   /**
    * Whether the next chunk is of an origin's messages. Control messages of any kind and frames without a flow are not:
    * they may carry passwords or their hashes, which the length of a block shared with users' data would give away.

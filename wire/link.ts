@@ -96,6 +96,10 @@ export class Link {
     return this.#writer.queue.bytes;
   }
 
+  get queuedControlBytes(): number {
+    return this.#writer.queue.controlBytes;
+  }
+
   /** What it sends in about one round trip. */
   get windowBytes(): number {
     return this.#window.bytes;

@@ -12,7 +12,7 @@ import { isAlike, type Subscription } from './subscription.ts';
 import { isSystem } from './system-topics.ts';
 import { type Entry, type Target, targetsOf } from './target.ts';
 
-/** A broker's record travels as one frame. This is room for a million filters of 40 bytes. */
+/** Every other broker has them in memory. This is room for a million filters of 40 bytes. */
 const MAX_RECORD_BYTES = 64 * 2 ** 20;
 const MAX_CRITERIA_BYTES = 64 * 2 ** 20;
 /** A compiled selector may take two hundred times the bytes of its text. */

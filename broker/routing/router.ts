@@ -65,6 +65,7 @@ export class Router implements Routing {
     });
     this.books = new Bookkeeper(context, this.membership, {
       send: (message, to) => this.#tell({ type: 'tables', to, message }),
+      backlogBytes: () => this.channel.controlBytes,
       introducing: (to) => this.#tell({ type: 'cursors', to, cursors: this.streams.inbox.cursors }),
       lapsed: (replica) => this.streams.lapsed(replica),
       marked: (replica, mark) => this.groups.marked(replica, mark),

@@ -15,7 +15,8 @@ test('an interest that the database cannot hold is refused', (t) => {
     base: 1,
     version: 2,
     checksum: 0,
-    filters: [['a', interest]],
+    filters: ['a'],
+    interests: [interest],
   });
   t.deepEqual([5, 0.5, 1e308].map(change).map(accepted), [true, false, false]);
 });

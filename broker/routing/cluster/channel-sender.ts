@@ -52,6 +52,10 @@ export class ChannelSender {
     this.#flushSoon = oncePerTurn(context.clock, () => this.#flush());
   }
 
+  get controlBytes(): number {
+    return this.#queue.controlBytes;
+  }
+
   get #first(): number {
     return this.#next - this.#history.length;
   }

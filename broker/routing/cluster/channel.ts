@@ -43,6 +43,11 @@ export class Channel {
     return this.#others.length > 0;
   }
 
+  /** Of the control frames that wait. */
+  get controlBytes(): number {
+    return this.#sender.controlBytes;
+  }
+
   connect(members: readonly Member[]): void {
     this.#others = members.filter(({ incarnation }) => incarnation !== this.context.self.incarnation);
     this.#sender.serve(this.#others, members[0]);

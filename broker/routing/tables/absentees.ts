@@ -69,7 +69,7 @@ export class Absentees {
       // An earlier representative's record may be all that holds the interest of several brokers.
       const named = broker === undefined || (absent.includes(broker) && absent.every((name) => gone.has(name)));
       if (!named) continue;
-      const change = { ...this.replicas.whole(replica), filters: [], checksum: 0, forgotten: true };
+      const change = { ...this.replicas.whole(replica), filters: [], interests: [], checksum: 0, forgotten: true };
       if (this.replicas.apply(change) === 'applied') this.replication.spread(change);
     }
   }

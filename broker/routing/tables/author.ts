@@ -1,6 +1,7 @@
 import type { Context } from '../../context.ts';
 import type { Interest } from '../../interest.ts';
-import { type Change, type Header, type Replica, weigh } from './record.ts';
+import { type FilterList, reweigh } from './interests.ts';
+import type { Change, Header, Replica } from './record.ts';
 import type { Replicas } from './replicas.ts';
 
 /** A retired record that turns up after it has dropped off the list is simply retired again. */
@@ -12,6 +13,7 @@ export const REBUTTAL_MS = 1000;
 export class Author<H extends Header> {
   readonly #pending = new Map<string, Interest | undefined>();
   #retires: Header['retires'] = [];
+  #headerText = '';
   #rebuttedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -61,20 +63,23 @@ export class Author<H extends Header> {
   commit(fields: Omit<H, 'retires'>): Change | undefined {
     const { replica, version: base } = this;
     const header = { ...fields, retires: this.#retires } as H;
-    const newHeader = JSON.stringify(header) !== JSON.stringify(replica?.header);
+    const headerText = JSON.stringify(header);
+    const newHeader = headerText !== this.#headerText;
     // Those who took this record for ended have dropped it, and need all of it again.
     const retired = this.replicas.isRetired(this.key, base) || this.replicas.disowned.get(this.key) === base;
     if (retired && this.context.wheel.nowMs - this.#rebuttedAtMs < REBUTTAL_MS) return undefined;
     if (!retired && !newHeader && this.#pending.size === 0) return undefined;
 
     let checksum = replica?.checksum ?? 0;
-    const filters: Change['filters'] = [];
+    const list: FilterList = { filters: [], interests: [] };
     for (const [filter, interest] of this.#pending) {
-      checksum = (checksum - weigh(filter, replica?.filters.get(filter)) + weigh(filter, interest)) >>> 0;
-      filters.push([filter, interest ?? null]);
+      checksum = reweigh(checksum, filter, replica?.filters.get(filter), interest);
+      list.filters.push(filter);
+      list.interests.push(interest ?? null);
     }
     this.#pending.clear();
-    const change: Change = { type: 'change', key: this.key, base, version: base + 1, checksum, filters };
+    this.#headerText = headerText;
+    const change: Change = { type: 'change', key: this.key, base, version: base + 1, checksum, ...list };
     if (newHeader) change.header = header;
     this.replicas.apply(change);
     if (!retired) return change;

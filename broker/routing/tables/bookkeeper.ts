@@ -9,7 +9,9 @@ import { BrokerRecord } from './broker-record.ts';
 import { type Admission, ClusterRecord, type Placement } from './cluster-record.ts';
 import { Confirmations } from './confirmations.ts';
 import type { TableMessage } from './messages.ts';
+import { Outbox } from './outbox.ts';
 import { Partner, Partners } from './partners.ts';
+import { Parts } from './parts.ts';
 import type { Replica } from './record.ts';
 import { Replication } from './replication.ts';
 import { Tables } from './tables.ts';
@@ -21,6 +23,8 @@ const HOUSEKEEPING_MS = 1000;
 export interface BookkeeperListener {
   /** Over the LAN channel, to one member or else to all. */
   send(message: TableMessage, to?: string): void;
+  /** Of the control messages that wait for the LAN channel. */
+  backlogBytes(): number;
   /** A member is about to be sent the tables for the first time. */
   introducing(member: string): void;
   directoryChanged(): void;
@@ -46,6 +50,7 @@ export class Bookkeeper {
   readonly reviewSoon: () => void;
   readonly #confirmations: Confirmations;
   readonly #waiting: WaitingRoom;
+  readonly #outbox: Outbox;
   #office: { record: ClusterRecord; standing: Standing } | undefined;
   #following: Admission | undefined;
   #lastSynced: Admission | undefined;
@@ -63,6 +68,7 @@ export class Bookkeeper {
       headers: () => this.directory.refresh(),
       lapsed: (replica) => listener.lapsed(replica),
       marked: (replica, mark) => listener.marked(replica, mark),
+      progressed: this.reviewSoon,
       removed: (key) => this.#confirmations.forget(key),
       stored: ({ key }) => {
         this.#confirmations.touch(key);
@@ -75,7 +81,12 @@ export class Bookkeeper {
       listener.directoryChanged();
     });
     this.own = new BrokerRecord(context, replicas);
-    this.replication = new Replication(replicas, this.partners, (message) => listener.send(message));
+    this.#outbox = new Outbox(context, {
+      backlogBytes: () => (this.#stopped ? undefined : listener.backlogBytes()),
+      send: (message, to) => listener.send(message, to),
+    });
+    const parts = new Parts(context.wheel);
+    this.replication = new Replication(replicas, this.partners, parts, (message) => this.#outbox.send(message));
     this.absentees = new Absentees(context, replicas, this.replication, this.directory);
     this.#confirmations = new Confirmations(replicas, this.partners, this.directory);
     this.#waiting = new WaitingRoom(context);
@@ -149,7 +160,7 @@ export class Bookkeeper {
   /** What is sent to all is `overheard`. */
   fromMember(sender: string, message: TableMessage, overheard: boolean): void {
     const { representative, members } = this.partners;
-    const mine = sender === this.membership.members[0]?.incarnation || (overheard && message.type === 'change');
+    const mine = sender === this.membership.members[0]?.incarnation || (overheard && 'filters' in message);
     const partner = members.get(sender) ?? (mine ? representative : undefined);
     if (!partner) return;
     if (message.type === 'inventory' && message.reply && members.has(sender)) this.listener.introducing(sender);
@@ -172,6 +183,9 @@ export class Bookkeeper {
       case 'change':
         this.replication.change(partner, message, overheard);
         break;
+      case 'part':
+        this.replication.part(message);
+        return;
       case 'inventory':
         // The partner may have missed anything, confirmations and requests too.
         partner.told.clear();
@@ -191,7 +205,7 @@ export class Bookkeeper {
         this.#confirmations.confirmed(partner, message.versions);
         break;
       case 'settled':
-        if (partner === this.partners.representative) this.#waiting.confirm(message.ticket);
+        if (partner === this.partners.representative) this.#confirm(message.ticket);
     }
     this.reviewSoon();
   }
@@ -202,7 +216,7 @@ export class Bookkeeper {
   }
 
   #partner({ incarnation }: Member): Partner {
-    return new Partner('cluster', (message) => this.listener.send(message, incarnation));
+    return new Partner('cluster', (message) => this.#outbox.send(message, incarnation));
   }
 
   #review(): void {
@@ -210,11 +224,18 @@ export class Bookkeeper {
     const office = this.#office;
     const ownChange = this.own.commit();
     if (ownChange) this.replication.spread(ownChange);
-    const clusterChange = office?.record.commit(this.membership.members, office.standing.placement);
+    const { chores } = this.tables;
+    const clusterChange = office?.record.commit(this.membership.members, office.standing.placement, chores.idle);
     if (clusterChange) this.replication.spread(clusterChange);
     this.#confirmations.flush();
     this.#askToSettle();
-    if (office) this.#confirmations.answerRequests(office.record.tenure, office.standing.settled);
+    if (office?.record.behind) this.reviewSoon();
+    else if (office && chores.idle) this.#confirmations.answerRequests(office.record.tenure, office.standing.settled);
+  }
+
+  /** A starting broker has its tables only once they are in the index. */
+  #confirm(ticket: number): void {
+    this.tables.chores.after(() => this.#waiting.confirm(ticket));
   }
 
   /** Asks every member for its record, and gives a test of whether a broker has answered since. */
@@ -238,7 +259,7 @@ export class Bookkeeper {
     const ticket = this.#waiting.issue(this.#askAgain);
     this.#askAgain = false;
     if (ticket === undefined) return;
-    const confirm = (): void => this.#waiting.confirm(ticket);
+    const confirm = (): void => this.#confirm(ticket);
     if (alone) confirm();
     else if (representative) representative.send({ type: 'settle', ticket, version: this.own.version });
     else this.#confirmations.request(this.context.self.incarnation, this.own.version, confirm);

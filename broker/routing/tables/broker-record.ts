@@ -37,7 +37,9 @@ export class BrokerRecord {
     const { cluster, identity, name, incarnation, listeners } = this.context.self;
     // What earlier incarnations wanted has either been restored, or ended with its session.
     this.#author.retire(
-      this.replicas.all.filter((old) => old.isBroker() && old.header.identity === identity && old.key !== incarnation),
+      this.replicas
+        .of(cluster)
+        .filter((old) => old.isBroker() && old.header.identity === identity && old.key !== incarnation),
     );
     const { advertise: advertised, leaf, local, routes } = this.context.situation;
     const said = { listeners, advertised, policy: { leaf, local, routes } };

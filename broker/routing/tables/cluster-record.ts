@@ -2,6 +2,7 @@ import type { Context } from '../../context.ts';
 import { type Interest, strongest } from '../../interest.ts';
 import type { Member } from '../cluster/messages.ts';
 import { Author, REBUTTAL_MS } from './author.ts';
+import { SLICE_FILTERS } from './chores.ts';
 import type { Change, ClusterHeader, Holder, Replica } from './record.ts';
 import type { Replicas } from './replicas.ts';
 
@@ -17,6 +18,8 @@ export interface Admission {
 export class ClusterRecord {
   readonly #author: Author<ClusterHeader>;
   readonly #changed = new Set<string>();
+  /** What the brokers had when the tenure began, until all of that has been looked at. */
+  #inherited: Iterator<string> | undefined;
   readonly #rollCalls = new WeakMap<Replica, { version: number; answered(identity: string): boolean }>();
   #term = 0;
   #raisedAtMs = Number.NEGATIVE_INFINITY;
@@ -29,8 +32,12 @@ export class ClusterRecord {
     private readonly rollCall: () => (identity: string) => boolean,
   ) {
     this.#author = new Author(context, replicas, tenure);
-    for (const broker of replicas.all)
-      if (broker.isBroker()) for (const filter of broker.filters.keys()) this.touch(filter);
+    this.#inherited = filtersOf(replicas.all.flatMap((replica) => (replica.isBroker() ? [replica.filters] : [])));
+  }
+
+  /** A commit takes a slice of filters, and has left some for the next. */
+  get behind(): boolean {
+    return this.#inherited !== undefined || this.#changed.size > 0;
   }
 
   /** Some broker's interest in this filter has changed. */
@@ -38,31 +45,24 @@ export class ClusterRecord {
     this.#changed.add(filter);
   }
 
-  commit(members: readonly Member[], placement: Placement): Change | undefined {
+  /** `allTouched`: no change of the brokers' records has yet to be told. */
+  commit(members: readonly Member[], placement: Placement, allTouched: boolean): Change | undefined {
     const { cluster } = this.context.self;
-    const { all } = this.replicas;
+    const all = this.replicas.of(cluster);
     const brokers = all.filter((replica) => replica.isBroker());
-    for (const filter of this.#changed) {
-      let union: Interest | undefined;
-      for (const broker of brokers) {
-        const interest = broker.counted(broker.filters.get(filter));
-        if (interest !== undefined) union = strongest(union, interest);
-      }
-      this.#author.set(filter, union);
-    }
-    this.#changed.clear();
+    this.#unite(brokers);
 
     const holders = new Map<string, Holder>();
     for (const { identity, name, holdS } of brokers.flatMap((broker) => broker.holders)) {
       holders.set(identity, { identity, name, holdS: Math.max(holdS, holders.get(identity)?.holdS ?? 0) });
     }
-    const others = all
-      .filter((replica) => replica.isCluster())
-      .filter(({ key, header }) => header.cluster === cluster && key !== this.tenure);
+    const others = all.filter((replica) => replica.isCluster()).filter(({ key }) => key !== this.tenure);
     this.#outrank(others);
     const known = new Set(brokers.map(({ header }) => header.identity));
+    // Earlier records hold the interest until this one has all of it.
+    const replaceable = allTouched && !this.behind ? others : [];
     this.#author.retire(
-      others.filter((other) => {
+      replaceable.filter((other) => {
         const informed = this.#wasInformedOf(other);
         return other.holders.every(({ identity }) =>
           informed ? known.has(identity) : this.#heardSince(other, identity),
@@ -84,6 +84,25 @@ export class ClusterRecord {
 
   resign(): void {
     this.#author.resign();
+  }
+
+  #unite(brokers: Replica[]): void {
+    while (this.#inherited && this.#changed.size < SLICE_FILTERS) {
+      const next = this.#inherited.next();
+      if (next.done) this.#inherited = undefined;
+      else this.touch(next.value);
+    }
+    let left = SLICE_FILTERS;
+    for (const filter of this.#changed) {
+      if (left-- === 0) return;
+      this.#changed.delete(filter);
+      let union: Interest | undefined;
+      for (const broker of brokers) {
+        const interest = broker.counted(broker.filters.get(filter));
+        if (interest !== undefined) union = strongest(union, interest);
+      }
+      this.#author.set(filter, union);
+    }
   }
 
   #addressesOf({ incarnation, address }: Member): string[] {
@@ -117,4 +136,8 @@ export class ClusterRecord {
     if (!me) return false;
     return me === header.members[0] || (key === this.lastAdmission?.tenure && me.id === this.lastAdmission.id);
   }
+}
+
+function* filtersOf(records: ReadonlyMap<string, Interest>[]): Generator<string> {
+  for (const filters of records) yield* filters.keys();
 }

@@ -1,11 +1,12 @@
 import { z } from 'zod';
-import { change } from './record.ts';
+import { change, part } from './record.ts';
 
 const versions = z.array(z.tuple([z.string(), z.int()]));
 
 /** What two partners say to keep their tables equal. */
 export const tableMessage = z.discriminatedUnion('type', [
   change,
+  part,
   // The grade of each copy that the sender has. The answer is every better one, then `synced`.
   z.object({ type: z.literal('inventory'), round: z.int(), grades: versions, reply: z.boolean() }),
   z.object({ type: z.literal('synced'), round: z.int() }),

@@ -2,7 +2,7 @@ import type { Context, SitePolicy } from '../../context.ts';
 import type { BrokerHeader, Replica } from './record.ts';
 
 /** What the brokers of this cluster say of their site, taken together. This broker's own rules come first. */
-export function sitePolicy({ self, situation }: Context, replicas: Replica[]): SitePolicy {
+export function sitePolicy({ self, situation }: Context, replicas: readonly Replica[]): SitePolicy {
   const fellows = replicas
     .filter((replica) => replica.isBroker())
     .filter((replica) => replica.header.identity !== self.identity && (replica.present || !replica.forgotten))

@@ -1,6 +1,6 @@
-import { crc32 } from 'node:zlib';
 import { z } from 'zod';
 import { holdOf, type Interest } from '../../interest.ts';
+import { Interests } from './interests.ts';
 
 // A record is a header and a set of filters. It has one author, who gives each change the next version; everybody
 // else holds a copy. A broker's record lasts for one incarnation and spreads in its cluster. A cluster's lasts for
@@ -48,17 +48,26 @@ const clusterHeader = z.object({
   retires,
 });
 
-export const change = z.object({
-  type: z.literal('change'),
+const delta = z.object({
   key: z.string(),
   /** The version that this change follows, or 0 if it is the whole record. */
   base: z.int(),
   version: z.int(),
+  filters: z.array(z.string()),
+  /** One for each filter. Null removes it. */
+  interests: z.array(z.int().min(0).nullable()),
+});
+
+/** Some of the filters of a change that is too large to travel at once. */
+export const part = delta.extend({ type: z.literal('part'), transfer: z.string() });
+
+export const change = delta.extend({
+  type: z.literal('change'),
   /** Of all the record's filters after the change. */
   checksum: z.int(),
   header: z.discriminatedUnion('kind', [brokerHeader, clusterHeader]).optional(),
-  /** Null removes the filter. */
-  filters: z.array(z.tuple([z.string(), z.int().min(0).nullable()])),
+  /** So many filters have gone ahead. */
+  parts: z.object({ transfer: z.string(), filters: z.int() }).optional(),
   /** For how long the sender has not been able to reach the author. */
   awayS: z.number().optional(),
   /** An operator has given the author up. That holds until the author writes another version. */
@@ -66,15 +75,11 @@ export const change = z.object({
 });
 
 export type Change = z.infer<typeof change>;
+export type Part = z.infer<typeof part>;
 export type BrokerHeader = z.infer<typeof brokerHeader>;
 export type ClusterHeader = z.infer<typeof clusterHeader>;
 export type Header = BrokerHeader | ClusterHeader;
 export type Holder = ClusterHeader['holders'][number];
-
-/** Checksums are sums of these, so they follow each change without a pass over the rest. */
-export function weigh(filter: string, interest: Interest | null | undefined): number {
-  return interest === null || interest === undefined ? 0 : crc32(filter, interest >>> 0);
-}
 
 /** Orders copies of a record: by version, then a forgotten one before others, then a whole one before a partial one. */
 export function gradeOf(version: number, forgotten: boolean, whole: boolean): number {
@@ -87,11 +92,10 @@ export const FOREVER_S = 2 ** 32;
 
 /** This broker's copy of a record. */
 export class Replica<H extends Header = Header> {
-  readonly filters = new Map<string, Interest>();
+  filters = new Interests();
   version = 0;
-  /** As the author gave it, and as it is here. */
+  /** As the author gave it. */
   checksum = 0;
-  actualChecksum = 0;
   /** The last whole version that is on disk. */
   storedVersion = 0;
   /** Since when, by this broker's uptime, the author has been away. */
@@ -111,7 +115,7 @@ export class Replica<H extends Header = Header> {
 
   /** A copy from disk lacks the interest that had ended, and may be damaged. */
   get whole(): boolean {
-    return this.checksum === this.actualChecksum;
+    return this.checksum === this.filters.checksum;
   }
 
   get grade(): number {

@@ -1,16 +1,19 @@
-import { holdOf, type Interest } from '../../interest.ts';
+import { holdOf } from '../../interest.ts';
 import type { Uptime } from '../../storage/uptime.ts';
-import { type Change, FOREVER_S, gradeOf, type Header, PRESENT, Replica, weigh } from './record.ts';
+import { History } from './history.ts';
+import { Interests } from './interests.ts';
+import { type Change, FOREVER_S, gradeOf, type Header, PRESENT, Replica } from './record.ts';
 
 /** After its last hold, a record is kept for its addresses, and to know which of its filters miss messages. */
 const KEPT_S = 365 * 24 * 3600;
 const IDLE_BROKER_KEPT_S = 3600;
 
 export interface ReplicaObserver {
-  /** The interest in a filter has changed, or whether it counts. */
-  filter(replica: Replica, filter: string): void;
+  /** The interest in these filters has changed, or whether it counts. They may be gone through, and tested, later. */
+  filters(replica: Replica, filters: Iterable<string>, changed?: (filter: string) => boolean): void;
   /** The version or the presence has changed. */
   updated(replica: Replica): void;
+  /** Its filters are the observer's to take out. */
   removed(replica: Replica): void;
   /** QoS 1 or 2 interest has ended without its author's word. */
   lapsed(replica: Replica): void;
@@ -21,6 +24,14 @@ export interface ReplicaObserver {
 /** `gap`: the change cannot be used without the whole record. */
 export type Verdict = 'applied' | 'old' | 'gap';
 
+/** What every review asks of the headers. */
+interface Survey {
+  all: Replica[];
+  byCluster: Map<string, Replica[]>;
+  /** The highest version of each record that another has retired. */
+  retired: Map<string, number>;
+}
+
 /** All records that this broker knows. It merges changes from any source in any order, and ends held interest. */
 export class Replicas {
   readonly #replicas = new Map<string, Replica>();
@@ -30,6 +41,8 @@ export class Replicas {
   readonly disowned = new Map<string, number>();
   /** For each absent author, when the next of its holds runs out. */
   readonly #nextLapseS = new Map<Replica, number>();
+  readonly #histories = new WeakMap<Replica, History>();
+  #survey: Survey | undefined;
 
   constructor(
     private readonly uptime: Uptime,
@@ -40,25 +53,39 @@ export class Replicas {
     return this.#replicas.get(key);
   }
 
-  get all(): Replica[] {
-    return [...this.#replicas.values()];
+  get all(): readonly Replica[] {
+    return this.#surveyed.all;
+  }
+
+  /** The records of a cluster, and those of its brokers. */
+  of(cluster: string): readonly Replica[] {
+    return this.#surveyed.byCluster.get(cluster) ?? [];
   }
 
   isRetired(key: string, version: number): boolean {
-    return this.all.some(({ header }) => header.retires.some((entry) => entry[0] === key && entry[1] >= version));
+    return (this.#surveyed.retired.get(key) ?? -1) >= version;
   }
 
   whole({ key, version, checksum, header, filters, leftAtS, forgotten }: Replica): Change {
     const awayS = leftAtS === null ? undefined : this.uptime.secondsSince(leftAtS);
-    return { type: 'change', key, base: 0, version, checksum, header, filters: [...filters], awayS, forgotten };
+    return { type: 'change', key, base: 0, version, checksum, header, ...filters.list, awayS, forgotten };
   }
 
-  apply(change: Change): Verdict {
+  /** What makes a copy of a lower grade equal to this one. */
+  since(replica: Replica, grade: number): Change[] {
+    return this.#histories.get(replica)?.since(grade) ?? [this.whole(replica)];
+  }
+
+  /** The filters of a whole record may have been `gathered` already. They then stand in for those of the change. */
+  apply(change: Change, gathered?: Interests): Verdict {
     const known = this.#replicas.get(change.key);
-    if (change.base === 0) return this.#replace(known, change);
+    if (change.base === 0) return this.#replace(known, change, gathered ?? new Interests().putAll(change));
     if (known ? known.version >= change.version : this.isRetired(change.key, change.version)) return 'old';
     if (known?.version !== change.base || !known.whole || known.forgotten) return 'gap';
+    known.filters.putAll(change);
+    this.observer.filters(known, change.filters);
     this.#update(known, change);
+    this.#remember(known, change);
     return known.whole ? 'applied' : 'gap';
   }
 
@@ -87,15 +114,20 @@ export class Replicas {
   }
 
   remove(replica: Replica): void {
-    for (const filter of replica.filters.keys()) this.#set(replica, filter, undefined);
     this.#nextLapseS.delete(replica);
     this.#replicas.delete(replica.key);
+    this.#survey = undefined;
     this.observer.removed(replica);
   }
 
-  #replace(known: Replica | undefined, change: Change): Verdict {
+  get #surveyed(): Survey {
+    this.#survey ??= surveyOf([...this.#replicas.values()]);
+    return this.#survey;
+  }
+
+  #replace(known: Replica | undefined, change: Change, filters: Interests): Verdict {
     const { key, version, header, awayS = 0, forgotten = false } = change;
-    const whole = change.filters.reduce((sum, entry) => (sum + weigh(...entry)) >>> 0, 0) === change.checksum;
+    const whole = filters.checksum === change.checksum;
     if (!header || (known && known.grade >= gradeOf(version, forgotten, whole))) return 'old';
     if (!known && (awayS >= keptS(header) || this.isRetired(key, version))) return 'old';
 
@@ -104,13 +136,16 @@ export class Replicas {
       replica.leftAtS = this.uptime.nowS - awayS;
       replica.lapsedS = forgotten ? FOREVER_S : awayS;
       this.#replicas.set(key, replica);
+      this.#survey = undefined;
     } else if (forgotten !== known.forgotten) this.#setForgotten(known, forgotten);
     replica.forgotten = forgotten;
+    const before = replica.filters;
     // A partial copy only adds: what it lacks may still be wanted.
-    if (known && whole) {
-      const kept = new Set(change.filters.map(([filter]) => filter));
-      for (const filter of known.filters.keys()) if (!kept.has(filter)) this.#set(known, filter, undefined);
-    }
+    if (!whole) for (const [filter, interest] of before) if (!filters.has(filter)) filters.put(filter, interest);
+    replica.filters = filters;
+    this.#histories.delete(replica);
+    this.observer.filters(replica, filters.keys(), (filter) => filters.get(filter) !== before.get(filter));
+    this.observer.filters(replica, before.keys(), (filter) => !filters.has(filter));
     this.#update(replica, change);
     return 'applied';
   }
@@ -122,11 +157,11 @@ export class Replicas {
     if (ended) this.observer.lapsed(replica);
   }
 
-  #update(replica: Replica, { version, checksum, header, filters }: Change): void {
+  #update(replica: Replica, { version, checksum, header }: Change): void {
     replica.version = version;
     replica.checksum = checksum;
     replica.header = header ?? replica.header;
-    for (const [filter, interest] of filters) this.#set(replica, filter, interest ?? undefined);
+    if (header) this.#survey = undefined;
     if (!replica.present) this.#nextLapseS.set(replica, 0);
     this.observer.updated(replica);
     if (!header) return;
@@ -137,12 +172,15 @@ export class Replicas {
     this.observer.headers();
   }
 
-  #set(replica: Replica, filter: string, interest: Interest | undefined): void {
-    const before = replica.filters.get(filter);
-    replica.actualChecksum = (replica.actualChecksum - weigh(filter, before) + weigh(filter, interest)) >>> 0;
-    if (interest === undefined) replica.filters.delete(filter);
-    else replica.filters.set(filter, interest);
-    if (interest !== before) this.observer.filter(replica, filter);
+  #remember(replica: Replica, change: Change): void {
+    const { size } = replica.filters;
+    if (!replica.whole || !History.suits(size)) {
+      this.#histories.delete(replica);
+      return;
+    }
+    const history = this.#histories.get(replica) ?? new History();
+    this.#histories.set(replica, history);
+    history.add(change, size);
   }
 
   /** True if that ends any QoS 1 or 2 interest. */
@@ -151,17 +189,31 @@ export class Replicas {
     replica.lapsedS = lapsedS;
     let ended = replica.holders.length < holders.length;
     let nextLapseS = Math.min(keptS(replica.header), ...replica.holders.map(({ holdS }) => holdS));
-    for (const [filter, interest] of replica.filters) {
+    const { filters } = replica;
+    const flips = (holdS: number): boolean => holdS > lapsedS !== holdS > beforeS;
+    let flipped = false;
+    for (const interest of filters.values()) {
       const holdS = holdOf(interest);
       if (holdS > lapsedS) nextLapseS = Math.min(nextLapseS, holdS);
-      if (holdS > lapsedS === holdS > beforeS) continue;
+      if (!flips(holdS)) continue;
+      flipped = true;
       ended ||= holdS > 0 && holdS <= lapsedS;
-      this.observer.filter(replica, filter);
     }
+    if (flipped) this.observer.filters(replica, filters.keys(), (filter) => flips(holdOf(filters.get(filter) ?? 0)));
     if (replica.present) this.#nextLapseS.delete(replica);
     else this.#nextLapseS.set(replica, nextLapseS);
     return ended;
   }
+}
+
+function surveyOf(all: Replica[]): Survey {
+  const survey: Survey = { all, byCluster: new Map(), retired: new Map() };
+  for (const replica of all) {
+    const { cluster, retires } = replica.header;
+    survey.byCluster.set(cluster, [...(survey.byCluster.get(cluster) ?? []), replica]);
+    for (const [key, version] of retires) survey.retired.set(key, Math.max(version, survey.retired.get(key) ?? 0));
+  }
+  return survey;
 }
 
 function keptS(header: Header): number {

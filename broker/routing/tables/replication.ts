@@ -1,7 +1,8 @@
 import { crc32 } from 'node:zlib';
 import type { Inventory, TableMessage } from './messages.ts';
 import type { Partner, Partners } from './partners.ts';
-import type { Change, Replica } from './record.ts';
+import type { Parts } from './parts.ts';
+import { type Change, gradeOf, type Part, type Replica } from './record.ts';
 import type { Replicas } from './replicas.ts';
 
 /** Spreads changes of records, and compares whole tables when a partner is new or a digest differs. */
@@ -12,6 +13,7 @@ export class Replication {
   constructor(
     private readonly replicas: Replicas,
     private readonly partners: Partners,
+    private readonly parts: Parts,
     private readonly multicast: (message: TableMessage) => void,
   ) {}
 
@@ -24,13 +26,23 @@ export class Replication {
       if (neighbour.introduced && neighbour !== source) neighbour.send(change);
   }
 
+  part(part: Part): void {
+    if (this.#lacks(part)) this.parts.add(part);
+  }
+
   /** `overheard` changes were multicast, so the rest of the cluster has them too. */
-  change(source: Partner, change: Change, overheard: boolean): void {
+  change(source: Partner, received: Change, overheard: boolean): void {
+    const joined = this.parts.join(received);
+    if (!joined) {
+      if (this.#lacks(received) && !source.asked) this.compare(source, false);
+      return;
+    }
+    const { change, gathered } = joined;
     const ours = this.replicas.authored.has(change.key);
     const kind = (change.header ?? this.replicas.get(change.key)?.header)?.kind;
     if (ours && change.forgotten) this.replicas.disowned.set(change.key, change.version);
     if (ours || (source.scope === 'tree' && kind === 'broker')) return;
-    const verdict = this.replicas.apply(change);
+    const verdict = this.replicas.apply(change, gathered);
     if (verdict === 'gap' && !source.asked) this.compare(source, false);
     if (verdict === 'applied' && !(overheard && kind === 'broker')) this.spread(change, source);
   }
@@ -49,7 +61,8 @@ export class Replication {
   inventory(partner: Partner, { round, reply, ...inventory }: Inventory): void {
     const grades = new Map(inventory.grades);
     for (const replica of this.#shared(partner.scope)) {
-      if (replica.grade > (grades.get(replica.key) ?? 0)) partner.send(this.replicas.whole(replica));
+      const grade = grades.get(replica.key) ?? 0;
+      if (replica.grade > grade) for (const change of this.replicas.since(replica, grade)) partner.send(change);
     }
     partner.introduced = true;
     partner.send({ type: 'synced', round });
@@ -64,6 +77,10 @@ export class Replication {
 
   digest(partner: Partner, digest: number): void {
     if (digest !== this.#digest(partner.scope) || !partner.synced) this.compare(partner, true);
+  }
+
+  #lacks({ key, version }: Change | Part): boolean {
+    return !this.replicas.authored.has(key) && (this.replicas.get(key)?.grade ?? 0) < gradeOf(version, false, true);
   }
 
   #shared(scope: Partner['scope']): Replica[] {

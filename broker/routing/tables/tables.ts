@@ -2,11 +2,14 @@ import { FilterIndex } from '../../../topics/filter-index.ts';
 import type { Context } from '../../context.ts';
 import { holdOf, type Interest, interestOf, qosOf } from '../../interest.ts';
 import type { Qos } from '../../message.ts';
+import { Chores } from './chores.ts';
+import { Interests } from './interests.ts';
 import { isMark } from './marks.ts';
 import type { Header, Replica } from './record.ts';
 import { type ReplicaObserver, Replicas } from './replicas.ts';
 
 const TABLES = { broker: 'brokers_table', cluster: 'groups_table' } as const;
+const SQL = { broker: statementsOn(TABLES.broker), cluster: statementsOn(TABLES.cluster) };
 
 export interface TablesListener {
   /** The interest of some broker of this cluster in this filter has changed. */
@@ -18,14 +21,22 @@ export interface TablesListener {
   lapsed(replica: Replica): void;
   /** More of this record is on disk. */
   stored(replica: Replica): void;
+  /** More chores are done. */
+  progressed(): void;
 }
 
-/** `brokers_table` and `groups_table`: the filters of others, in SQLite and in the matching index. */
+type Saved = Pick<Replica, 'key' | 'version' | 'checksum' | 'header' | 'forgotten' | 'leftAtS' | 'whole'>;
+
+/**
+ * `brokers_table` and `groups_table`: the filters of others, in SQLite and in the matching index. A record changes at
+ * once, and these follow as chores, in the same order. So a retired record counts until its successor does.
+ */
 export class Tables implements ReplicaObserver {
   readonly replicas: Replicas;
   /** Filters whose hold has run out are still here, and no longer count. */
   readonly index = new FilterIndex<Replica>();
-  readonly #unsaved = new Set<Replica>();
+  readonly chores: Chores;
+  readonly #unsaved = new Map<Replica, Saved>();
   #restoring = false;
 
   constructor(
@@ -33,6 +44,7 @@ export class Tables implements ReplicaObserver {
     private readonly listener: TablesListener,
   ) {
     this.replicas = new Replicas(context.uptime, this);
+    this.chores = new Chores(context, () => listener.progressed());
   }
 
   restore(): void {
@@ -46,23 +58,31 @@ export class Tables implements ReplicaObserver {
       left_at_s: number | null;
     };
     type FilterRow = { filter: string; qos: Qos; hold_s: number };
+    // A crash may have come between a record's filters and its row.
+    for (const table of Object.values(TABLES)) {
+      store.write(`DELETE FROM ${table} WHERE record NOT IN (SELECT record FROM records)`);
+    }
     this.#restoring = true;
     for (const { record: key, version, checksum, left_at_s, ...row } of [...store.rows<Row>('SELECT * FROM records')]) {
       const header = JSON.parse(row.header) as Header;
       const table = TABLES[header.kind];
-      const filters: [string, Interest][] = [];
+      const filters = new Interests();
       // Every author starts as away, which ends QoS 0 interest.
-      for (const entry of store.rows<FilterRow>(`SELECT * FROM ${table} WHERE record = ? AND qos > 0`, key)) {
-        filters.push([entry.filter, interestOf(entry.qos, entry.hold_s)]);
+      for (const entry of store.rows<FilterRow>(
+        `SELECT filter, qos, hold_s FROM ${table} WHERE record = ? AND qos > 0`,
+        key,
+      )) {
+        filters.put(entry.filter, interestOf(entry.qos, entry.hold_s));
       }
       store.write(`DELETE FROM ${table} WHERE record = ? AND qos = 0`, key);
       const awayS = uptime.secondsSince(left_at_s ?? uptime.nowS);
       const relevant = header.kind === 'cluster' || header.cluster === self.cluster;
       const forgotten = row.forgotten === 1;
-      if (relevant)
-        this.replicas.apply({ type: 'change', key, base: 0, version, checksum, header, filters, awayS, forgotten });
+      const fields = { key, base: 0, version, checksum, header, awayS, forgotten };
+      if (relevant) this.replicas.apply({ type: 'change', ...fields, filters: [], interests: [] }, filters);
       if (!this.replicas.get(key)) this.#delete(key, table);
     }
+    this.chores.finish();
     this.#restoring = false;
   }
 
@@ -73,39 +93,36 @@ export class Tables implements ReplicaObserver {
     );
   }
 
-  filter(replica: Replica, filter: string): void {
-    const { header, key } = replica;
-    const interest = replica.filters.get(filter);
-    if (header.kind === 'broker') this.listener.clusterFilter(filter);
-    if (this.#isOwn(header)) return;
-    if (isMark(filter)) this.listener.marked(replica, filter);
-    const table = TABLES[header.kind];
-    if (interest === undefined || (qosOf(interest) === 0 && !replica.present)) {
-      this.index.delete(filter, replica);
-      this.context.store.write(`DELETE FROM ${table} WHERE record = ? AND filter = ?`, key, filter);
-      return;
-    }
-    if (!isMark(filter)) this.index.add(filter, replica);
-    if (this.#restoring) return;
-    const row = [
-      key,
-      filter,
-      header.kind === 'broker' ? header.name : header.cluster,
-      qosOf(interest),
-      holdOf(interest),
-    ];
-    this.context.store.write(`REPLACE INTO ${table} VALUES (?, ?, ?, ?, ?)`, ...row);
+  filters(replica: Replica, filters: Iterable<string>, changed?: (filter: string) => boolean): void {
+    const own = this.#isOwn(replica.header);
+    if (own && replica.isCluster()) return;
+    this.chores.forEach(filters, (filter) => {
+      if (changed?.(filter) === false) return;
+      const interest = replica.filters.get(filter);
+      const kept = this.#follow(replica, filter, interest);
+      if (!own && !(kept && this.#restoring)) this.#write(replica, filter, kept ? interest : undefined);
+    });
   }
 
   updated(replica: Replica): void {
-    this.#unsaved.add(replica);
-    this.context.store.beforeCommit(this.#save);
+    const { key, version, checksum, header, forgotten, leftAtS, whole } = replica;
+    this.chores.after(() => {
+      this.#unsaved.set(replica, { key, version, checksum, header, forgotten, leftAtS, whole });
+      this.context.store.beforeCommit(this.#save);
+    });
   }
 
   removed(replica: Replica): void {
-    this.#unsaved.delete(replica);
-    this.#delete(replica.key, TABLES[replica.header.kind]);
-    this.listener.removed(replica.key);
+    const { key, header, filters } = replica;
+    this.listener.removed(key);
+    this.chores.forEach(this.#isOwn(header) && replica.isCluster() ? [] : filters.keys(), (filter) => {
+      filters.delete(filter);
+      this.#follow(replica, filter, undefined);
+    });
+    this.chores.after(() => {
+      this.#unsaved.delete(replica);
+      this.#delete(key, TABLES[header.kind]);
+    });
   }
 
   lapsed(replica: Replica): void {
@@ -122,6 +139,27 @@ export class Tables implements ReplicaObserver {
     return header.kind === 'broker' ? header.identity === self.identity : header.cluster === self.cluster;
   }
 
+  /** Makes the index agree with the record. True if the filter belongs on disk. */
+  #follow(replica: Replica, filter: string, interest: Interest | undefined): boolean {
+    const { header } = replica;
+    if (header.kind === 'broker') this.listener.clusterFilter(filter);
+    if (this.#isOwn(header)) return false;
+    const kept = interest !== undefined && (qosOf(interest) > 0 || replica.present);
+    if (isMark(filter)) this.listener.marked(replica, filter);
+    else if (kept) this.index.add(filter, replica);
+    else this.index.delete(filter, replica);
+    return kept;
+  }
+
+  #write({ key, header }: Replica, filter: string, interest: Interest | undefined): void {
+    const { store } = this.context;
+    if (interest === undefined) store.write(SQL[header.kind].delete, key, filter);
+    else {
+      const owner = header.kind === 'broker' ? header.name : header.cluster;
+      store.write(SQL[header.kind].replace, key, filter, owner, qosOf(interest), holdOf(interest));
+    }
+  }
+
   #delete(key: string, table: string): void {
     this.context.store.write('DELETE FROM records WHERE record = ?', key);
     this.context.store.write(`DELETE FROM ${table} WHERE record = ?`, key);
@@ -129,8 +167,7 @@ export class Tables implements ReplicaObserver {
 
   readonly #save = (): void => {
     const { store } = this.context;
-    for (const replica of this.#unsaved) {
-      const { key, version, checksum, header, forgotten, leftAtS, whole } = replica;
+    for (const [replica, { key, version, checksum, header, forgotten, leftAtS, whole }] of this.#unsaved) {
       const row = [key, version, checksum, JSON.stringify(header), Number(forgotten), leftAtS];
       store.write('REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)', ...row);
       store.whenSynced(() => {
@@ -139,5 +176,12 @@ export class Tables implements ReplicaObserver {
       });
     }
     this.#unsaved.clear();
+  };
+}
+
+function statementsOn(table: string): { replace: string; delete: string } {
+  return {
+    replace: `REPLACE INTO ${table} VALUES (?, ?, ?, ?, ?)`,
+    delete: `DELETE FROM ${table} WHERE record = ? AND filter = ?`,
   };
 }

@@ -1,6 +1,7 @@
 import type { Context } from '../../context.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Placement } from '../tables/cluster-record.ts';
+import { Outbox } from '../tables/outbox.ts';
 import { Partner, type Partners } from '../tables/partners.ts';
 import type { TreeMessage } from './messages.ts';
 import type { Peers } from './peers.ts';
@@ -140,7 +141,13 @@ export class Neighbours {
   }
 
   #partner(cluster: string): Partner {
-    return new Partner('tree', (message) => this.isBonded(cluster) && this.peers.tell(cluster, message));
+    const inUse = (): boolean => this.isBonded(cluster) && this.partners.neighbours.get(cluster) === partner;
+    const outbox = new Outbox(this.context, {
+      backlogBytes: () => (inUse() ? this.peers.linkTo(cluster)?.queuedControlBytes : undefined),
+      send: (message) => this.peers.tell(cluster, message),
+    });
+    const partner = new Partner('tree', (message) => outbox.send(message));
+    return partner;
   }
 
   #named(relation: Relation): string[] {
