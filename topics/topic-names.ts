@@ -32,6 +32,7 @@ export class TopicNames {
 /** From the end, which is where topics tend to differ. */
 function spells(name: string, buffer: Buffer, start: number, end: number): boolean {
   if (name.length !== end - start) return false;
-  for (let index = name.length - 1; index >= 0; index--) if (name.charCodeAt(index) !== buffer[start + index]) return false;
+  for (let index = name.length - 1; index >= 0; index--)
+    if (name.charCodeAt(index) !== buffer[start + index]) return false;
   return true;
 }

@@ -1,7 +1,10 @@
 export const NO_BYTES: Buffer = Buffer.alloc(0);
 
-/** Below this, a loop copies faster than a call into the runtime. */
-const LOOP_COPY_BYTES = 48;
+// A call into the runtime takes as long as a loop over 112 bytes in words. Such a loop needs views of both buffers,
+// which pay only in a writer that is busy.
+const BYTE_LOOP_BYTES = 16;
+const WORD_LOOP_BYTES = 112;
+const BUSY_BYTES = 1024;
 
 /** Input that does not follow its format. Whoever reads it drops the datagram or closes the connection. */
 export class MalformedError extends Error {
@@ -18,7 +21,12 @@ export function varintBytes(value: number): number {
 export class ByteWriter {
   length = 0;
   #buffer = NO_BYTES;
-  #likelyBytes = 0;
+  #view: DataView | undefined;
+  #source = NO_BYTES;
+  #sourceView: DataView | undefined;
+
+  /** `likelyBytes` spares it growing step by step. After that it expects as much as was last taken. */
+  constructor(private likelyBytes = 0) {}
 
   byte(value: number): void {
     this.#reserve(1)[this.length++] = value;
@@ -40,9 +48,12 @@ export class ByteWriter {
 
   bytes(source: Buffer, start = 0, end = source.length): void {
     const buffer = this.#reserve(end - start);
-    if (end - start > LOOP_COPY_BYTES) source.copy(buffer, this.length, start, end);
-    else for (let from = start, to = this.length; from < end; ) buffer[to++] = source[from++] as number;
-    this.length += end - start;
+    const count = end - start;
+    if (count <= BYTE_LOOP_BYTES) {
+      for (let from = start, to = this.length; from < end; ) buffer[to++] = source[from++] as number;
+    } else if (count <= WORD_LOOP_BYTES && this.length >= BUSY_BYTES) this.#copyWords(source, start, count);
+    else source.copy(buffer, this.length, start, end);
+    this.length += count;
   }
 
   text(value: string): void {
@@ -56,17 +67,32 @@ export class ByteWriter {
     const written = this.#buffer.subarray(0, this.length);
     // What is taken may be kept for long, and must not keep much more than its own size alive.
     const taken = this.#buffer.length > 4 * this.length + 256 ? Buffer.from(written) : written;
-    this.#likelyBytes = Math.min(this.length, 2 ** 18);
-    this.#buffer = NO_BYTES;
+    this.likelyBytes = Math.min(this.length, 2 ** 18);
+    this.#buffer = this.#source = NO_BYTES;
+    this.#view = this.#sourceView = undefined;
     this.length = 0;
     return taken;
   }
 
+  /** The last word may overlap the one before it. */
+  #copyWords(source: Buffer, start: number, count: number): void {
+    if (source !== this.#source) this.#sourceView = viewOf(source);
+    this.#source = source;
+    this.#view ??= viewOf(this.#buffer);
+    const from = this.#sourceView as DataView;
+    const to = this.#view;
+    const { length } = this;
+    const last = count - 4;
+    for (let at = 0; at < last; at += 4) to.setInt32(length + at, from.getInt32(start + at, true), true);
+    to.setInt32(length + last, from.getInt32(start + last, true), true);
+  }
+
   #reserve(bytes: number): Buffer {
     if (this.length + bytes > this.#buffer.length) {
-      const grown = Buffer.allocUnsafe(Math.max(this.length + bytes, 2 * this.#buffer.length, this.#likelyBytes) + 64);
+      const grown = Buffer.allocUnsafe(Math.max(this.length + bytes, 2 * this.#buffer.length, this.likelyBytes) + 64);
       if (this.length > 0) this.#buffer.copy(grown, 0, 0, this.length);
       this.#buffer = grown;
+      this.#view = undefined;
     }
     return this.#buffer;
   }
@@ -116,4 +142,8 @@ export class ByteReader {
     this.offset += length;
     return this.offset - length;
   }
+}
+
+function viewOf({ buffer, byteOffset, length }: Buffer): DataView {
+  return new DataView(buffer, byteOffset, length);
 }

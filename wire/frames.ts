@@ -21,6 +21,7 @@ const WHOLE = FIRST | LAST;
 const HASH_BYTES = 2;
 const MAX_CHUNK_BYTES = 16 * 2 ** 10;
 
+const MAX_LIKELY_BYTES = 128 * 2 ** 10;
 const MAX_FRAME_BYTES = 256 * 2 ** 20;
 const MAX_QUEUED_DATA_BYTES = 64 * 2 ** 20;
 /** Of one kind: the most that a sender's queue can hold. */
@@ -165,6 +166,8 @@ class Unfinished {
 /** Puts one sender's chunks together again. */
 export class FrameAssembler {
   #kinds: (Unfinished | undefined)[] = [];
+  /** A busy sender's frames are of much the same length. */
+  #likelyBytes = 0;
 
   get busy(): boolean {
     return this.#kinds.some((unfinished) => unfinished?.bytes);
@@ -183,7 +186,11 @@ export class FrameAssembler {
     const unfinished = this.#kinds[kind];
     if (tag & FIRST) {
       unfinished.forget(number);
-      unfinished.frames.set(number, { parts: new ByteWriter(), hash: reader.uint16(), sinceMs: nowMs });
+      unfinished.frames.set(number, {
+        parts: new ByteWriter(unfinished.frames.size === 0 ? this.#likelyBytes : 0),
+        hash: reader.uint16(),
+        sinceMs: nowMs,
+      });
     }
     if (reader.done) throw new MalformedError('a chunk is empty');
     const parts = unfinished.frames.get(number)?.parts;
@@ -195,6 +202,7 @@ export class FrameAssembler {
     unfinished.bytes += bytes;
     if (!(tag & LAST)) return undefined;
     unfinished.forget(number);
+    this.#likelyBytes = Math.min(parts.length, MAX_LIKELY_BYTES);
     return parts.take();
   }
 

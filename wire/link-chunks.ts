@@ -73,7 +73,22 @@ export class ChunkReader {
   constructor(private readonly listener: ChunkListener) {}
 
   read(bytes: Buffer): void {
-    const input = this.#unread.length > 0 ? Buffer.concat([this.#unread, bytes]) : bytes;
+    const unread = this.#unread;
+    // Only as much is copied as completes the chunk that was cut.
+    const lacking =
+      unread.length < CHUNK_HEADER_BYTES ? bytes.length : CHUNK_HEADER_BYTES + unread.readUInt16BE(1) - unread.length;
+    if (unread.length === 0) this.#split(bytes);
+    else {
+      this.#split(Buffer.concat([unread, bytes.subarray(0, lacking)]));
+      if (lacking < bytes.length) this.#split(bytes.subarray(lacking));
+    }
+  }
+
+  stop(): void {
+    this.#stopped = true;
+  }
+
+  #split(input: Buffer): void {
     let offset = 0;
     while (!this.#stopped && offset + CHUNK_HEADER_BYTES <= input.length) {
       const end = offset + CHUNK_HEADER_BYTES + input.readUInt16BE(offset + 1);
@@ -86,10 +101,6 @@ export class ChunkReader {
       offset = end;
     }
     this.#unread = offset < input.length && !this.#stopped ? input.subarray(offset) : NO_BYTES;
-  }
-
-  stop(): void {
-    this.#stopped = true;
   }
 
   #block(block: Buffer): void {

@@ -46,6 +46,10 @@ export const PASSING_THROUGH: Omit<Stop, keyof Leg> = { first: 0, doubtful: 0, n
 /** After a message took another path than the one before it, receivers are told for this long that it may be under way. */
 export const SCATTERED_MS = 10_000;
 
+/** About what they take. */
+const HEAD_BYTES = 64;
+const STOP_BYTES = 16;
+
 const RELIABLE = 1;
 const REPAIR = 2;
 const SCATTERED = 4;
@@ -68,7 +72,9 @@ export function newParcel({ self, limits, calendar }: Context, runs: Run[]): Par
 
 /** Flags, fan-out, hop limit, the origin's names, serial and time, a table of cluster names, and the runs. */
 export function encodeParcel(parcel: Parcel): Buffer {
-  const out = new ByteWriter();
+  const out = new ByteWriter(
+    parcel.runs.reduce((sum, { stops, messages }) => sum + STOP_BYTES * stops.length + messages.length, HEAD_BYTES),
+  );
   out.byte((parcel.reliable ? RELIABLE : 0) | (parcel.repair ? REPAIR : 0) | (parcel.scattered ? SCATTERED : 0));
   out.byte(parcel.fanOut);
   out.varint(parcel.detoursLeft);
