@@ -117,7 +117,7 @@ export class Queue {
   /** Gives back the disk space of the messages up to this number. */
   free(through: number): void {
     this.#freeable = through;
-    if (this.#freedThrough < this.#storedThrough) this.context.store.beforeCommit(this.#deletePages);
+    if (this.#freedThrough < this.#storedThrough) this.context.store.withNextCommit(this.#deletePages);
   }
 
   discard(): void {

@@ -162,7 +162,9 @@ export class Session {
 
   #ensureBacklog(): Backlog {
     if (this.backlog) return this.backlog;
-    this.backlog = new Backlog(this.context, this.id, this.durable, () => this.save());
+    this.backlog = new Backlog(this.context, this.id, this.durable, () => {
+      if (this.durable) this.context.store.withNextCommit(this.#write);
+    });
     if (this.outlet) this.backlog.attach(this.outlet);
     this.save();
     return this.backlog;

@@ -1,9 +1,10 @@
-import { type Clock, oncePerTurn } from '../../wire/clock.ts';
+import { type Clock, oncePerTurn, type Timer } from '../../wire/clock.ts';
 import { explainDatabaseError } from '../../wire/database.ts';
 import type { Logger } from '../../wire/logger.ts';
 import { bytesOf, type Disk, statementsOf, type Value, type Write } from './disk.ts';
 
 const RETRY_MS = 1000;
+const MAX_LINGER_MS = 50;
 const MAX_UNSYNCED_BYTES = 32 * 2 ** 20;
 
 class Transaction {
@@ -12,6 +13,9 @@ class Transaction {
   readonly waiters: (() => void)[] = [];
   writtenBytes = 0;
   expectedBytes = 0;
+  /** It is to be committed as soon as the disk is free. */
+  due = false;
+  lingering: Timer | undefined;
 
   get bytes(): number {
     return this.writtenBytes + this.expectedBytes;
@@ -33,6 +37,7 @@ export class Store {
   transaction = 0;
   #open = new Transaction();
   #syncing: Transaction | undefined;
+  #lastSyncMs = 0;
   #closed = false;
   readonly #statement: ReturnType<typeof statementsOf>;
   readonly #commitSoon: () => void;
@@ -85,7 +90,7 @@ export class Store {
   write(...write: Write): void {
     this.#open.writes.push(write);
     this.#open.writtenBytes += bytesOf(write);
-    this.#commitSoon();
+    this.#hurry();
   }
 
   /** Counts what a preparation is going to write, or with a negative count, that it is doing so now. */
@@ -96,13 +101,23 @@ export class Store {
   /** Runs `prepare` once, just before the open transaction closes: state that changes often is written only then. */
   beforeCommit(prepare: () => void): void {
     this.#open.preparations.add(prepare);
-    this.#commitSoon();
+    this.#hurry();
+  }
+
+  /**
+   * The same, for progress that nobody waits for. A commit of its own would keep the next message from the disk for
+   * the length of a sync, so it waits that long for one to share.
+   */
+  withNextCommit(prepare: () => void): void {
+    const open = this.#open;
+    open.preparations.add(prepare);
+    if (!open.due) open.lingering ??= this.clock.after(Math.min(this.#lastSyncMs, MAX_LINGER_MS), () => this.#hurry());
   }
 
   /** Runs `action` once all that was written so far is synced, which may be at once. */
   whenSynced(action: () => void): void {
-    const awaited = this.#open.empty ? this.#syncing : this.#open;
-    if (awaited) awaited.waiters.push(action);
+    if (!this.#open.empty) this.afterCommit(action);
+    else if (this.#syncing) this.#syncing.waiters.push(action);
     else action();
   }
 
@@ -114,7 +129,7 @@ export class Store {
   /** Runs `action` once the open transaction is synced, even if nothing is in it yet. */
   afterCommit(action: () => void): void {
     this.#open.waiters.push(action);
-    this.#commitSoon();
+    this.#hurry();
   }
 
   fact<T extends string | number>(name: string): T | undefined {
@@ -130,8 +145,14 @@ export class Store {
     this.#closed = true;
   }
 
+  #hurry(): void {
+    this.#open.due = true;
+    this.#commitSoon();
+  }
+
   #commit(): void {
-    if (this.#closed || this.#syncing || this.#open.empty) return;
+    if (this.#closed || this.#syncing || !this.#open.due) return;
+    this.#open.lingering?.cancel();
     for (const prepare of this.#open.preparations) prepare();
     this.#syncing = this.#open;
     this.#open = new Transaction();
@@ -141,8 +162,10 @@ export class Store {
 
   #attempt(transaction: Transaction): void {
     if (this.#closed) return;
+    const begunAtMs = this.clock.nowMs();
     this.disk.commit(transaction.writes, (failure) => {
       if (this.#closed) return;
+      this.#lastSyncMs = this.clock.nowMs() - begunAtMs;
       if (failure && failure !== this.failure) this.logger.error(failure);
       if (!failure && this.failure) this.logger.info('the disk can be written again');
       this.failure = failure;
@@ -153,7 +176,7 @@ export class Store {
       // A waiter that waits again joins the end of this list, and so keeps its place behind the others.
       for (const waiter of transaction.waiters) waiter();
       this.#syncing = undefined;
-      if (!this.#open.empty) this.#commitSoon();
+      if (this.#open.due) this.#commitSoon();
     });
   }
 }
