@@ -13,8 +13,8 @@ const acknowledgements = Buffer.allocUnsafe(input.length + 4);
 
 /** An MQTT client that reads PUBLISH and PUBACK in place, so that it is faster than any broker. */
 export class LoadClient {
-  /** Gets each message's payload. */
-  onMessage = (_buffer, _start, _end) => {};
+  /** Gets each message's payload, and its QoS. */
+  onMessage = (_buffer, _start, _end, _qos) => {};
   /** After each read from the socket. */
   onRead = () => {};
   /** How many PUBACKs have come. */
@@ -84,7 +84,7 @@ export class LoadClient {
           acknowledgements[owedBytes++] = buffer[at++];
         }
         // The loads' properties are short enough for a length of one byte.
-        this.onMessage(buffer, this.version === 5 ? at + 1 + buffer[at] : at, end);
+        this.onMessage(buffer, this.version === 5 ? at + 1 + buffer[at] : at, end, (buffer[start] >> 1) & 3);
       } else if (type !== PUBACK) this.#answer(Buffer.from(buffer.subarray(start, end)));
       else if (length > 2 && buffer[at + 2] >= FAILURE) this.#fail('the broker refused a message');
       else this.acknowledged++;

@@ -26,7 +26,7 @@ export class Flow {
     this.#received = subscribers.map(() => 0);
     publisher.onRead = () => this.#fill();
     subscribers.forEach((subscriber, index) => {
-      subscriber.onMessage = (buffer, start, end) => this.#check(index, buffer, start, end);
+      subscriber.onMessage = (buffer, start, end, qos) => this.#check(index, buffer, start, end, qos);
       subscriber.onRead = () => this.#fill();
     });
   }
@@ -70,11 +70,12 @@ export class Flow {
     return Buffer.concat(encoded);
   }
 
-  #check(index, buffer, start, end) {
+  #check(index, buffer, start, end, qos) {
     const expected = this.#received[index]++;
     const number = (buffer[start] << 24) | (buffer[start + 1] << 16) | (buffer[start + 2] << 8) | buffer[start + 3];
     if (number !== expected) this.#disorder ??= `message ${number} came in the place of ${expected}`;
     if (end - start !== this.load.payloadBytes) this.#disorder ??= `message ${expected} changed its length`;
+    if (qos !== this.load.qos) this.#disorder ??= `message ${expected} came at QoS ${qos}`;
     this.latenciesMs?.push(performance.now() - this.#sentAtMs);
   }
 
@@ -84,17 +85,16 @@ export class Flow {
     const slots = this.#slots;
     const { qos, ahead, singly } = this.load;
     const until = this.completed + ahead;
-    let start;
+    let { start } = slots[this.sent % slots.length];
     while (this.sent < until) {
       const slot = slots[this.sent % slots.length];
       ring.writeInt32BE(this.sent, slot.payload);
       if (qos > 0) ring.writeUInt16BE((this.sent % PACKET_IDS) + 1, slot.packetId);
-      start ??= slot.start;
       this.sent++;
       if (this.sent < until && slot.end < ring.length && !singly) continue;
-      if (this.latenciesMs) this.#sentAtMs = performance.now();
+      if (ahead === 1) this.#sentAtMs = performance.now();
       this.publisher.socket.write(ring.subarray(start, slot.end));
-      start = undefined;
+      start = slot.end % ring.length;
     }
   }
 }

@@ -1,0 +1,11 @@
+/** Each exports `measure`, which prints its tables. */
+export const PARTS = {
+  speed: './speed/speed.js',
+  connections: './growth/connections.js',
+  subscriptions: './growth/subscriptions.js',
+  retained: './growth/retained.js',
+  backlog: './growth/backlog.js',
+  control: './simulated/control.js',
+  'fan-out': './simulated/fan-out.js',
+  soak: './growth/soak.js',
+};
