@@ -43,13 +43,15 @@ function peer(first, last = first) {
 }
 
 /** Publishers are at the last broker of the list's first half, and subscribers at the last of all. */
-export async function skerry(scope, names, { slowSync = false } = {}) {
+export async function skerry(scope, names, { slowSync = false, address = '127.0.0.1' } = {}) {
   const network = await createNetwork(scope);
   const options = slowSync ? { env: slowSyncEnvironment(network.directory) } : {};
-  if (names.length > 1) await network.manager();
+  if (names.length > 1) await network.manager({ address });
   const brokers = [];
   for (const name of names) {
-    brokers.push(await startServer(scope, 'broker', network.settings('broker', { name, cluster: name[0] }), options));
+    brokers.push(
+      await startServer(scope, 'broker', network.settings('broker', { name, cluster: name[0], address }), options),
+    );
   }
   if (names.length > 1) await untilFormed(brokers);
   return { from: brokers[Math.ceil(names.length / 2) - 1].mqttPort, to: brokers.at(-1).mqttPort, servers: brokers };

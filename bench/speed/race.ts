@@ -2,6 +2,8 @@ import { median } from '../figures.ts';
 import { runLoad } from '../load/load.ts';
 import { withScope } from '../scope.ts';
 
+const FULL = { rounds: 5, timing: { warmMs: 500, measureMs: 1000 } };
+const SMOKE = { rounds: 1, timing: { warmMs: 10, measureMs: 50 } };
 /** Node compiles the code that it finds hot, which takes a moment. */
 const WARM_UP = [{ qos: 0 }, { qos: 1 }];
 
@@ -30,7 +32,8 @@ class Runs {
  * Each round starts all contenders afresh, and gives them each load in turn, another one first each time. So whatever
  * else the machine does hits all alike. Gives each trial with its `runs`, by contender.
  */
-export async function race({ contenders, trials }, { rounds, timing }) {
+export async function race({ contenders, trials }, smoke) {
+  const { rounds, timing } = smoke ? SMOKE : FULL;
   const names = Object.keys(contenders);
   const outcomes = trials.map((trial) => {
     const entrants = names.filter((name) => !trial.skips?.includes(name));
