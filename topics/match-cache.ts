@@ -22,7 +22,8 @@ interface Entry<T> {
  * matches. Whatever else the matches depend on has a revision, and a new one affects all.
  */
 export class MatchCache<T extends readonly unknown[]> {
-  readonly #entries = new Map<string, Entry<T>>();
+  /** An object finds a name by its address. With many topics that takes a third of a map's time. */
+  #entries: Record<string, Entry<T>> = Object.create(null);
   #bytes = 0;
   #revision = 0;
   /** To find a wildcard's topics takes a pass over all. So each topic looks for the wildcards when it is next used. */
@@ -42,7 +43,7 @@ export class MatchCache<T extends readonly unknown[]> {
       this.#revision = revision;
       this.#clear();
     }
-    const entry = this.#entries.get(topic);
+    const entry = this.#entries[topic];
     return entry && (entry.changes === this.#changes || this.#stillHolds(topic, entry))
       ? entry.matched
       : this.#renew(topic);
@@ -61,13 +62,13 @@ export class MatchCache<T extends readonly unknown[]> {
   #renew(topic: string): T {
     if (this.#bytes > BASE_BYTES + FILTER_BYTES * (this.index?.size ?? 0)) this.#clear();
     const matched = this.match(topic);
-    this.#entries.set(topic, { matched, changes: this.#changes });
+    this.#entries[topic] = { matched, changes: this.#changes };
     this.#bytes += bytesOf(topic, matched);
     return matched;
   }
 
   #filterChanged(filter: string): void {
-    if (this.#entries.size === 0) return;
+    if (this.#bytes === 0) return;
     if (!hasWildcard(filter)) this.#forget(filter);
     else if (CHANGE_BYTES * this.#changedAt.size > this.#bytes) this.#clear();
     else {
@@ -77,14 +78,14 @@ export class MatchCache<T extends readonly unknown[]> {
   }
 
   #forget(topic: string): void {
-    const entry = this.#entries.get(topic);
+    const entry = this.#entries[topic];
     if (!entry) return;
-    this.#entries.delete(topic);
+    delete this.#entries[topic];
     this.#bytes -= bytesOf(topic, entry.matched);
   }
 
   #clear(): void {
-    this.#entries.clear();
+    this.#entries = Object.create(null);
     this.#bytes = 0;
     this.#changed = new WildcardTree();
     this.#changedAt.clear();

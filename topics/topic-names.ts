@@ -1,7 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { isTopic } from './filters.ts';
 
-const SLOTS = 2 ** 16;
+/** The table starts again once it is half full, and larger up to a limit. */
+const FIRST_SLOTS = 2 ** 7;
+const MAX_SLOTS = 2 ** 19;
+const MAX_PROBES = 8;
 const MAX_CACHED_BYTES = 256;
 
 interface Known {
@@ -12,7 +15,9 @@ interface Known {
 
 /** Turns a topic's bytes into its name. A topic seen before costs no decoding, checking or allocation. */
 export class TopicNames {
-  readonly #recent = new Map<number, Known>();
+  /** By hash, or in the next slot that is free. With many topics, a map would cost several cache misses more. */
+  #recent = new Array<Known | undefined>(FIRST_SLOTS).fill(undefined);
+  #count = 0;
   #last: Known | undefined;
 
   /** Undefined if the bytes are not a topic. */
@@ -25,17 +30,29 @@ export class TopicNames {
       hash = (Math.imul(hash, 16_777_619) + byte) | 0;
       bits |= byte;
     }
-    const slot = (hash ^ (hash >>> 16)) & (SLOTS - 1);
-    this.#last = this.#recent.get(slot);
-    if (this.#last && spells(this.#last, buffer, start, end)) return this.#last.name;
+    const mask = this.#recent.length - 1;
+    let slot = Math.imul(hash, 0x9e3779b1) >>> Math.clz32(mask);
+    for (let probes = 1; ; probes++, slot = (slot + 1) & mask) {
+      this.#last = this.#recent[slot];
+      if (this.#last && spells(this.#last, buffer, start, end)) return this.#last.name;
+      if (!this.#last || probes === MAX_PROBES) break;
+    }
 
     const ascii = bits < 128;
     const name = buffer.toString('utf8', start, end);
     if (!isTopic(name) || !(ascii || isUtf8(buffer.subarray(start, end)))) return undefined;
     if (end - start <= MAX_CACHED_BYTES) {
-      this.#recent.set(slot, { name, spelling: ascii ? name : buffer.toString('latin1', start, end) });
+      this.#remember(slot, { name, spelling: ascii ? name : buffer.toString('latin1', start, end) });
     }
     return name;
+  }
+
+  #remember(slot: number, known: Known): void {
+    const slots = this.#recent.length;
+    this.#recent[slot] = known;
+    if (++this.#count < slots / 2) return;
+    this.#recent = new Array<Known | undefined>(Math.min(4 * slots, MAX_SLOTS)).fill(undefined);
+    this.#count = 0;
   }
 }
 

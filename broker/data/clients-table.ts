@@ -21,7 +21,8 @@ const FEW_SUBSCRIBERS = 8;
 
 interface Row {
   session: number;
-  filter: string;
+  /** As JSON. */
+  filters: string;
   qos: Qos;
   no_local: number;
   keeps_retain: number;
@@ -57,16 +58,16 @@ export class ClientsTable {
   /** Takes up the subscriptions of the sessions that survived a restart. */
   restore(sessions: Map<number, Session>): void {
     const { store } = this.context;
-    for (const { filter, qos, identifier, ...row } of [...store.rows<Row>('SELECT * FROM clients_table')]) {
+    // A row costs far more to read than a filter in a list.
+    const kind = 'session, qos, no_local, keeps_retain, replays, identifier, criteria';
+    const sql = `SELECT ${kind}, json_group_array(filter) AS filters FROM clients_table GROUP BY ${kind}`;
+    for (const { qos, identifier, ...row } of [...store.rows<Row>(sql)]) {
       const session = sessions.get(row.session);
+      if (!session) continue;
       const options = { noLocal: row.no_local === 1, keepsRetain: row.keeps_retain === 1, replays: row.replays === 1 };
-      if (session)
-        this.#set(session, filter, {
-          qos,
-          identifier,
-          ...options,
-          criteria: row.criteria ? Criteria.fromText(row.criteria) : undefined,
-        });
+      const criteria = row.criteria ? Criteria.fromText(row.criteria) : undefined;
+      const subscription = { qos, identifier, criteria, ...options };
+      for (const filter of JSON.parse(row.filters) as string[]) this.#set(session, filter, subscription);
     }
     store.write('DELETE FROM clients_table WHERE session NOT IN (SELECT session FROM sessions)');
   }

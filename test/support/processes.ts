@@ -136,7 +136,7 @@ export async function startServer(t, kind, settings = {}, options = {}) {
   const server = launch(t, argv, { label: settings.name ?? kind, ...options });
   if (kind === 'broker') {
     const ready = /ready: broker (\S+) of cluster (\S+), .*HTTP on \S+:\d+/;
-    const [line, name, cluster] = await server.waitFor(ready);
+    const [line, name, cluster] = await server.waitFor(ready, options.patienceMs);
     Object.assign(server, { name, cluster });
     for (const [setting, title] of Object.entries(PORT_TITLES)) {
       const port = new RegExp(`, ${title} on \\S+:(\\d+)`).exec(line)?.[1];
@@ -151,7 +151,7 @@ export async function startServer(t, kind, settings = {}, options = {}) {
     settings,
     status: () => fetchStatus(host, server.httpPort),
     /** After it has ended: starts a new process with the same settings and data. */
-    restart: () => startServer(t, kind, settings, options),
+    restart: (patienceMs = undefined) => startServer(t, kind, settings, { ...options, patienceMs }),
   });
 }
 

@@ -1,4 +1,5 @@
 import { oncePerTurn } from '../../../wire/clock.ts';
+import { Fifo } from '../../../wire/fifo.ts';
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Entry } from '../../ledger/entry.ts';
@@ -36,7 +37,7 @@ export class Replays {
   readonly #refresher: Refresher;
   /** How many replays wait for their pulls, by session and filter. */
   readonly #waiting = new Map<string, number>();
-  readonly #serving = new Set<Replay>();
+  readonly #serving = new Fifo<Replay>();
   /** While there are replays, the topics that have changed. */
   readonly #changed = new Map<string, { at: number; live: boolean }>();
   #changes = 0;
@@ -77,7 +78,7 @@ export class Replays {
         if (others > 0) this.#waiting.set(key, others);
         else this.#waiting.delete(key);
         replay.servedFrom = this.#changes;
-        this.#serving.add(replay);
+        this.#serving.push(replay);
         this.#serveSoon();
       });
     };
@@ -122,12 +123,12 @@ export class Replays {
 
   tick(): void {
     this.#refresher.tick();
-    if (this.#serving.size > 0) this.#serveSoon();
+    if (this.#serving.length > 0) this.#serveSoon();
   }
 
   #pulled(entry: Entry): void {
     this.retained.notePulled(entry, (news) => {
-      if (this.#serving.size > 0 || this.#changed.has(entry.key)) this.#note(entry.key, false);
+      if (this.#serving.length > 0 || this.#changed.has(entry.key)) this.#note(entry.key, false);
       if (news) this.#tell(news, false);
     });
   }
@@ -147,22 +148,21 @@ export class Replays {
   }
 
   #note(topic: string, live: boolean): void {
-    if (this.#waiting.size + this.#serving.size > 0) this.#changed.set(topic, { at: ++this.#changes, live });
+    if (this.#waiting.size + this.#serving.length > 0) this.#changed.set(topic, { at: ++this.#changes, live });
   }
 
   /** A bounded amount in each turn, shared out in rotation, and no faster than each client reads. */
   #serve(): void {
     let slices = 0;
     let stalled = 0;
-    for (const replay of this.#serving) {
-      if (slices === SLICES_PER_TURN || stalled === this.#serving.size) break;
-      this.#serving.delete(replay);
+    while (slices < SLICES_PER_TURN && stalled < this.#serving.length) {
+      const replay = this.#serving.shift() as Replay;
       const advanced = this.#step(replay);
       slices += Number(advanced);
       stalled = advanced ? 0 : stalled + 1;
-      if (replay.topics.length > 0 || replay.next !== undefined) this.#serving.add(replay);
+      if (replay.topics.length > 0 || replay.next !== undefined) this.#serving.push(replay);
     }
-    if (this.#waiting.size + this.#serving.size === 0) this.#changed.clear();
+    if (this.#waiting.size + this.#serving.length === 0) this.#changed.clear();
     else if (slices > 0) this.#serveSoon();
   }
 

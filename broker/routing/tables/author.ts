@@ -1,6 +1,6 @@
 import type { Context } from '../../context.ts';
 import type { Interest } from '../../interest.ts';
-import { type FilterList, reweigh } from './interests.ts';
+import { type FilterList, Interests, reweigh } from './interests.ts';
 import type { Change, Header, Replica } from './record.ts';
 import type { Replicas } from './replicas.ts';
 
@@ -11,6 +11,8 @@ export const REBUTTAL_MS = 1000;
 
 /** Writes one record. It gathers a turn's changes, and gives them one version. */
 export class Author<H extends Header> {
+  /** All the filters, until there is a version. A broker that restarts may have millions by then. */
+  #draft: Interests | undefined = new Interests();
   readonly #pending = new Map<string, Interest | undefined>();
   #retires: Header['retires'] = [];
   #headerText = '';
@@ -34,11 +36,13 @@ export class Author<H extends Header> {
 
   /** The interest as it will be after the next change. */
   get(filter: string): Interest | undefined {
+    if (this.#draft) return this.#draft.get(filter);
     return this.#pending.has(filter) ? this.#pending.get(filter) : this.replica?.filters.get(filter);
   }
 
   set(filter: string, interest: Interest | undefined): void {
-    if (interest === this.replica?.filters.get(filter)) this.#pending.delete(filter);
+    if (this.#draft) this.#draft.put(filter, interest);
+    else if (interest === this.replica?.filters.get(filter)) this.#pending.delete(filter);
     else this.#pending.set(filter, interest);
   }
 
@@ -61,7 +65,7 @@ export class Author<H extends Header> {
 
   /** Applies what has changed, if anything, and gives what to tell the others. */
   commit(fields: Omit<H, 'retires'>): Change | undefined {
-    const { replica, version: base } = this;
+    const { version: base } = this;
     const header = { ...fields, retires: this.#retires } as H;
     const headerText = JSON.stringify(header);
     const newHeader = headerText !== this.#headerText;
@@ -70,18 +74,13 @@ export class Author<H extends Header> {
     if (retired && this.context.wheel.nowMs - this.#rebuttedAtMs < REBUTTAL_MS) return undefined;
     if (!retired && !newHeader && this.#pending.size === 0) return undefined;
 
-    let checksum = replica?.checksum ?? 0;
-    const list: FilterList = { filters: [], interests: [] };
-    for (const [filter, interest] of this.#pending) {
-      checksum = reweigh(checksum, filter, replica?.filters.get(filter), interest);
-      list.filters.push(filter);
-      list.interests.push(interest ?? null);
-    }
+    const change: Change = { type: 'change', key: this.key, base, version: base + 1, ...this.#changedFilters() };
+    if (newHeader) change.header = header;
+    const draft = this.#draft;
+    this.#draft = undefined;
     this.#pending.clear();
     this.#headerText = headerText;
-    const change: Change = { type: 'change', key: this.key, base, version: base + 1, checksum, ...list };
-    if (newHeader) change.header = header;
-    this.replicas.apply(change);
+    this.replicas.apply(change, draft);
     if (!retired) return change;
     this.#rebuttedAtMs = this.context.wheel.nowMs;
     return this.replicas.whole(this.replica as Replica);
@@ -92,5 +91,16 @@ export class Author<H extends Header> {
     this.replicas.authored.delete(this.key);
     this.replicas.disowned.delete(this.key);
     if (this.replica && this.replicas.isRetired(this.key, this.version)) this.replicas.remove(this.replica);
+  }
+
+  #changedFilters(): FilterList & { checksum: number } {
+    if (this.#draft) return { ...this.#draft.list, checksum: this.#draft.checksum };
+    const { replica } = this;
+    let checksum = replica?.checksum ?? 0;
+    for (const [filter, interest] of this.#pending) {
+      checksum = reweigh(checksum, filter, replica?.filters.get(filter), interest);
+    }
+    const interests = Array.from(this.#pending.values(), (interest) => interest ?? null);
+    return { filters: [...this.#pending.keys()], interests, checksum };
   }
 }

@@ -1,3 +1,4 @@
+import { Fifo } from '../../../wire/fifo.ts';
 import type { Context } from '../../context.ts';
 import { type Interest, strongest } from '../../interest.ts';
 import type { Member } from '../cluster/messages.ts';
@@ -17,7 +18,7 @@ export interface Admission {
 /** The cluster's record for one tenure: the union of its brokers' records, and its place in the tree. */
 export class ClusterRecord {
   readonly #author: Author<ClusterHeader>;
-  readonly #changed = new Set<string>();
+  readonly #changed = new Fifo<string>();
   /** What the brokers had when the tenure began, until all of that has been looked at. */
   #inherited: Iterator<string> | undefined;
   readonly #rollCalls = new WeakMap<Replica, { version: number; answered(identity: string): boolean }>();
@@ -37,12 +38,12 @@ export class ClusterRecord {
 
   /** A commit takes a slice of filters, and has left some for the next. */
   get behind(): boolean {
-    return this.#inherited !== undefined || this.#changed.size > 0;
+    return this.#inherited !== undefined || this.#changed.length > 0;
   }
 
   /** Some broker's interest in this filter has changed. */
   touch(filter: string): void {
-    this.#changed.add(filter);
+    this.#changed.push(filter);
   }
 
   /** `allTouched`: no change of the brokers' records has yet to be told. */
@@ -87,15 +88,13 @@ export class ClusterRecord {
   }
 
   #unite(brokers: Replica[]): void {
-    while (this.#inherited && this.#changed.size < SLICE_FILTERS) {
+    while (this.#inherited && this.#changed.length < SLICE_FILTERS) {
       const next = this.#inherited.next();
       if (next.done) this.#inherited = undefined;
       else this.touch(next.value);
     }
-    let left = SLICE_FILTERS;
-    for (const filter of this.#changed) {
-      if (left-- === 0) return;
-      this.#changed.delete(filter);
+    for (let left = Math.min(SLICE_FILTERS, this.#changed.length); left > 0; left--) {
+      const filter = this.#changed.shift() as string;
       let union: Interest | undefined;
       for (const broker of brokers) {
         const interest = broker.counted(broker.filters.get(filter));

@@ -94,13 +94,15 @@ export class Tables implements ReplicaObserver {
   }
 
   filters(replica: Replica, filters: Iterable<string>, changed?: (filter: string) => boolean): void {
-    const own = this.#isOwn(replica.header);
-    if (own && replica.isCluster()) return;
+    if (this.#isOwn(replica.header)) {
+      if (replica.isBroker()) for (const filter of filters) this.listener.clusterFilter(filter);
+      return;
+    }
     this.chores.forEach(filters, (filter) => {
       if (changed?.(filter) === false) return;
       const interest = replica.filters.get(filter);
       const kept = this.#follow(replica, filter, interest);
-      if (!own && !(kept && this.#restoring)) this.#write(replica, filter, kept ? interest : undefined);
+      if (!(kept && this.#restoring)) this.#write(replica, filter, kept ? interest : undefined);
     });
   }
 
@@ -115,10 +117,13 @@ export class Tables implements ReplicaObserver {
   removed(replica: Replica): void {
     const { key, header, filters } = replica;
     this.listener.removed(key);
-    this.chores.forEach(this.#isOwn(header) && replica.isCluster() ? [] : filters.keys(), (filter) => {
-      filters.delete(filter);
-      this.#follow(replica, filter, undefined);
-    });
+    if (this.#isOwn(header)) this.filters(replica, filters.keys());
+    else {
+      this.chores.forEach(filters.keys(), (filter) => {
+        filters.delete(filter);
+        this.#follow(replica, filter, undefined);
+      });
+    }
     this.chores.after(() => {
       this.#unsaved.delete(replica);
       this.#delete(key, TABLES[header.kind]);
@@ -141,9 +146,7 @@ export class Tables implements ReplicaObserver {
 
   /** Makes the index agree with the record. True if the filter belongs on disk. */
   #follow(replica: Replica, filter: string, interest: Interest | undefined): boolean {
-    const { header } = replica;
-    if (header.kind === 'broker') this.listener.clusterFilter(filter);
-    if (this.#isOwn(header)) return false;
+    if (replica.isBroker()) this.listener.clusterFilter(filter);
     const kept = interest !== undefined && (qosOf(interest) > 0 || replica.present);
     if (isMark(filter)) this.listener.marked(replica, filter);
     else if (kept) this.index.add(filter, replica);
