@@ -42,8 +42,36 @@ export function chunkKind(tag: number): number {
   return (tag >> 2) & 3;
 }
 
+/** Bytes that follow a control message's JSON as they are. It has one at most: its `attachment`, or that of a field. */
+export class Attachment {
+  constructor(readonly bytes: Buffer) {}
+
+  toJSON(): true {
+    return true;
+  }
+}
+
+/** JSON has no such byte. */
+const ATTACHED = 0;
+
+function bearerOf(message: object): { attachment: unknown } | undefined {
+  return [message, ...Object.values(message)].find((part) => part?.attachment);
+}
+
 export function encodeControl(message: object): Buffer {
-  return Buffer.from(JSON.stringify(message));
+  const json = Buffer.from(JSON.stringify(message));
+  const attachment = bearerOf(message)?.attachment;
+  return attachment instanceof Attachment ? Buffer.concat([json, Buffer.of(ATTACHED), attachment.bytes]) : json;
+}
+
+/** Unchecked. */
+export function parseControl(frame: Buffer): unknown {
+  const end = frame.indexOf(ATTACHED);
+  if (end < 0) return JSON.parse(frame.toString());
+  const message = JSON.parse(frame.toString('utf8', 0, end));
+  const bearer = bearerOf(message);
+  if (bearer) bearer.attachment = new Attachment(frame.subarray(end + 1));
+  return message;
 }
 
 /** Control messages are JSON objects. No binary frame or datagram starts with a brace. */
@@ -53,7 +81,7 @@ export function isControl(frame: Buffer): boolean {
 
 export function decodeControl<T>(schema: z.ZodType<T>, frame: Buffer): T {
   try {
-    return schema.parse(JSON.parse(frame.toString()));
+    return schema.parse(parseControl(frame));
   } catch {
     throw new MalformedError('a control message has an unknown shape');
   }

@@ -10,6 +10,7 @@ import { Dissolutions } from './dissolutions.ts';
 import { Distributor } from './distributor.ts';
 import { Groups } from './groups/groups.ts';
 import { Holders } from './holders.ts';
+import { Removals } from './removals.ts';
 import { Current } from './retained/current.ts';
 import { Replays } from './retained/replays.ts';
 import { Retained } from './retained/retained.ts';
@@ -20,6 +21,7 @@ import { Wills } from './wills.ts';
 
 const SWEEP_MS = 1000;
 const SWEPT_ENTRIES = 1000;
+const CACHE_MS = 10_000;
 
 /** The module that faces clients. It wires together the parts that doors use. */
 export class Data {
@@ -37,6 +39,7 @@ export class Data {
   readonly dissolutions: Dissolutions;
   readonly system: SystemTopics;
   readonly distributor: Distributor;
+  readonly #removals: Removals;
 
   constructor(
     private readonly context: Context,
@@ -68,6 +71,7 @@ export class Data {
     this.system = new SystemTopics(context, this.table, this.sessions, (message) =>
       this.distributor.distribute(message, this.table.targets(message.topic), undefined, false),
     );
+    this.#removals = new Removals(context);
     access.watchers.add(() => this.groups.rightsChanged());
     this.sessions.restore();
     this.bridges.start(bridges);
@@ -90,10 +94,12 @@ export class Data {
     this.delays.tick();
     this.wills.tick();
     this.system.tick();
+    if (this.routing.ready) this.#removals.tick();
+    if (wheel.strikes(CACHE_MS)) ledger.emptyCache();
     if (!wheel.strikes(SWEEP_MS)) return;
     this.retained.sweep(SWEPT_ENTRIES);
     for (const entry of ledger.expired('will', SWEPT_ENTRIES)) this.wills.lapsed(entry);
-    for (const kind of ['known', 'session', 'dissolved', 'mourned', 'bridge', 'span', 'crossed'] as const) {
+    for (const kind of ['known', 'session', 'dissolved', 'mourned', 'progress', 'bridge', 'span', 'crossed'] as const) {
       for (const { key } of ledger.expired(kind, SWEPT_ENTRIES)) ledger.drop(kind, key);
     }
   }

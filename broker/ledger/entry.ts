@@ -22,6 +22,8 @@ export const SCOPES = {
   will: 'cluster',
   /** By client id: the will that was published last, and when. */
   mourned: 'cluster',
+  /** By member: how far it has come in the entries about sessions and wills. */
+  progress: 'cluster',
   /** By name: which member runs a bridge, and how that goes. */
   bridge: 'cluster',
   /** By cluster and name: what a bridge carries. */
@@ -74,25 +76,3 @@ export function isNewer(version: Version, than: Version | undefined): boolean {
 }
 
 export const vector = z.record(z.string(), z.int());
-
-/** Between brokers, whose calendars differ, an entry says how long it has left. */
-export const sentEntry = z.object({
-  kind: z.enum(Object.keys(SCOPES) as Kind[]),
-  key: z.string(),
-  stamp: z.int(),
-  value: z.string(),
-  leftMs: z.int().optional(),
-  number: z.int(),
-});
-
-export type SentEntry = z.infer<typeof sentEntry>;
-
-export function packEntry({ kind, key, stamp, value, expiresAtMs, number }: Entry, nowMs: number): SentEntry {
-  const leftMs = expiresAtMs === 0 ? undefined : expiresAtMs - nowMs;
-  return { kind, key, stamp, value: value.toString('base64'), leftMs, number };
-}
-
-export function unpackEntry({ leftMs, value, ...fields }: SentEntry, author: string, nowMs: number): Entry {
-  const expiresAtMs = leftMs === undefined ? 0 : Math.max(1, nowMs + leftMs);
-  return { ...fields, value: Buffer.from(value, 'base64'), expiresAtMs, author };
-}

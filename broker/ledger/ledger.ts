@@ -6,6 +6,8 @@ import { authorName, type Entry, isNewer, type Kind, SCOPES, type Scope, type Ve
 export const PAGE_BYTES = 128 * 2 ** 10;
 /** An author with no entries left is remembered for this long after its last one. */
 const AUTHOR_KEPT_US = 30 * 24 * 3600 * 1e6;
+/** What decides whether a retained message that comes is kept. */
+const RETAINED_KINDS = ['retained', 'erased', 'cleared'] as const;
 
 interface Author {
   author: string;
@@ -57,6 +59,11 @@ export class Ledger {
     return this.#entries.get(kind, key);
   }
 
+  /** These keys are about to be read, which costs far less together. */
+  prefetch(kinds: readonly Kind[], keys: string[]): void {
+    for (const kind of kinds) this.#entries.prefetch(kind, keys);
+  }
+
   /** For the kinds that fit in memory. */
   all(kind: Kind): Entry[] {
     return this.keys(kind, '', Number.MAX_SAFE_INTEGER).flatMap((key) => this.get(kind, key) ?? []);
@@ -65,6 +72,23 @@ export class Ledger {
   /** From one on, in the order of their bytes. The entry of a key may have just been dropped. */
   keys(kind: Kind, from: string, count: number): string[] {
     return this.#entries.keys(kind, from, count);
+  }
+
+  /** Of those that are synced, with keys from one on and below another. */
+  count(kind: Kind, from: string, below: string): number {
+    return this.#entries.count(kind, from, below);
+  }
+
+  /** Up to a page of what is left of an author's synced entries in a range of numbers, and where that ends. */
+  slice(author: string, after: number, through: number): Pick<Page, 'entries' | 'through'> {
+    const entries: Entry[] = [];
+    let bytes = 0;
+    for (const entry of this.#entries.by(author, after, through)) {
+      entries.push(entry);
+      bytes += entryBytes(entry);
+      if (bytes >= PAGE_BYTES) return { entries, through: entry.number };
+    }
+    return { entries, through };
   }
 
   /** Some of those whose time is up. What becomes of them is up to the owner of the kind. */
@@ -83,7 +107,7 @@ export class Ledger {
 
   /** From this broker alone. The others must have their own reason to drop it. */
   drop(kind: Kind, key: string): void {
-    this.#entries.set(kind, key, undefined);
+    this.#entries.set(kind, key, null);
   }
 
   /** Tells of each entry that comes from another broker and stands. */
@@ -116,14 +140,7 @@ export class Ledger {
     for (const { author, scope, stamp, synced } of this.#authors.values()) {
       const after = theirs[author] ?? 0;
       if (after >= synced || !scopes.includes(scope) || writesBulk(author) !== bulk) continue;
-      const page: Page = { author, scope, after, through: synced, stamp, entries: [] };
-      let bytes = 0;
-      for (const entry of this.#entries.by(author, after, synced)) {
-        page.entries.push(entry);
-        bytes += entryBytes(entry);
-        if (bytes >= PAGE_BYTES) return { ...page, through: entry.number };
-      }
-      return page;
+      return { author, scope, after, stamp, ...this.slice(author, after, synced) };
     }
     return undefined;
   }
@@ -135,12 +152,23 @@ export class Ledger {
     if (through <= had) return true;
     this.calendar.hear(stamp);
     this.#advance(author, scope, through, stamp);
-    for (const entry of entries) {
-      if (entry.number <= had || !isNewer(entry, this.get(entry.kind, entry.key))) continue;
+    const news = entries.filter(({ number }) => number > had);
+    if (writesBulk(author))
+      this.prefetch(
+        RETAINED_KINDS,
+        news.map(({ key }) => key),
+      );
+    for (const entry of news) {
+      if (!isNewer(entry, this.get(entry.kind, entry.key))) continue;
       this.#entries.set(entry.kind, entry.key, entry);
       for (const watcher of this.#watchers.get(entry.kind) ?? []) watcher(entry);
     }
     return true;
+  }
+
+  /** What is in use is soon read again, and the rest gives its memory back. */
+  emptyCache(): void {
+    this.#entries.emptyCache();
   }
 
   forgetIdleAuthors(): void {

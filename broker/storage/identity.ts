@@ -28,7 +28,7 @@ export function claimIdentity(database: Database, cluster: string, newId: () => 
   const identity = newId();
   database.transaction(() => {
     for (const table of OF_THE_NETWORK) database.exec(`DELETE FROM ${table}`);
-    database.exec("DELETE FROM ledger WHERE kind IN ('session', 'will', 'mourned')");
+    database.exec("DELETE FROM ledger WHERE kind IN ('session', 'will', 'mourned', 'progress')");
     database.prepare("REPLACE INTO facts VALUES ('identity', ?), ('cluster', ?)").run(identity, cluster);
   })();
   return identity;

@@ -87,6 +87,17 @@ export class Store {
     }
   }
 
+  /** All rows at once, each as a list of its columns, which is the quickest way to read many. */
+  tuples<Row extends Value[]>(sql: string, ...parameters: Value[]): Row[] {
+    try {
+      return this.#statement(sql)
+        .raw()
+        .all(...parameters) as Row[];
+    } catch (error) {
+      throw explainDatabaseError(error, this.file);
+    }
+  }
+
   write(...write: Write): void {
     this.#open.writes.push(write);
     this.#open.writtenBytes += bytesOf(write);

@@ -1,5 +1,6 @@
 // Inputs from another broker that the fuzzers found harmful, kept so that no change of seeds loses them.
 import test from 'ava';
+import { packEntries } from '../../broker/ledger/packed-entries.ts';
 import { Message } from '../../broker/message.ts';
 import { peerMessage } from '../../broker/routing/frames.ts';
 import { ByteReader, ByteWriter, MalformedError, NO_BYTES } from '../../wire/bytes.ts';
@@ -28,7 +29,7 @@ test('a page of retained messages cannot say that a negative number of filters i
     to: 'b',
     origin: 'o',
     ticket: 't',
-    entries: [],
+    attachment: packEntries([], 0),
     start: '',
     cut: {},
     positions: [],
@@ -43,12 +44,15 @@ test('an entry that could not be read back is refused before it is stored', (t) 
   const head = { type: 'page', author: 'x', scope: 'cluster', after: 0, through: 1, stamp: 1 };
   const page = (kind, key, value) => ({
     ...head,
-    entries: [{ kind, key, value: value.toString('base64'), stamp: 1, number: 1 }],
+    attachment: packEntries([{ kind, key, value, stamp: 1, number: 1, expiresAtMs: 0 }], 0),
   });
   const message = Message.of('a', Buffer.from('on')).encode();
   t.true(accepted(page('retained', 'a', message)));
   t.false(accepted(page('retained', 'a', message.subarray(0, 3))));
-  t.false(accepted(page('retained', '\ud800', message)));
+  const misspelt = page('session', 'é', NO_BYTES);
+  t.true(accepted(misspelt));
+  misspelt.attachment.bytes[misspelt.attachment.bytes.indexOf('é')] = 0xed;
+  t.false(accepted(misspelt));
   t.false(accepted(page('will', 'pump', Buffer.of(9))));
 });
 

@@ -1,4 +1,4 @@
-import { isControl } from '../../wire/frames.ts';
+import { Attachment, encodeControl, isControl, parseControl } from '../../wire/frames.ts';
 
 const EDGE_BYTES = [0, 1, 2, 3, 0x7f, 0x80, 0xc0, 0xff, ...Buffer.from('/+#${')];
 /** As variable-length integers: the largest of MQTT, beyond 32 bits, beyond 53, and a 0 that is too long. */
@@ -40,26 +40,28 @@ export function mutateBytes(random, original) {
 
 /** Most changes to the bytes of JSON only break its syntax. These get past that, and often past the schema. */
 export function mutateJson(random, frame) {
-  const message = JSON.parse(frame);
+  const message = parseControl(frame);
   const places = [];
   const visit = (parent) => {
     for (const [key, value] of Object.entries(parent)) {
       places.push({ parent, key, value });
-      if (value && typeof value === 'object') visit(value);
+      if (value && typeof value === 'object' && !(value instanceof Attachment)) visit(value);
     }
   };
   visit(message);
   const { parent, key, value } = random.pick(places);
   const alike = places.filter((other) => typeof other.value === typeof value);
   const roll = random.next();
-  if (roll < 0.1) delete parent[key];
+  if (value instanceof Attachment && value.bytes.length > 0)
+    parent[key] = new Attachment(mutateBytes(random, value.bytes));
+  else if (roll < 0.1) delete parent[key];
   else if (roll < 0.2) parent[key] = random.pick(random.pick(Object.values(EDGE_VALUES)));
   else if (roll < 0.4) parent[key] = structuredClone(random.pick(alike).value);
   else if (roll < 0.7 && Array.isArray(value)) parent[key] = [...value, ...value];
   else if (roll < 0.7 && typeof value === 'string' && value.length > 8) {
     parent[key] = mutateBytes(random, Buffer.from(value, 'base64')).toString('base64');
   } else parent[key] = random.pick(EDGE_VALUES[typeof value]);
-  return Buffer.from(JSON.stringify(message));
+  return encodeControl(message);
 }
 
 export function mutateFrame(random, frame) {

@@ -35,10 +35,13 @@ export class Crossings {
   readonly #doubtful = new Map<string, number>();
   #unconfirmed: [topic: string, token: number][] = [];
   #tokens = 0;
+  /** How many have a row. They are counted once on each connection, since rows expire. */
+  #topics: number | undefined;
 
   constructor(
     private readonly context: Context,
     private readonly owner: string,
+    private readonly maxTopics = Number.POSITIVE_INFINITY,
   ) {}
 
   /** With `flagged`, only what is replayed has the retain flag, so the replay needs no end. */
@@ -51,6 +54,7 @@ export class Crossings {
     this.#untilMs = wheel.nowMs + this.#pauseMs;
     this.#due.clear();
     this.#unconfirmed = [];
+    this.#topics = undefined;
   }
 
   /** A remote that has lost the session has probably lost its retained messages too. */
@@ -136,9 +140,24 @@ export class Crossings {
     return values.filter((_, index) => (values[index + 1]?.[1] ?? Number.POSITIVE_INFINITY) > this.#heard - DOUBT_US);
   }
 
+  #makeRoom(topic: string): boolean {
+    const { ledger, warnings } = this.context;
+    const { owner, maxTopics } = this;
+    if (maxTopics === Number.POSITIVE_INFINITY || ledger.get('crossed', `${owner} ${topic}`)) return true;
+    // "!" follows the space.
+    this.#topics ??= ledger.count('crossed', `${owner} `, `${owner}!`);
+    if (this.#topics++ < maxTopics) return true;
+    warnings.warn(
+      `crossings ${owner}`,
+      `over ${maxTopics} retained topics have crossed a bridge, so its replays of the rest count as new: narrow its topics`,
+    );
+    return false;
+  }
+
   #write(topic: string, earlier: History, payload: Buffer): void {
     const { calendar, ledger } = this.context;
     this.#doubtful.delete(topic);
+    if (!this.#makeRoom(topic)) return;
     const value = Buffer.from(JSON.stringify([...earlier, [digestOf(payload), calendar.stamp()]]));
     ledger.put({ kind: 'crossed', key: `${this.owner} ${topic}`, value, expiresAtMs: calendar.nowMs + KEPT_MS });
   }

@@ -12,6 +12,8 @@ const LONGEST_MS = 3000;
 /** It queues 1,000 messages by default, and sends 20 in a round trip. */
 const LONGEST_ROUND_TRIPS = 50;
 const MAX_ROUND_TRIP_MS = 2000;
+/** Any client may call itself a bridge, and each topic that crosses takes a row on every member. */
+const MAX_TOPICS = 100_000;
 
 /** Each knows when its client was last heard, which the next connection needs. */
 const crossingsOf = new WeakMap<Session, Crossings>();
@@ -38,7 +40,7 @@ export class VisitingBridge {
     session: Session,
     resumed: boolean,
   ) {
-    this.#crossings = crossingsOf.get(session) ?? new Crossings(context, digestOf(session.clientId));
+    this.#crossings = crossingsOf.get(session) ?? new Crossings(context, digestOf(session.clientId), MAX_TOPICS);
     crossingsOf.set(session, this.#crossings);
     this.#crossings.begin(resumed, 'mixed');
     this.#stateTopic = stateTopicOf(session.clientId);

@@ -8,7 +8,7 @@ const MAX_REMEMBERED_PULLS = 50_000;
 const LOOK_MS = 200;
 
 export interface RefresherListener {
-  pulled(entry: Entry): void;
+  pulled(entries: Entry[]): void;
   /** The filters of all subscriptions that take retained messages. */
   standingFilters(): string[];
 }
@@ -67,9 +67,7 @@ export class Refresher {
   #pull(cluster: string, filters: string[], done: () => void): void {
     if (filters.length === 0) return;
     const wants = filters.map((filter) => ({ filter, since: this.#cuts.get(`${cluster} ${filter}`) }));
-    const take = (entries: Entry[]): void => {
-      for (const entry of entries) this.listener.pulled(entry);
-    };
+    const take = (entries: Entry[]): void => this.listener.pulled(entries);
     this.routing.keepers.pull(cluster, wants, take, (cut) => {
       if (this.#cuts.size > MAX_REMEMBERED_PULLS) this.#cuts.clear();
       if (!cut) this.#keepers.delete(cluster);

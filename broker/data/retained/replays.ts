@@ -54,7 +54,10 @@ export class Replays {
     this.#serveSoon = oncePerTurn(context.clock, () => this.#serve());
     this.#restatements = new Restatements(context, (topic) => this.#restate(topic));
     this.#refresher = new Refresher(context, routing, {
-      pulled: (entry) => this.#pulled(entry),
+      pulled: (entries) => {
+        retained.prefetch(entries.map(({ key }) => key));
+        for (const entry of entries) this.#pulled(entry);
+      },
       standingFilters: () => {
         const filters = new Set<string>();
         for (const { subscriptions } of sessions.clients.values()) {
@@ -181,6 +184,7 @@ export class Replays {
       const { topics, next } = scanTopics(this.context.ledger, 'known', filter, replay.next as string);
       Object.assign(replay, { topics: topics.reverse(), next });
     }
+    this.retained.prefetch(replay.topics);
     const grant = grantOf([subscription]);
     while (replay.topics.length > 0 && hasRoom()) {
       const topic = replay.topics.pop() as string;

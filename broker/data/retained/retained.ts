@@ -70,6 +70,11 @@ export class Retained {
     advanced(news?.empty && (!had || this.#view(had).empty) ? undefined : news);
   }
 
+  /** The newest values of these topics are about to be asked for. */
+  prefetch(topics: string[]): void {
+    this.context.ledger.prefetch(['known', ...DELETIONS], topics);
+  }
+
   /** What a new subscription gets. */
   current(topic: string): Message | undefined {
     const latest = this.latest(topic);

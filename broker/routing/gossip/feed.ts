@@ -1,8 +1,9 @@
 import { crc32 } from 'node:zlib';
 import type { Context } from '../../context.ts';
 import { entryBytes } from '../../ledger/entries.ts';
-import { packEntry, type Scope, unpackEntry, type Vector, writesBulk } from '../../ledger/entry.ts';
+import { type Scope, type Vector, writesBulk } from '../../ledger/entry.ts';
 import { PAGE_BYTES, type Page } from '../../ledger/ledger.ts';
+import { packEntries, unpackEntries } from '../../ledger/packed-entries.ts';
 import type { GossipMessage, SentPage } from './messages.ts';
 
 export interface Path {
@@ -69,9 +70,10 @@ export class Feed {
     const page = sent && ledger.pageAfter(sent, this.scopes, bulk);
     if (!sent || !page) return undefined;
     sent[page.author] = page.through;
-    const entries = page.entries.map((entry) => packEntry(entry, calendar.nowMs));
-    const bytes = page.entries.reduce((sum, entry) => sum + entryBytes(entry), 0);
-    const carried = this.path.carry({ ...page, type: 'page', entries } as SentPage, () => {
+    const { entries, ...head } = page;
+    const attachment = packEntries(entries, calendar.nowMs);
+    const bytes = entries.reduce((sum, entry) => sum + entryBytes(entry), 0);
+    const carried = this.path.carry({ ...head, type: 'page', attachment } as SentPage, () => {
       this.#underWay.delete(page);
       this.progressed();
       this.pump();
@@ -83,7 +85,7 @@ export class Feed {
   #merge(page: SentPage): void {
     const { calendar, ledger, wheel } = this.context;
     const { author, after, through } = page;
-    const entries = page.entries.map((entry) => unpackEntry(entry, author, calendar.nowMs));
+    const entries = unpackEntries(page.attachment, author, calendar.nowMs);
     const merged = ledger.merge({ ...page, entries });
     const sent = this.#sent;
     if (sent && (sent[author] ?? 0) >= after) sent[author] = Math.max(through, sent[author] ?? 0);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { vector } from '../../ledger/entry.ts';
-import { readableEntry } from '../../ledger/readable-entry.ts';
+import { packedEntries } from '../../ledger/packed-entries.ts';
 
 /** What two partners say to keep their ledgers equal. `now` is the sender's network time. */
 export const gossipMessage = z.discriminatedUnion('type', [
@@ -14,7 +14,7 @@ export const gossipMessage = z.discriminatedUnion('type', [
     after: z.int(),
     through: z.int(),
     stamp: z.int(),
-    entries: z.array(readableEntry),
+    attachment: packedEntries,
   }),
 ]);
 

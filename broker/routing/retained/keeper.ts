@@ -1,6 +1,7 @@
 import type { Context } from '../../context.ts';
 import { entryBytes } from '../../ledger/entries.ts';
-import { packEntry } from '../../ledger/entry.ts';
+import type { Entry } from '../../ledger/entry.ts';
+import { packEntries } from '../../ledger/packed-entries.ts';
 import { justAfter, SLICES_PER_TURN, scanTopics } from '../../ledger/scan.ts';
 import type { Canvass } from '../cluster/canvass.ts';
 import type { LocalTopics } from '../local-topics.ts';
@@ -10,6 +11,10 @@ const PAGE_BYTES = 256 * 2 ** 10;
 const CANVASS_MS = 3000;
 /** In a cut, beside the authors: the digest of the local filters that values were withheld for. */
 const WITHHELD = 'withheld';
+
+interface Page extends Pick<Pulled, 'done' | 'start' | 'cut'> {
+  entries: Entry[];
+}
 
 /**
  * Answers for the retained messages of this cluster. An answer is a cut: it holds what each member had published when
@@ -40,49 +45,41 @@ export class Keeper {
         cut[author] = Math.min(number, answers.vector[author] ?? number);
       cut[WITHHELD] = this.local.digest;
       const positions = [...answers.positions.filter(({ cluster }) => cluster === from), ...this.positions(from)];
-      const pulled: Pulled = {
-        type: 'pulled',
-        from: to,
-        to: from,
-        origin,
-        ticket,
-        entries: [],
-        done: 0,
-        start,
-        cut,
-        positions,
-      };
-      this.#fill(pull, pulled, PAGE_BYTES, () => {
+      const page: Page = { entries: [], done: 0, start, cut };
+      this.#fill(pull, page, PAGE_BYTES, () => {
         this.#answering.delete(ticket);
-        send(pulled);
+        const { entries, ...progress } = page;
+        const attachment = packEntries(entries, this.context.calendar.nowMs);
+        send({ type: 'pulled', from: to, to: from, origin, ticket, ...progress, positions, attachment });
       });
     });
   }
 
   /** Over several turns, since a filter may pass over a million topics to find one. */
-  #fill(pull: Pull, pulled: Pulled, roomBytes: number, filled: () => void): void {
-    const { calendar, clock, ledger } = this.context;
+  #fill(pull: Pull, page: Page, roomBytes: number, filled: () => void): void {
+    const { clock, ledger } = this.context;
     let room = roomBytes;
-    for (let slices = 0, want = pull.wants[pulled.done]; want && room > 0; want = pull.wants[pulled.done]) {
+    for (let slices = 0, want = pull.wants[page.done]; want && room > 0; want = pull.wants[page.done]) {
       if (slices++ === SLICES_PER_TURN) {
-        clock.defer(() => this.#fill(pull, pulled, room, filled));
+        clock.defer(() => this.#fill(pull, page, room, filled));
         return;
       }
-      const { topics, next } = scanTopics(ledger, 'retained', want.filter, pulled.start);
-      const since = want.since?.[WITHHELD] === pulled.cut[WITHHELD] ? want.since : undefined;
+      const { topics, next } = scanTopics(ledger, 'retained', want.filter, page.start);
+      const since = want.since?.[WITHHELD] === page.cut[WITHHELD] ? want.since : undefined;
+      ledger.prefetch(['retained'], topics);
       for (const topic of topics) {
         const entry = ledger.get('retained', topic);
         if (!entry || entry.number <= (since?.[entry.author] ?? 0)) continue;
-        if (entry.number > (pulled.cut[entry.author] ?? 0)) continue;
+        if (entry.number > (page.cut[entry.author] ?? 0)) continue;
         if (pull.from !== pull.to && this.local.hasRetained(entry)) continue;
-        pulled.entries.push(packEntry(entry, calendar.nowMs));
-        pulled.start = justAfter(topic);
+        page.entries.push(entry);
+        page.start = justAfter(topic);
         room -= entryBytes(entry);
         if (room <= 0) break;
       }
       if (room <= 0) break;
-      pulled.start = next ?? '';
-      if (next === undefined) pulled.done++;
+      page.start = next ?? '';
+      if (next === undefined) page.done++;
     }
     filled();
   }

@@ -1,6 +1,7 @@
 import type { Keepers, Want } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
-import { type Entry, unpackEntry, type Vector } from '../../ledger/entry.ts';
+import type { Entry, Vector } from '../../ledger/entry.ts';
+import { unpackEntries } from '../../ledger/packed-entries.ts';
 import { highestSerial } from '../cluster/ids.ts';
 import type { Membership } from '../cluster/membership.ts';
 import { Conditions } from '../conditions.ts';
@@ -100,12 +101,12 @@ export class Pulls implements Keepers {
     else task.finish({});
   }
 
-  answered({ ticket, entries, done, start, cut, positions }: Pulled): void {
+  answered({ ticket, attachment, done, start, cut, positions }: Pulled): void {
     const task = this.#questions.get(ticket)?.task;
     if (!task) return;
     this.#questions.delete(ticket);
     const { calendar, clock, store, wheel } = this.context;
-    const unpacked = entries.map((entry) => unpackEntry(entry, '', calendar.nowMs));
+    const unpacked = unpackEntries(attachment, '', calendar.nowMs);
     const answeredAtMs = wheel.nowMs;
     const arrived = (position: Position): boolean =>
       this.streams.hasReached(position) ||

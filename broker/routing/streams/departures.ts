@@ -139,5 +139,5 @@ function passage({ detoursLeft }: Parcel | Relayed, key: string): string {
 
 function bytesOf(load: Parcel | Relayed): number {
   if ('runs' in load) return load.runs.reduce((sum, { messages }) => sum + messages.length, DEPARTURE_BYTES);
-  return DEPARTURE_BYTES * (1 + (load.notice.type === 'pulled' ? load.notice.entries.length : 0));
+  return DEPARTURE_BYTES + (load.notice.type === 'pulled' ? load.notice.attachment.bytes.length : 0);
 }

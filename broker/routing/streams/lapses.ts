@@ -5,7 +5,7 @@ import type { Directory } from '../tree/directory.ts';
 import type { Lapse, Notice } from './notices.ts';
 
 const RETELL_MS = 500;
-const SWEEP_MS = 600_000;
+const SWEEP_MS = 60_000;
 
 interface Entry {
   cluster: string;

@@ -151,7 +151,7 @@ test("a deletion or an expiry of a local topic spares the other sites' values, a
   world.run(5000);
   t.deepEqual([world.retainedAt(a3), world.retainedAt(b1)], [[], ['plc/brief=b', 'plc/deleted=b']]);
   world.skip(31 * DAY_MS);
-  for (const host of [a1, a2, a3]) t.deepEqual(host.rows('SELECT * FROM ledger'), []);
+  for (const host of [a1, a2, a3]) t.deepEqual(host.rows("SELECT * FROM ledger WHERE kind <> 'progress'"), []);
 });
 
 test("a subscription that races retained publishes of a local topic sees them rise, among another site's", (t) => {
