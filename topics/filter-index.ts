@@ -20,6 +20,15 @@ export class FilterIndex<Owner extends NonNullable<unknown>> {
     return this.#owners.size === 0;
   }
 
+  /** The filters of which some owner passes the test. */
+  select(test: (owner: Owner) => boolean): string[] {
+    const filters: string[] = [];
+    this.#owners.forEach((owners, filter) => {
+      if (owners instanceof Set ? [...owners].some(test) : test(owners)) filters.push(filter);
+    });
+    return filters;
+  }
+
   count(filter: string): number {
     const owners = this.#owners.get(filter);
     return owners instanceof Set ? owners.size : Number(owners !== undefined);

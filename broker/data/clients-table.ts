@@ -77,6 +77,11 @@ export class ClientsTable {
     return this.#index.revision + this.#permitChanges + this.access.revision;
   }
 
+  /** The filters under which clients take retained messages. */
+  get replayed(): string[] {
+    return this.#index.select(({ replays, session }) => replays && session.kind === 'client');
+  }
+
   targets(topic: string): readonly Target[] {
     return this.#targets.get(topic, this.#permitChanges + this.access.revision);
   }

@@ -55,7 +55,7 @@ export class Data {
     this.bridges = new Bridges(context, this);
     this.groups = new Groups(context, routing, this.sessions, this.bridges);
     this.retained = new Retained(context, routing);
-    this.replays = new Replays(context, routing, this.retained, this.table, this.sessions);
+    this.replays = new Replays(context, routing, this.retained, this.table);
     this.current = new Current(context, this.retained, this.replays);
     this.delays = new Delays(context, routing, (message, clientId) =>
       this.distributor.release(message, clientId === null ? undefined : this.sessions.clients.get(clientId)),

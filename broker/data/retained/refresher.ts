@@ -66,7 +66,9 @@ export class Refresher {
 
   #pull(cluster: string, filters: string[], done: () => void): void {
     if (filters.length === 0) return;
-    const wants = filters.map((filter) => ({ filter, since: this.#cuts.get(`${cluster} ${filter}`) }));
+    const wants = filters.map((filter) =>
+      isTopic(filter) ? { filter } : { filter, since: this.#cuts.get(`${cluster} ${filter}`) },
+    );
     const take = (entries: Entry[]): void => this.listener.pulled(entries);
     this.routing.keepers.pull(cluster, wants, take, (cut) => {
       if (this.#cuts.size > MAX_REMEMBERED_PULLS) this.#cuts.clear();

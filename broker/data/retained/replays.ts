@@ -7,7 +7,6 @@ import { SLICES_PER_TURN, scanTopics } from '../../ledger/scan.ts';
 import type { Message } from '../../message.ts';
 import type { ClientsTable } from '../clients-table.ts';
 import type { Session } from '../session.ts';
-import type { Sessions } from '../sessions.ts';
 import { grantOf } from '../subscription.ts';
 import { Refresher } from './refresher.ts';
 import { Restatements } from './restatements.ts';
@@ -49,7 +48,6 @@ export class Replays {
     routing: Routing,
     private readonly retained: Retained,
     private readonly table: ClientsTable,
-    sessions: Sessions,
   ) {
     this.#serveSoon = oncePerTurn(context.clock, () => this.#serve());
     this.#restatements = new Restatements(context, (topic) => this.#restate(topic));
@@ -58,13 +56,7 @@ export class Replays {
         retained.prefetch(entries.map(({ key }) => key));
         for (const entry of entries) this.#pulled(entry);
       },
-      standingFilters: () => {
-        const filters = new Set<string>();
-        for (const { subscriptions } of sessions.clients.values()) {
-          for (const [filter, { replays }] of subscriptions) if (replays) filters.add(filter);
-        }
-        return [...filters];
-      },
+      standingFilters: () => table.replayed,
     });
   }
 
