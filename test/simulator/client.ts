@@ -81,6 +81,11 @@ export class Client extends EventEmitter {
     this.#request({ cmd: 'subscribe', subscriptions: [{ topic, qos }], properties }, done);
   }
 
+  /** In one packet. Each has a `topic` and a `qos`. */
+  subscribeToAll(subscriptions, done) {
+    this.#request({ cmd: 'subscribe', subscriptions }, done);
+  }
+
   unsubscribe(topic, done = () => {}) {
     this.#request({ cmd: 'unsubscribe', unsubscriptions: [topic] }, done);
   }

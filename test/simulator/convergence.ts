@@ -43,32 +43,44 @@ export function disagreement(hosts) {
   return clusterFault(hosts, statuses) ?? treeFault(statuses);
 }
 
+/** By owner, the text of the filters that its hosts' clients want, each at its highest QoS. */
+function wantedBy(hosts, ownerOf) {
+  const owners = new Map();
+  for (const host of hosts) {
+    const highest = owners.get(ownerOf(host)) ?? new Map();
+    owners.set(ownerOf(host), highest);
+    for (const { filter, qos } of host.rows('SELECT filter, qos FROM clients_table'))
+      highest.set(filter, Math.max(qos, highest.get(filter) ?? 0));
+  }
+  const textOf = (highest) =>
+    [...highest.keys()]
+      .sort()
+      .map((filter) => `${filter}@${highest.get(filter)}`)
+      .join(' ');
+  return new Map([...owners].map(([owner, highest]) => [owner, textOf(highest)]));
+}
+
 /** With every broker present, each one's tables hold just what the clients of the others want. */
 export function tableFault(hosts) {
-  const wanted = hosts.flatMap((host) =>
-    host.rows('SELECT filter, qos FROM clients_table').map((row) => ({ ...row, host })),
-  );
-  const expected = (rows, ownerOf) => {
-    const highest = new Map();
-    for (const { host, filter, qos } of rows) {
-      const key = `${ownerOf(host)}:${filter}`;
-      highest.set(key, Math.max(qos, highest.get(key) ?? 0));
-    }
-    return text([...highest].map(([key, qos]) => `${key}@${qos}`));
-  };
+  const byBroker = wantedBy(hosts, ({ name }) => name);
+  const byCluster = wantedBy(hosts, ({ cluster }) => cluster);
   for (const host of hosts) {
-    const fellows = wanted.filter((row) => row.host !== host && row.host.cluster === host.cluster);
-    const strangers = wanted.filter((row) => row.host.cluster !== host.cluster);
-    for (const [table, owner, should] of [
-      ['brokers_table', 'broker', expected(fellows, ({ name }) => name)],
-      ['groups_table', 'cluster', expected(strangers, ({ cluster }) => cluster)],
+    const fellows = hosts.filter((other) => other !== host && other.cluster === host.cluster).map(({ name }) => name);
+    const strangers = [...byCluster.keys()].filter((cluster) => cluster !== host.cluster);
+    for (const [table, column, owners, wanted] of [
+      ['brokers_table', 'broker', fellows, byBroker],
+      ['groups_table', 'cluster', strangers, byCluster],
     ]) {
-      const rows = host.rows(`SELECT ${owner} || ':' || filter || '@' || qos AS entry FROM ${table}`);
-      const holds = rows
-        .map(({ entry }) => entry)
-        .sort()
-        .join(' ');
-      if (holds !== should) return `the ${table} of ${host.name} holds [${holds}], not [${should}]`;
+      // Without the marks, and in the order of the table's key. An owner that has two records there appears twice.
+      const rows = host.rows(
+        `SELECT ${column} AS owner, group_concat(filter || '@' || qos, ' ') AS held FROM ${table}
+         WHERE filter NOT LIKE '#/%' GROUP BY record`,
+      );
+      for (const owner of new Set([...owners, ...rows.map((row) => row.owner)])) {
+        const holds = rows.flatMap((row) => (row.owner === owner ? [row.held] : [])).join(' and ');
+        const should = owners.includes(owner) ? wanted.get(owner) : '';
+        if (holds !== should) return `the ${table} of ${host.name} holds [${holds}] of ${owner}, not [${should}]`;
+      }
     }
   }
 }

@@ -124,6 +124,7 @@ export class BrokerHost extends Host {
   spareBytes = Number.POSITIVE_INFINITY;
   /** While set, every commit fails with this. */
   diskFailure = undefined;
+  allowAnonymous = false;
   listeners = [];
   bridges = [];
   counters = new Counters();
@@ -138,13 +139,23 @@ export class BrokerHost extends Host {
 
   start() {
     const { random, internet } = this.world;
-    const { name, cluster, situation, limits, listeners, bridges, logger, counters } = this;
+    const { name, cluster, situation, limits, allowAnonymous, listeners, bridges, logger, counters } = this;
     const clock = this.boot();
     this.plugged = true;
     const incarnation = random.id(16);
     const surroundings = { clock, logger, counters, newId: () => random.id(10), disk: this.#disk(clock) };
     this.broker = new Broker(
-      { name, cluster, incarnation, situation, limits, listeners, bridges, manager: this.managerAddress },
+      {
+        name,
+        cluster,
+        incarnation,
+        situation,
+        limits,
+        allowAnonymous,
+        listeners,
+        bridges,
+        manager: this.managerAddress,
+      },
       { ...surroundings, network: internet.attach(this, incarnation) },
     );
     return this;

@@ -26,11 +26,15 @@ export class Internet {
   firewalls = new Set();
   /** Called with both hosts, the count and the dialled address for all bytes that arrive over the WAN. */
   tap = undefined;
+  /** While set, it is told of every datagram and every write to a link. */
+  meter = undefined;
   lan = { loss: 0, duplication: 0, jitterMs: 0.1 };
   /** `speedOf(from, to, address)` may give each path a speed of its own, and `delayOf` a delay. */
   wan = { delayMs: 10, jitterMs: 2, bytesPerMs: Number.POSITIVE_INFINITY };
   wanBytes = 0;
   largestDatagramBytes = 0;
+  /** By cluster, the hosts that have ever run in it. */
+  #groups = new Map();
 
   constructor(
     private readonly timeline,
@@ -68,14 +72,20 @@ export class Internet {
     const address = `${host.name}:7701`;
     const location = { address, lan: address, maxDatagramBytes: 1320 };
     const send = (payload, to) => this.#datagram(host, to, incarnation, payload);
+    const group = (this.#groups.get(host.cluster) ?? new Set()).add(host);
+    this.#groups.set(host.cluster, group);
     return {
       get location() {
         return host.plugged ? location : undefined;
       },
       listen: (listener) => Object.assign(host, { listener }),
-      unicast: (payload, lan) => send(payload, this.#find(lan)),
+      unicast: (payload, lan) => {
+        this.meter?.datagramSent(host, payload);
+        send(payload, this.#find(lan));
+      },
       multicast: (payload) => {
-        for (const other of this.hosts.values())
+        this.meter?.datagramSent(host, payload);
+        for (const other of group)
           if (![...this.multicastCuts].some((drops) => drops(host, other))) send(payload, other);
       },
       dial: (to, outcome) => this.#dial(host, to, outcome),
@@ -93,6 +103,7 @@ export class Internet {
     if (to === from || to?.cluster !== from.cluster || to.lan !== from.lan || !this.open(from, to)) return;
     for (let copies = this.random.chance(duplication) ? 2 : 1; copies > 0; copies--) {
       if (this.random.chance(loss)) continue;
+      this.meter?.datagramReceived(to, payload);
       this.timeline.after(0.1 + this.random.between(0, jitterMs), () =>
         to.process?.run(() => to.listener?.datagram?.(sender, payload, `${from.name}:7701`)),
       );
@@ -109,6 +120,7 @@ export class Internet {
       get bytesPerMs() {
         return local ? Number.POSITIVE_INFINITY : (wan.speedOf?.(from, to, address) ?? wan.bytesPerMs);
       },
+      written: (bytes) => this.meter?.written(from, to, bytes),
       carried: (bytes) => {
         if (local) return;
         this.wanBytes += bytes;

@@ -17,7 +17,7 @@ class End extends EventEmitter {
   #busyUntilMs = 0;
   #retryMs = FIRST_RETRY_MS;
 
-  /** `path` has `delayMs()`, `open()`, `bytesPerMs` and `carried(bytes)`. */
+  /** `path` has `delayMs()`, `open()`, `bytesPerMs` and `carried(count)`, and may have `written(bytes)`. */
   constructor(
     private readonly timeline,
     readonly process,
@@ -28,6 +28,7 @@ class End extends EventEmitter {
 
   write(bytes) {
     if (this.#closed || this.#ended) return false;
+    this.path.written?.(bytes);
     this.#send(Buffer.from(bytes));
     return true;
   }
