@@ -2,7 +2,7 @@ import type { Database } from 'better-sqlite3';
 import type { Clock } from '../wire/clock.ts';
 import { explainDatabaseError } from '../wire/database.ts';
 import { decodeControl } from '../wire/frames.ts';
-import { Link } from '../wire/link.ts';
+import { Link, type LinkListener } from '../wire/link.ts';
 import type { Logger } from '../wire/logger.ts';
 import { type FromManager, type Report, toManager } from '../wire/manager-protocol.ts';
 import type { Stream } from '../wire/network.ts';
@@ -42,23 +42,22 @@ export class Manager {
   }
 
   accept(stream: Stream): void {
-    const caller: Caller = {
-      link: new Link(this.clock, stream, {
-        frame: (frame) => {
-          const message = decodeControl(toManager, frame);
-          if (message.type === 'report') this.#report(caller, message);
-          else if (message.type === 'lost') this.#lost(caller, message.cluster);
-          else this.#introduce(caller, message.round);
-        },
-        closed: () => {
-          this.#callers.delete(caller);
-          const cluster = this.#heldBy(caller);
-          if (cluster === undefined) return;
-          this.#registered.delete(cluster);
-          if (this.#running) this.#place();
-        },
-      }),
+    const listener: LinkListener = {
+      frame: (frame) => {
+        const message = decodeControl(toManager, frame);
+        if (message.type === 'report') this.#report(caller, message);
+        else if (message.type === 'lost') this.#lost(caller, message.cluster);
+        else this.#introduce(caller, message.round);
+      },
+      closed: () => {
+        this.#callers.delete(caller);
+        const cluster = this.#heldBy(caller);
+        if (cluster === undefined) return;
+        this.#registered.delete(cluster);
+        if (this.#running) this.#place();
+      },
     };
+    const caller: Caller = { link: new Link(this.clock, stream, listener, 'answering') };
     this.#callers.add(caller);
   }
 

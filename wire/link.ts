@@ -3,14 +3,12 @@ import { type Clock, oncePerTurn, type Timer } from './clock.ts';
 import { Fifo } from './fifo.ts';
 import { CONTROL, encodeControl, FrameAssembler, type FrameKind, type FrameQueue, RELIABLE } from './frames.ts';
 import { ChunkReader, ChunkWriter, PING, PONG, RETRACT } from './link-chunks.ts';
+import { LinkHeartbeat } from './link-heartbeat.ts';
 import { LinkWindow } from './link-window.ts';
 import { LoopLag } from './loop-lag.ts';
 import type { Stream } from './network.ts';
 
 const CHECK_MS = 250;
-const HEARTBEAT_MS = 1000;
-const SILENCE_MS = 3000;
-const PROBE_MS = 500;
 const CLOSING_MS = 5000;
 const LAG_UNIT_MS = 20;
 /** A few milliseconds of work. */
@@ -45,6 +43,7 @@ export class Link {
   readonly #assembler = new FrameAssembler();
   readonly #window = new LinkWindow();
   readonly #lag: LoopLag;
+  readonly #heartbeat: LinkHeartbeat;
 
   readonly #unconfirmed = new Map<Buffer, () => void>();
   readonly #pings = new Fifo<Ping>();
@@ -56,7 +55,6 @@ export class Link {
 
   /** Counted in checks, which a stalled event loop misses. */
   #awakeMs = 0;
-  #silentMs = 0;
   #deadlineMs = Number.POSITIVE_INFINITY;
   #probes: ((alive: boolean) => void)[] = [];
   /** A retracting end has yet to say so, and a finished one answers pings until the other has finished too. */
@@ -69,7 +67,9 @@ export class Link {
     private readonly clock: Clock,
     private readonly stream: Stream,
     public listener: LinkListener,
+    end: 'calling' | 'answering' = 'calling',
   ) {
+    this.#heartbeat = new LinkHeartbeat(end === 'calling');
     this.#writer = new ChunkWriter(clock, (frame) => this.#written(frame));
     this.#reader = new ChunkReader({
       chunk: (tag, chunk) => this.#chunk(tag, chunk),
@@ -123,6 +123,7 @@ export class Link {
 
   /** False if the frame was dropped. Frames of one kind and flow keep their order. Only a flow's may be compressed. */
   send(frame: Buffer, kind: FrameKind, flow = ''): boolean {
+    if (kind !== CONTROL) this.#heartbeat.used();
     this.#flushSoon();
     return this.open && this.#writer.queue.push(frame, kind, flow);
   }
@@ -161,6 +162,7 @@ export class Link {
 
   /** Finds out, sooner than heartbeats would, whether the other end is still there. */
   probe(verdict: (alive: boolean) => void): void {
+    this.#heartbeat.probed();
     this.#probes.push(verdict);
     this.#ping();
     this.#flushSoon();
@@ -191,11 +193,10 @@ export class Link {
   #check(): void {
     this.#lag.beat();
     this.#awakeMs += CHECK_MS;
-    this.#silentMs += CHECK_MS;
-    const patienceMs = (this.#probes.length > 0 ? HEARTBEAT_MS + PROBE_MS : SILENCE_MS) + 4 * this.roundTripMs;
-    if (this.#silentMs > patienceMs) this.destroy('it fell silent');
+    this.#heartbeat.pass(CHECK_MS);
+    if (this.#heartbeat.hasStopped(this.roundTripMs)) this.destroy('it fell silent');
     else if (this.#awakeMs > this.#deadlineMs) this.destroy('it took too long to finish');
-    else if (this.#silentMs >= HEARTBEAT_MS && this.#pings.length === 0) {
+    else if (this.#heartbeat.due && this.#pings.length === 0) {
       this.#ping();
       this.#flushSoon();
     }
@@ -242,7 +243,10 @@ export class Link {
     }
     const { out } = this.#writer;
     this.bytesSent += out.length;
-    if (out.length > 0) this.stream.write(out.take());
+    if (out.length > 0) {
+      this.#heartbeat.wrote();
+      this.stream.write(out.take());
+    }
     if (this.#state === 'finished' && this.#otherFinished) {
       this.#state = 'ended';
       this.stream.end();
@@ -266,7 +270,7 @@ export class Link {
   }
 
   #receive(bytes: Buffer): void {
-    this.#silentMs = 0;
+    this.#heartbeat.heard();
     this.#heardAtMs = this.clock.nowMs();
     try {
       this.#reader.read(bytes);

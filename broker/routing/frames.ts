@@ -19,4 +19,13 @@ export const memberMessage = z.discriminatedUnion('type', [
 /** On a link between clusters. */
 export const peerMessage = z.discriminatedUnion('type', [tableMessage, treeMessage, notice, relayed, gossipMessage]);
 
+/** How a table message with an addressee begins. */
+const ADDRESSED = '{"type":"tables","to":"';
+
+/** Every member hears each confirmation of every other, and can tell without parsing that it is for somebody else. */
+export function isForAnother(frame: Buffer, incarnation: string): boolean {
+  const head = frame.toString('latin1', 0, ADDRESSED.length + incarnation.length);
+  return head.startsWith(ADDRESSED) && !head.endsWith(incarnation);
+}
+
 export type MemberMessage = z.infer<typeof memberMessage>;

@@ -7,12 +7,14 @@ import type { Gossip } from './gossip/gossip.ts';
 import type { GossipMessage } from './gossip/messages.ts';
 import { Navigator } from './paths/navigator.ts';
 import { Scout } from './paths/scout.ts';
+import { Arrivals } from './retained/arrivals.ts';
 import type { Carrier } from './streams/carrier.ts';
 import { Gateway } from './streams/gateway.ts';
 import { decodeParcel } from './streams/parcel.ts';
-import type { Bookkeeper, Standing } from './tables/bookkeeper.ts';
+import type { Bookkeeper } from './tables/bookkeeper.ts';
 import type { Placement } from './tables/cluster-record.ts';
 import type { TableMessage } from './tables/messages.ts';
+import type { Standing } from './tables/office.ts';
 import { ManagerLink } from './tree/manager-link.ts';
 import type { TreeMessage } from './tree/messages.ts';
 import { Neighbours } from './tree/neighbours.ts';
@@ -23,6 +25,7 @@ import { Tree } from './tree/tree.ts';
 export class Representative implements Standing {
   readonly peers: Peers;
   readonly navigator: Navigator;
+  readonly arrivals: Arrivals;
   readonly #scout: Scout;
   readonly #neighbours: Neighbours;
   readonly #manager: ManagerLink;
@@ -69,7 +72,7 @@ export class Representative implements Standing {
     this.#neighbours = new Neighbours(context, this.peers, books.partners, {
       bonded: (other, partner) => {
         const { link } = this.peers.get(other);
-        if (link) gossip.bonded(link);
+        if (link) gossip.bonded(link, partner.below);
         books.replication.compare(partner, false);
       },
       lost: (other, relation) => {
@@ -90,6 +93,7 @@ export class Representative implements Standing {
     });
     this.#tree = new Tree(context, directory, this.peers, this.#neighbours, this.#manager, inherited?.rank ?? null);
     this.#scout = new Scout(context, network, directory, this.peers, books.reviewSoon);
+    this.arrivals = new Arrivals(context, books.reviewSoon);
     this.navigator = new Navigator(context, directory, this.peers);
     this.#gateway = new Gateway(context, directory, this.navigator, this.peers);
 
@@ -103,7 +107,8 @@ export class Representative implements Standing {
 
   get placement(): Placement {
     const { leaf, routes } = this.books.directory.policy;
-    return { rank: this.#tree.rank, ...this.#neighbours.listed, leaf, routes, ...this.#scout.findings };
+    const { era } = this.arrivals;
+    return { era, rank: this.#tree.rank, ...this.#neighbours.listed, leaf, routes, ...this.#scout.findings };
   }
 
   get settled(): boolean {

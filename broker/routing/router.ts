@@ -11,7 +11,7 @@ import { Fellows } from './cluster/fellows.ts';
 import type { ManagerAddress } from './cluster/manager-address.ts';
 import { Membership } from './cluster/membership.ts';
 import { clusterMessage } from './cluster/messages.ts';
-import { type MemberMessage, memberMessage } from './frames.ts';
+import { isForAnother, type MemberMessage, memberMessage } from './frames.ts';
 import { Gossip } from './gossip/gossip.ts';
 import { Seats } from './groups/seats.ts';
 import { SecondPicks } from './groups/second-picks.ts';
@@ -68,7 +68,10 @@ export class Router implements Routing {
       backlogBytes: () => this.channel.controlBytes,
       introducing: (to) => this.#tell({ type: 'cursors', to, cursors: this.streams.inbox.cursors }),
       lapsed: (replica) => this.streams.lapsed(replica),
-      marked: (replica, mark) => this.groups.marked(replica, mark),
+      marked: (replica, mark) => {
+        this.groups.marked(replica, mark);
+        this.keepers.marked(mark);
+      },
       directoryChanged: () => this.representative?.peers.followDirectory(),
     });
     const { membership, channel, books } = this;
@@ -196,6 +199,7 @@ export class Router implements Routing {
       const { context, network, manager, books, streams } = this;
       this.representative = new Representative(context, network, manager, books, streams.carrier, this.#gossip, tenure);
     }
+    this.representative?.arrivals.follow(members);
     this.books.rosterChanged();
     this.#gossip.rosterChanged();
     this.#canvass.rosterChanged();
@@ -238,6 +242,7 @@ export class Router implements Routing {
       carrier.fromMember(decodeParcel(frame));
       return;
     }
+    if (isForAnother(frame, this.context.self.incarnation)) return;
     const message = decodeControl(memberMessage, frame);
     const mine = 'to' in message && message.to === this.context.self.incarnation;
     switch (message.type) {
@@ -251,6 +256,7 @@ export class Router implements Routing {
       case 'have':
       case 'pulse':
       case 'page':
+        this.representative?.arrivals.heard(sender, message);
         this.#gossip.fromMember(sender, message);
         break;
       case 'canvass':

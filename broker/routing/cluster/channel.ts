@@ -77,7 +77,7 @@ export class Channel {
     else if (kind === OWN_PROBE) this.reach.probedAlone(source);
     else if (kind === GROUP_ECHO) this.reach.echoedGroup(sender);
     else if (kind === OWN_ECHO) this.reach.echoedAlone(sender);
-    else if (kind === UNREACHED) this.reach.fallback.reported(sender, readRest(reader));
+    else if (kind === UNREACHED) this.reach.reported(sender, readRest(reader));
     else throw new MalformedError(`a datagram is of the unknown kind ${kind}`);
   }
 

@@ -24,6 +24,10 @@ export class Fallback {
     return this.#members.some(({ hasPeers }) => hasPeers);
   }
 
+  get inUse(): boolean {
+    return this.#reports.size > 0;
+  }
+
   /** This broker's own report, or else the sum of the others'. */
   get problem(): string | undefined {
     const own = this.context.self.incarnation;

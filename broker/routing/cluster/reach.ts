@@ -89,6 +89,12 @@ export class Reach {
     this.fallback.tick(paths.length > 0 && paths.every(({ path }) => path.state === 'works'));
   }
 
+  /** In an idle cluster only the representative multicasts. Once that fails, the others try theirs before they need it. */
+  reported(sender: string, marks: number[]): void {
+    if (marks.length > 0 && !this.fallback.inUse) for (const incarnation of this.#paths.keys()) this.doubt(incarnation);
+    this.fallback.reported(sender, marks);
+  }
+
   probedInGroup(marks: number[], source: string): void {
     if (marks.includes(markOf(this.context.self))) this.#echo(GROUP_ECHO, source);
   }

@@ -10,12 +10,16 @@ import { Feed } from './feed.ts';
 import type { GossipMessage, SentPage } from './messages.ts';
 
 const PULSE_MS = 5000;
+/** Network time may lag by this much, beyond a round trip, before that is worth a message. */
+const TOLERATED_LAG_MS = 10;
 const SWEEP_MS = 3600_000;
 
 /** Spreads the ledger and network time: among the members, and from the representative along the tree. */
 export class Gossip {
   #lan: Feed;
   readonly #neighbours = new Map<Link, Feed>();
+  /** Pulses go down the tree, and from the representative to the members, since a difference shows at either end. */
+  readonly #toChildren = new WeakSet<Link>();
   /** By member, the highest numbers that it has said it has. */
   readonly #offered = new Map<string, Vector>();
   readonly #conditions: Conditions;
@@ -43,12 +47,16 @@ export class Gossip {
   }
 
   /** A neighbour in the tree is at the other end. */
-  bonded(link: Link): void {
+  bonded(link: Link, child: boolean): void {
+    if (child) this.#toChildren.add(link);
+    else this.#toChildren.delete(link);
     this.#feedOf(link).tellVector(true);
   }
 
   fromNeighbour(link: Link, message: GossipMessage): void {
-    this.#feedOf(link).receive(message, true);
+    const feed = this.#feedOf(link);
+    if (!this.#toChildren.has(link)) this.#correctTime(feed, message, link.roundTripMs);
+    feed.receive(message, true);
   }
 
   /** Any member's pages are taken. The rest is between the representative and each member. */
@@ -56,6 +64,7 @@ export class Gossip {
     const representing = this.membership.role === 'representative';
     if (message.type !== 'page' && !representing && sender !== this.membership.members[0]?.incarnation) return;
     if (message.type === 'have') this.offered(sender, message.vector);
+    if (!representing) this.#correctTime(this.#lan, message, 0);
     this.#lan.receive(message, !representing);
   }
 
@@ -89,11 +98,18 @@ export class Gossip {
     const { ledger, wheel } = this.context;
     if (wheel.strikes(SWEEP_MS)) ledger.forgetIdleAuthors();
     if (!wheel.strikes(PULSE_MS)) return;
-    if (this.channel.heard) this.#lan.pulse();
+    if (this.channel.heard && this.membership.role === 'representative') this.#lan.pulse();
     for (const [link, feed] of this.#neighbours) {
-      if (link.open) feed.pulse();
-      else this.#neighbours.delete(link);
+      if (!link.open) this.#neighbours.delete(link);
+      else if (this.#toChildren.has(link)) feed.pulse();
     }
+  }
+
+  /** So network time spreads upwards too. */
+  #correctTime(feed: Feed, message: GossipMessage, roundTripMs: number): void {
+    if (message.type !== 'pulse') return;
+    const lagMs = (this.context.calendar.stamp() - message.now) / 1000;
+    if (lagMs > TOLERATED_LAG_MS + roundTripMs) feed.pulse();
   }
 
   #newLanFeed(): Feed {

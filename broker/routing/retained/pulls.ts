@@ -2,7 +2,6 @@ import type { Keepers, Want } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Entry, Vector } from '../../ledger/entry.ts';
 import { unpackEntries } from '../../ledger/packed-entries.ts';
-import { highestSerial } from '../cluster/ids.ts';
 import type { Membership } from '../cluster/membership.ts';
 import { Conditions } from '../conditions.ts';
 import type { LocalTopics } from '../local-topics.ts';
@@ -41,6 +40,9 @@ interface Question {
 /** Fetches retained messages from the clusters that keep them, page by page. */
 export class Pulls implements Keepers {
   #keeps = false;
+  /** Both are asked for several times a second, and take a pass over all records. */
+  #eras: { revision: number; byCluster: Map<string, string> } | undefined;
+  #presence: { revision: number; all: boolean } | undefined;
   readonly #questions = new Map<string, Question>();
   readonly #conditions: Conditions;
 
@@ -55,30 +57,30 @@ export class Pulls implements Keepers {
     this.#conditions = new Conditions(context.wheel);
   }
 
-  /** An era ends with a tenure, when a member joins, which may bring values with it, and with the local filters. */
   eras(): Map<string, string> {
-    const { directory, tables } = this.books;
-    const { cluster: own } = this.context.self;
-    const { roster } = this.membership;
-    const keepers = new Map<string, string>();
-    for (const { key, header, filters, present } of tables.replicas.all) {
-      if (!present || !filters.has(KEEPER) || !directory.onTree(header.cluster)) continue;
-      keepers.set(header.cluster, `${key} ${highestSerial(directory.members(header.cluster))}`);
-    }
-    if (this.#keeps || keepers.has(own)) keepers.set(own, `${roster?.tenure} ${roster?.view}`);
-    const { digest } = this.local;
-    for (const [cluster, era] of keepers) keepers.set(cluster, `${era} ${digest}`);
-    return keepers;
+    const { revision } = this.books.directory;
+    if (this.#eras?.revision !== revision) this.#eras = { revision, byCluster: this.#findEras() };
+    return new Map(this.#eras.byCluster);
   }
 
   get allPresent(): boolean {
-    const { absentees, tables } = this.books;
-    return absentees.all.length === 0 && tables.replicas.all.every((r) => r.present || r.forgotten || !r.isBroker());
+    const { absentees, directory, tables } = this.books;
+    if (this.#presence?.revision !== directory.revision) {
+      const members = tables.replicas.all.every((r) => r.present || r.forgotten || !r.isBroker());
+      this.#presence = { revision: directory.revision, all: members && absentees.all.length === 0 };
+    }
+    return this.#presence.all;
   }
 
   announce(): void {
-    if (!this.#keeps) this.books.setInterest(KEEPER, 0);
+    if (this.#keeps) return;
     this.#keeps = true;
+    this.books.setInterest(KEEPER, 0);
+    this.marked(KEEPER);
+  }
+
+  marked(mark: string): void {
+    if (mark === KEEPER) this.#eras = undefined;
   }
 
   pull(cluster: string, wants: Want[], take: (entries: Entry[]) => void, finish: (cut?: Vector) => void): void {
@@ -144,6 +146,23 @@ export class Pulls implements Keepers {
         this.#send(pull);
       }
     }
+  }
+
+  /** An era ends with a tenure, when a member joins that brings values with it, and with the local filters. */
+  #findEras(): Map<string, string> {
+    const { directory, tables } = this.books;
+    const { cluster: own } = this.context.self;
+    const { roster } = this.membership;
+    const { digest } = this.local;
+    const eras = new Map<string, string>();
+    let keeps = this.#keeps;
+    for (const { key, header, filters, present } of tables.replicas.all) {
+      if (!present || !filters.has(KEEPER) || !directory.onTree(header.cluster)) continue;
+      if (header.kind === 'broker' || header.cluster === own) keeps = true;
+      else eras.set(header.cluster, `${key} ${header.era} ${digest}`);
+    }
+    if (keeps) eras.set(own, `${roster?.tenure} ${roster?.view} ${digest}`);
+    return eras;
   }
 
   #inReach(cluster: string): boolean {

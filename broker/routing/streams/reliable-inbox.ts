@@ -68,6 +68,8 @@ export class ReliableInbox {
       const stream = this.#stream(this.#source(origin, cluster), id);
       stream.sequencer.paused = false;
       this.#skipThrough(stream, cursor);
+      // An origin that waits for this broker says so, and the others need not hear of it.
+      this.#unacknowledged.delete(stream.source);
     }
   }
 

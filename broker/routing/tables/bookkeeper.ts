@@ -6,16 +6,17 @@ import type { Member } from '../cluster/messages.ts';
 import { Directory } from '../tree/directory.ts';
 import { Absentees } from './absentees.ts';
 import { BrokerRecord } from './broker-record.ts';
-import { type Admission, ClusterRecord, type Placement } from './cluster-record.ts';
+import { type Admission, ClusterRecord } from './cluster-record.ts';
 import { Confirmations } from './confirmations.ts';
 import type { TableMessage } from './messages.ts';
+import { Office, type Standing } from './office.ts';
 import { Outbox } from './outbox.ts';
 import { Partner, Partners } from './partners.ts';
 import { Parts } from './parts.ts';
 import type { Replica } from './record.ts';
 import { Replication } from './replication.ts';
+import { Settlement } from './settlement.ts';
 import { Tables } from './tables.ts';
-import { WaitingRoom } from './waiting-room.ts';
 
 const DIGEST_MS = 5000;
 const HOUSEKEEPING_MS = 1000;
@@ -32,13 +33,7 @@ export interface BookkeeperListener {
   marked(replica: Replica, mark: string): void;
 }
 
-/** Where the cluster is in the tree, which only its representative knows. */
-export interface Standing {
-  readonly placement: Placement;
-  readonly settled: boolean;
-}
-
-/** Keeps the tables: it writes this broker's records, exchanges all records with its partners, and confirms them. */
+/** Keeps the tables: it wires their parts together, follows who its partners are, and hands on what they say. */
 export class Bookkeeper {
   readonly tables: Tables;
   readonly directory: Directory;
@@ -49,12 +44,11 @@ export class Bookkeeper {
   /** Asks for a review of the records and confirmations at the end of the turn. */
   readonly reviewSoon: () => void;
   readonly #confirmations: Confirmations;
-  readonly #waiting: WaitingRoom;
+  readonly #settlement: Settlement;
   readonly #outbox: Outbox;
-  #office: { record: ClusterRecord; standing: Standing } | undefined;
+  #office: Office | undefined;
   #following: Admission | undefined;
   #lastSynced: Admission | undefined;
-  #askAgain = false;
   #stopped = false;
 
   constructor(
@@ -65,7 +59,7 @@ export class Bookkeeper {
     this.reviewSoon = oncePerTurn(context.clock, () => this.#review());
     this.tables = new Tables(context, {
       clusterFilter: (filter) => this.#office?.record.touch(filter),
-      headers: () => this.directory.refresh(),
+      header: (replica, before) => this.directory.headerChanged(replica, before),
       lapsed: (replica) => listener.lapsed(replica),
       marked: (replica, mark) => listener.marked(replica, mark),
       progressed: this.reviewSoon,
@@ -75,9 +69,10 @@ export class Bookkeeper {
         this.reviewSoon();
       },
     });
-    const { replicas } = this.tables;
+    const { replicas, chores } = this.tables;
     this.directory = new Directory(context, replicas, membership, () => {
-      this.partnersChanged();
+      // A member confirms to its representative, wherever the author is.
+      if (this.#office) this.partnersChanged();
       listener.directoryChanged();
     });
     this.own = new BrokerRecord(context, replicas);
@@ -89,7 +84,7 @@ export class Bookkeeper {
     this.replication = new Replication(replicas, this.partners, parts, (message) => this.#outbox.send(message));
     this.absentees = new Absentees(context, replicas, this.replication, this.directory);
     this.#confirmations = new Confirmations(replicas, this.partners, this.directory);
-    this.#waiting = new WaitingRoom(context);
+    this.#settlement = new Settlement(context, membership, this.partners, this.own, this.#confirmations, chores);
   }
 
   /** Whether this broker represents its cluster, and another cluster has taken its record. */
@@ -103,7 +98,7 @@ export class Bookkeeper {
   }
 
   whenKnown(action: (confirmed: boolean) => void): void {
-    this.#waiting.add(action);
+    this.#settlement.waitFor(action);
     this.reviewSoon();
   }
 
@@ -111,14 +106,15 @@ export class Bookkeeper {
     const record = new ClusterRecord(this.context, this.tables.replicas, tenure, this.#lastSynced, () =>
       this.#rollCall(),
     );
-    this.#office = { record, standing };
-    this.#askAgain = true;
+    this.#office = new Office(this.context, record, standing, this.partners, this.#confirmations, {
+      spread: (change) => this.replication.spread(change),
+      reviewSoon: this.reviewSoon,
+    });
   }
 
   leaveOffice(): void {
-    this.#office?.record.resign();
+    this.#office?.leave();
     this.#office = undefined;
-    this.#confirmations.dropRequests();
     this.partners.members.clear();
   }
 
@@ -140,8 +136,9 @@ export class Bookkeeper {
     for (const member of led) {
       if (!partners.members.has(member.incarnation)) partners.members.set(member.incarnation, this.#partner(member));
     }
-    this.#askAgain = true;
+    this.#settlement.askAgain();
     this.directory.refresh();
+    this.partnersChanged();
   }
 
   partnersChanged(): void {
@@ -164,11 +161,7 @@ export class Bookkeeper {
     const partner = members.get(sender) ?? (mine ? representative : undefined);
     if (!partner) return;
     if (message.type === 'inventory' && message.reply && members.has(sender)) this.listener.introducing(sender);
-    if (message.type === 'settle') {
-      this.#confirmations.request(sender, message.version, () =>
-        partner.send({ type: 'settled', ticket: message.ticket }),
-      );
-    }
+    if (message.type === 'settle') this.#settlement.asked(sender, partner, message);
     this.receive(partner, message, overheard);
   }
 
@@ -189,7 +182,7 @@ export class Bookkeeper {
       case 'inventory':
         // The partner may have missed anything, confirmations and requests too.
         partner.told.clear();
-        this.#askAgain ||= partner === this.partners.representative;
+        if (partner === this.partners.representative) this.#settlement.askAgain();
         this.#confirmations.touchAll();
         this.replication.inventory(partner, message);
         break;
@@ -205,7 +198,7 @@ export class Bookkeeper {
         this.#confirmations.confirmed(partner, message.versions);
         break;
       case 'settled':
-        if (partner === this.partners.representative) this.#confirm(message.ticket);
+        if (partner === this.partners.representative) this.#settlement.answered(message.ticket);
     }
     this.reviewSoon();
   }
@@ -221,21 +214,11 @@ export class Bookkeeper {
 
   #review(): void {
     if (this.#stopped) return;
-    const office = this.#office;
     const ownChange = this.own.commit();
     if (ownChange) this.replication.spread(ownChange);
-    const { chores } = this.tables;
-    const clusterChange = office?.record.commit(this.membership.members, office.standing.placement, chores.idle);
-    if (clusterChange) this.replication.spread(clusterChange);
+    this.#settlement.ask(this.#office !== undefined);
+    this.#office?.review(this.membership.members, this.tables.chores.idle);
     this.#confirmations.flush();
-    this.#askToSettle();
-    if (office?.record.behind) this.reviewSoon();
-    else if (office && chores.idle) this.#confirmations.answerRequests(office.record.tenure, office.standing.settled);
-  }
-
-  /** A starting broker has its tables only once they are in the index. */
-  #confirm(ticket: number): void {
-    this.tables.chores.after(() => this.#waiting.confirm(ticket));
   }
 
   /** Asks every member for its record, and gives a test of whether a broker has answered since. */
@@ -249,19 +232,5 @@ export class Bookkeeper {
         (this.partners.members.get(member?.incarnation ?? '')?.syncedRound ?? 0) > round
       );
     };
-  }
-
-  #askToSettle(): void {
-    const { role } = this.membership;
-    const { representative } = this.partners;
-    const alone = role === 'offline' || role === 'refused';
-    if (!alone && !this.#office && !representative?.introduced) return;
-    const ticket = this.#waiting.issue(this.#askAgain);
-    this.#askAgain = false;
-    if (ticket === undefined) return;
-    const confirm = (): void => this.#confirm(ticket);
-    if (alone) confirm();
-    else if (representative) representative.send({ type: 'settle', ticket, version: this.own.version });
-    else this.#confirmations.request(this.context.self.incarnation, this.own.version, confirm);
   }
 }

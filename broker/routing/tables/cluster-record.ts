@@ -7,7 +7,10 @@ import { SLICE_FILTERS } from './chores.ts';
 import type { Change, ClusterHeader, Holder, Replica } from './record.ts';
 import type { Replicas } from './replicas.ts';
 
-export type Placement = Pick<ClusterHeader, 'rank' | 'parent' | 'children' | 'leaf' | 'routes' | 'missed' | 'links'>;
+export type Placement = Pick<
+  ClusterHeader,
+  'era' | 'rank' | 'parent' | 'children' | 'leaf' | 'routes' | 'missed' | 'links'
+>;
 
 /** A time as a member, in which this broker got all of the representative's tables. */
 export interface Admission {

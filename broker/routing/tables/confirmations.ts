@@ -48,7 +48,8 @@ export class Confirmations {
       const version = this.#storedByAll(key, partner);
       if (!partner?.introduced || version === (partner.told.get(key) ?? 0)) continue;
       partner.told.set(key, version);
-      news.set(partner, [...(news.get(partner) ?? []), [key, version]]);
+      if (!news.has(partner)) news.set(partner, []);
+      news.get(partner)?.push([key, version]);
     }
     this.#changed.clear();
     for (const [partner, versions] of news) partner.send({ type: 'confirm', versions });
@@ -60,6 +61,11 @@ export class Confirmations {
       partner?.confirmed.delete(key);
       partner?.told.delete(key);
     }
+  }
+
+  /** Whether all have stored the latest version of a record that this broker writes. */
+  isKnown(key: string): boolean {
+    return this.#storedByAll(key) === this.replicas.get(key)?.version;
   }
 
   /** On the representative: `answer` runs once all have stored that version of a broker's record. */

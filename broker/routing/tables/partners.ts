@@ -15,6 +15,8 @@ export class Partner {
   constructor(
     readonly scope: 'cluster' | 'tree',
     readonly send: (message: TableMessage) => void,
+    /** It is a child in the tree. */
+    readonly below = false,
   ) {}
 
   get synced(): boolean {

@@ -32,6 +32,8 @@ const clusterHeader = z.object({
   cluster: z.string(),
   /** Of a cluster's records, the one with the highest term says where it is now. */
   term: z.int(),
+  /** Rises when a new member brings retained messages. */
+  era: z.int(),
   rank: z.number().nullable(),
   parent: z.string().nullable(),
   children: z.array(z.string()),

@@ -17,8 +17,8 @@ export interface ReplicaObserver {
   removed(replica: Replica): void;
   /** QoS 1 or 2 interest has ended without its author's word. */
   lapsed(replica: Replica): void;
-  /** Records have come or gone, or a header has changed. */
-  headers(): void;
+  /** A record has come, or has another header. Those that it retires are gone. */
+  header(replica: Replica, before: Header | undefined): void;
 }
 
 /** `gap`: the change cannot be used without the whole record. */
@@ -158,10 +158,11 @@ export class Replicas {
   }
 
   #update(replica: Replica, { version, checksum, header }: Change): void {
+    const before = replica.version > 0 ? replica.header : undefined;
     replica.version = version;
     replica.checksum = checksum;
     replica.header = header ?? replica.header;
-    if (header) this.#survey = undefined;
+    if (header && String(header.retires) !== String(before?.retires)) this.#survey = undefined;
     if (!replica.present) this.#nextLapseS.set(replica, 0);
     this.observer.updated(replica);
     if (!header) return;
@@ -169,7 +170,7 @@ export class Replicas {
       const retired = this.#replicas.get(key);
       if (retired && retired.version <= retiredVersion && !this.authored.has(key)) this.remove(retired);
     }
-    this.observer.headers();
+    this.observer.header(replica, before);
   }
 
   #remember(replica: Replica, change: Change): void {

@@ -69,10 +69,13 @@ export class Replication {
     if (reply) this.compare(partner, false);
   }
 
+  /** They go down the tree, since a difference shows at either end. One goes up only to a parent that has yet to ask. */
   sendDigests(): void {
     const { members, neighbours } = this.partners;
     if (members.size > 0) this.multicast({ type: 'digest', digest: this.#digest('cluster') });
-    for (const neighbour of neighbours.values()) neighbour.send({ type: 'digest', digest: this.#digest('tree') });
+    const told = [...neighbours.values()].filter(({ below, introduced }) => below || !introduced);
+    const digest = told.length > 0 ? this.#digest('tree') : 0;
+    for (const neighbour of told) neighbour.send({ type: 'digest', digest });
   }
 
   digest(partner: Partner, digest: number): void {

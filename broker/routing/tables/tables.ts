@@ -16,7 +16,7 @@ export interface TablesListener {
   clusterFilter(filter: string): void;
   /** Another's mark has come or gone, or whether it counts. */
   marked(replica: Replica, mark: string): void;
-  headers(): void;
+  header(replica: Replica, before: Header | undefined): void;
   removed(key: string): void;
   lapsed(replica: Replica): void;
   /** More of this record is on disk. */
@@ -134,8 +134,8 @@ export class Tables implements ReplicaObserver {
     if (!this.#isOwn(replica.header)) this.listener.lapsed(replica);
   }
 
-  headers(): void {
-    this.listener.headers();
+  header(replica: Replica, before: Header | undefined): void {
+    this.listener.header(replica, before);
   }
 
   /** This broker's own filters are in `clients_table`, and its cluster's in `brokers_table`. */

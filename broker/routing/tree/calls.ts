@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Clock } from '../../../wire/clock.ts';
 import { decodeControl } from '../../../wire/frames.ts';
 import { ignore } from '../../../wire/ignore.ts';
-import { Link } from '../../../wire/link.ts';
+import { Link, type LinkListener } from '../../../wire/link.ts';
 import { report } from '../../../wire/manager-protocol.ts';
 import type { Stream } from '../../../wire/network.ts';
 import { pipesHello } from '../cluster/pipes.ts';
@@ -36,14 +36,15 @@ export function awaitHello(
   stream: Stream,
   greeted: (link: Link, first: z.infer<typeof opening>) => void,
 ): Link {
-  const link = new Link(clock, stream, {
+  const listener: LinkListener = {
     frame: (frame) => {
       const decoded = decodeControl(opening, frame);
       link.listener = { frame: ignore, closed: ignore };
       greeted(link, decoded);
     },
     closed: ignore,
-  });
+  };
+  const link = new Link(clock, stream, listener, 'answering');
   return link;
 }
 

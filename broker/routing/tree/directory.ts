@@ -4,7 +4,7 @@ import { serialOf } from '../cluster/ids.ts';
 import type { Membership } from '../cluster/membership.ts';
 import { Atlas } from '../paths/atlas.ts';
 import { sitePolicy } from '../tables/policy.ts';
-import type { ClusterHeader, Holder, Replica } from '../tables/record.ts';
+import type { ClusterHeader, Header, Holder, Replica } from '../tables/record.ts';
 import type { Replicas } from '../tables/replicas.ts';
 
 /** A cluster that drops off the tree is usually an orphan that is about to insert itself again. */
@@ -106,8 +106,9 @@ export class Directory {
   audience(cluster: string): Audience {
     const { self } = this.context;
     const own = cluster === self.cluster;
-    const holders = this.replicas.all
-      .filter((replica) => replica.header.cluster === cluster && replica.isBroker() === own)
+    const holders = this.replicas
+      .of(cluster)
+      .filter((replica) => replica.isBroker() === own)
       .flatMap((replica) => replica.holders);
     const others = (brokers: readonly { identity: string }[]): string[] =>
       brokers.map(({ identity }) => identity).filter((identity) => !own || identity !== self.identity);
@@ -121,7 +122,15 @@ export class Directory {
     return listedHolders.filter((holder) => !covered.some(({ identity }) => identity === holder.identity));
   }
 
-  /** After any change of a header or of the roster. */
+  /** Most headers change only in who is there, and need no new walk of the whole network. */
+  headerChanged({ header }: Replica, before: Header | undefined): void {
+    if (header.kind === 'cluster' && before?.kind === 'cluster' && placeOf(header) === placeOf(before)) {
+      this.#atlas = undefined;
+      this.revision++;
+    } else this.refresh();
+  }
+
+  /** After any change of the records or of the roster. */
   refresh(): void {
     const before = { current: this.#current, via: this.#via };
     this.firstSerial ||= serialOf(this.membership.me?.id ?? 0);
@@ -140,7 +149,7 @@ export class Directory {
     }
     this.#atlas = undefined;
     for (const replica of this.replicas.all) this.replicas.setPresent(replica, this.#isPresent(replica));
-    this.policy = sitePolicy(this.context, this.replicas.all);
+    this.policy = sitePolicy(this.context, this.replicas.of(this.context.self.cluster));
     this.revision++;
     this.changed();
   }
@@ -188,4 +197,9 @@ export class Directory {
     });
     this.#doubts.set(cluster, verdict);
   }
+}
+
+/** All of a header that decides which records count, and how the tree runs. */
+function placeOf({ term, retires, parent, children }: ClusterHeader): string {
+  return JSON.stringify([term, retires, parent, children]);
 }

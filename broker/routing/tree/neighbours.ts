@@ -74,7 +74,7 @@ export class Neighbours {
 
   add(cluster: string, relation: Relation, listed = false): void {
     this.#neighbours.set(cluster, { relation, listed, grace: undefined });
-    this.partners.neighbours.set(cluster, this.#partner(cluster));
+    this.partners.neighbours.set(cluster, this.#partner(cluster, relation));
     this.linkDown(cluster);
     this.linkUp(cluster);
   }
@@ -120,7 +120,7 @@ export class Neighbours {
     }
     neighbour.grace?.cancel();
     neighbour.grace = undefined;
-    const partner = this.#partner(cluster);
+    const partner = this.#partner(cluster, relation);
     this.partners.neighbours.set(cluster, partner);
     this.listener.bonded(cluster, partner);
   }
@@ -140,13 +140,13 @@ export class Neighbours {
     this.partners.neighbours.delete(cluster);
   }
 
-  #partner(cluster: string): Partner {
+  #partner(cluster: string, relation: Relation): Partner {
     const inUse = (): boolean => this.isBonded(cluster) && this.partners.neighbours.get(cluster) === partner;
     const outbox = new Outbox(this.context, {
       backlogBytes: () => (inUse() ? this.peers.linkTo(cluster)?.queuedControlBytes : undefined),
       send: (message) => this.peers.tell(cluster, message),
     });
-    const partner = new Partner('tree', (message) => outbox.send(message));
+    const partner = new Partner('tree', (message) => outbox.send(message), relation === 'child');
     return partner;
   }
 
