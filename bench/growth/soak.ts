@@ -13,7 +13,10 @@ const STEP_MS = 100;
 const SAMPLES = 240;
 const MESSAGES_PER_STEP = 2;
 const VISITS_PER_STEP = 2;
-/** A figure is level if the line that fits its second half rises by less than this share of it. */
+/**
+ * A figure is level if its peak in the second half is above that in the first by less than this share. Memory swings by
+ * a quarter between two collections of garbage, which are minutes apart, so a slope says less.
+ */
 const LEVEL = 0.05;
 
 export async function measure({ smoke }) {
@@ -45,7 +48,7 @@ export async function measure({ smoke }) {
     printCourses(
       `${rounded(durationMs / 60_000)} minutes, ${rounded(traffic.deliveries)} numbered deliveries and ` +
         `${rounded(churn.connections)} passing connections, on ${rounded(cores)} of a core ` +
-        `(aim: level, which is a rise of under ${100 * LEVEL}% over the second half)`,
+        `(aim: level, which is a peak in the second half under ${100 * LEVEL}% above that in the first)`,
       samples,
       brokers,
       manager,
@@ -97,12 +100,13 @@ function partOf(list, from, to) {
 function course(bytes) {
   const part = (from, to) => partOf(bytes, from, to);
   const half = part(0.5, 1);
-  const rise = slope(half) * half.length;
+  const peaks = [part(0, 0.5), half].map((some) => Math.max(...some));
   return {
     'After a tenth': megabytes(part(0, 0.1).at(-1)),
     ...Object.fromEntries([1, 2, 3, 4].map((n) => [`Quarter ${n}`, megabytes(median(part((n - 1) / 4, n / 4)))])),
-    'Rise over the second half': `${(rise / 1e6).toFixed(2)} MB`,
-    Level: rise < LEVEL * median(half) ? 'yes' : 'no',
+    'Slope over the second half': `${((slope(half) * half.length) / 1e6).toFixed(2)} MB`,
+    'Peak of each half': peaks.map(megabytes).join(', '),
+    Level: peaks[1] < (1 + LEVEL) * peaks[0] ? 'yes' : 'no',
   };
 }
 
