@@ -20,13 +20,11 @@ export class FilterIndex<Owner extends NonNullable<unknown>> {
     return this.#owners.size === 0;
   }
 
-  /** The filters of which some owner passes the test. */
-  select(test: (owner: Owner) => boolean): string[] {
-    const filters: string[] = [];
-    this.#owners.forEach((owners, filter) => {
-      if (owners instanceof Set ? [...owners].some(test) : test(owners)) filters.push(filter);
-    });
-    return filters;
+  /** The filters of which some owner passes the test. They may change while they are gone through. */
+  *select(test: (owner: Owner) => boolean): Generator<string> {
+    for (const [filter, owners] of this.#owners) {
+      if (owners instanceof Set ? [...owners].some(test) : test(owners)) yield filter;
+    }
   }
 
   count(filter: string): number {

@@ -78,7 +78,7 @@ export class ClientsTable {
   }
 
   /** The filters under which clients take retained messages. */
-  get replayed(): string[] {
+  replayed(): Iterator<string> {
     return this.#index.select(({ replays, session }) => replays && session.kind === 'client');
   }
 

@@ -76,7 +76,7 @@ test('the index agrees with a list after every addition and removal', (t) => {
         owners.sort(),
         listed((entry) => entry.filter === changed),
       );
-      assert.equal(index.select((key) => key === owner).includes(changed), wanted);
+      assert.equal([...index.select((key) => key === owner)].includes(changed), wanted);
       assert.equal(index.empty, entries.size === 0);
     }
     for (const entry of entries.values()) index.delete(entry.filter, entry.owner);

@@ -6,11 +6,12 @@ import type { Entry, Vector } from '../../ledger/entry.ts';
 
 const MAX_REMEMBERED_PULLS = 50_000;
 const LOOK_MS = 200;
+const SLICE_FILTERS = 4096;
 
 export interface RefresherListener {
   pulled(entries: Entry[]): void;
   /** The filters of all subscriptions that take retained messages. */
-  standingFilters(): string[];
+  standingFilters(): Iterator<string>;
 }
 
 /** Decides what to pull from whom: new filters from every keeper, and all filters from one that has returned. */
@@ -44,11 +45,22 @@ export class Refresher {
     const returned = [...this.#keepers].filter(([cluster, era]) => before.get(cluster) !== era);
     if (returned.length === 0) return;
     this.routing.whenKnown((confirmed) => {
-      const filters = this.listener.standingFilters();
       for (const [cluster] of returned) {
         if (!confirmed) this.#keepers.delete(cluster);
-        this.#pull(cluster, filters, () => {});
+        this.#pullStanding(cluster, this.listener.standingFilters());
       }
+    });
+  }
+
+  /** A slice at a time: a long turn could lose this broker its cluster, and each return would cause another. */
+  #pullStanding(cluster: string, standing: Iterator<string>): void {
+    const filters: string[] = [];
+    for (let next = standing.next(); !next.done; next = standing.next()) {
+      if (filters.push(next.value) === SLICE_FILTERS) break;
+    }
+    this.#pull(cluster, filters, (answered) => {
+      if (answered && filters.length === SLICE_FILTERS)
+        this.context.clock.defer(() => this.#pullStanding(cluster, standing));
     });
   }
 
@@ -64,7 +76,7 @@ export class Refresher {
     answered();
   }
 
-  #pull(cluster: string, filters: string[], done: () => void): void {
+  #pull(cluster: string, filters: string[], done: (answered: boolean) => void): void {
     if (filters.length === 0) return;
     const wants = filters.map((filter) =>
       isTopic(filter) ? { filter } : { filter, since: this.#cuts.get(`${cluster} ${filter}`) },
@@ -74,7 +86,7 @@ export class Refresher {
       if (this.#cuts.size > MAX_REMEMBERED_PULLS) this.#cuts.clear();
       if (!cut) this.#keepers.delete(cluster);
       else for (const filter of filters) if (!isTopic(filter)) this.#cuts.set(`${cluster} ${filter}`, cut);
-      done();
+      done(cut !== undefined);
     });
   }
 }

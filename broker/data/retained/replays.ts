@@ -56,7 +56,7 @@ export class Replays {
         retained.prefetch(entries.map(({ key }) => key));
         for (const entry of entries) this.#pulled(entry);
       },
-      standingFilters: () => table.replayed,
+      standingFilters: () => table.replayed(),
     });
   }
 

@@ -7,11 +7,11 @@ const TOPICS = Array.from({ length: FILTERS }, (_, number) => `plant/${1e5 + num
 const PLAIN = { qos: 1, noLocal: false, keepsRetain: false, replays: false, identifier: 0 };
 
 /** A persistent client with all of the filters. They go straight into the table, and it waits for one more. */
-function subscribeToAll(world, host) {
+function subscribeToAll(world, host, subscription = PLAIN) {
   const client = world.client(host, { persistent: true });
   const { sessions, table } = host.broker.data;
   host.process.run(() => {
-    for (const topic of TOPICS) table.subscribe(sessions.clients.get(client.id), topic, PLAIN);
+    for (const topic of TOPICS) table.subscribe(sessions.clients.get(client.id), topic, subscription);
   });
   world.subscribe(client, TOPICS[0], 1);
   return client;
@@ -90,4 +90,16 @@ test('a starting broker holds publishes until all of a large record is in its in
   }
   world.run(3000);
   t.deepEqual(subscriber.payloads.sort(), ['a2', 'b1']);
+});
+
+test('retained messages are pulled for all of many filters when their cluster returns', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const heal = world.isolate(b1);
+  world.run(10_000);
+  world.publish(b1, TOPICS.at(-1), 'kept', 1, { retain: true });
+  const subscriber = subscribeToAll(world, a1, { ...PLAIN, replays: true });
+  heal();
+  world.until(() => subscriber.received.length > 0, 'the retained message');
+  t.deepEqual(subscriber.payloads, ['kept']);
 });
