@@ -56,18 +56,20 @@ export class Roster {
   }
 
   setUser(name: string, user: Account | undefined): void {
-    this.#put('user', name, user ? JSON.stringify(user) : '');
+    this.#take('user', name, this.#put('user', name, user ? JSON.stringify(user) : ''));
   }
 
   setRules(subject: Subject, rules: Rule[]): void {
     this.#put('rules', subject, JSON.stringify(rules));
+    this.#rules.set(subject, rules);
+    this.#revise();
   }
 
   /** It writes even what is there already, since that overrules an earlier change at a site that is away. */
-  #put(kind: 'user' | 'rules', key: string, text: string): void {
+  #put(kind: 'user' | 'rules', key: string, text: string): Buffer {
     const value = Buffer.from(text);
     this.ledger.put({ kind, key, value });
-    this.#take(kind, key, value);
+    return value;
   }
 
   /** An entry that cannot be read grants nothing. */
@@ -75,6 +77,10 @@ export class Roster {
     if (kind === 'rules') this.#rules.set(key as Subject, decode(ruleList, value) ?? []);
     else if (value.length === 0) this.#users.delete(key);
     else this.#users.set(key, userOf(decode(account, value) ?? { admin: false }));
+    this.#revise();
+  }
+
+  #revise(): void {
     this.#hashes = undefined;
     this.revision++;
     this.changed?.();

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isLoopback } from '../../wire/address.ts';
 import { type Call, type Page, Refusal, readJson, serveApi } from '../../wire/http-api.ts';
 import type { Listening } from '../../wire/listen.ts';
@@ -51,6 +52,8 @@ export async function serveBrokerApi(
     requireAdmin(caller);
     const { data, error } = change.safeParse(await readJson(request, MAX_CHANGE_BYTES));
     if (error) throw new Refusal(400, `${error.issues[0]?.path.join('.')} is wrong: ${error.issues[0]?.message}`);
+    // Checking a large import and applying it, in one turn, would hold up heartbeats for too long.
+    await nextTurn();
     const { access, context } = running();
     // The right may have been taken away while the body came.
     requireAdmin(caller);
