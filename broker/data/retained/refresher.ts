@@ -2,9 +2,12 @@ import { isTopic } from '../../../topics/filters.ts';
 import { oncePerTurn } from '../../../wire/clock.ts';
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
+import { entryBytes } from '../../ledger/entries.ts';
 import type { Entry, Vector } from '../../ledger/entry.ts';
 
 const MAX_REMEMBERED_PULLS = 50_000;
+/** A smaller pull is cheap to repeat. Clients that come and go under ever-new filters make a great many of those. */
+const REMEMBERED_FROM_BYTES = 4096;
 const LOOK_MS = 200;
 const SLICE_FILTERS = 4096;
 
@@ -81,11 +84,18 @@ export class Refresher {
     const wants = filters.map((filter) =>
       isTopic(filter) ? { filter } : { filter, since: this.#cuts.get(`${cluster} ${filter}`) },
     );
-    const take = (entries: Entry[]): void => this.listener.pulled(entries);
+    let bytes = 0;
+    const take = (entries: Entry[]): void => {
+      for (const entry of entries) bytes += entryBytes(entry);
+      this.listener.pulled(entries);
+    };
     this.routing.keepers.pull(cluster, wants, take, (cut) => {
       if (this.#cuts.size > MAX_REMEMBERED_PULLS) this.#cuts.clear();
       if (!cut) this.#keepers.delete(cluster);
-      else for (const filter of filters) if (!isTopic(filter)) this.#cuts.set(`${cluster} ${filter}`, cut);
+      for (const { filter, since } of wants) {
+        const worthwhile = since !== undefined || bytes >= REMEMBERED_FROM_BYTES;
+        if (cut && worthwhile && !isTopic(filter)) this.#cuts.set(`${cluster} ${filter}`, cut);
+      }
       done(cut !== undefined);
     });
   }
