@@ -25,16 +25,19 @@ export function countRows(broker) {
   });
 }
 
-/** The deletion of a retained message is remembered for 30 days. This is how much smaller a copy is without one. */
+/** The deletion of a retained message is remembered for 30 days. This is their share of a copy, in the pages in use. */
 export function bytesPerDeletion(broker) {
   const file = `${broker.settings.data}.db`;
-  readDatabase(broker, (database) => database.prepare('VACUUM INTO ?').run(file));
+  const usedBytes = readDatabase(broker, (database) => {
+    database.prepare('VACUUM INTO ?').run(file);
+    return database.prepare('SELECT sum(pgsize) FROM dbstat').pluck().get();
+  });
   const copy = new Sqlite(file);
   const bytes = () => copy.exec('VACUUM').serialize().length;
   const deleted = "SELECT key FROM ledger WHERE kind = 'erased'";
   const [before, count] = [bytes(), copy.prepare(deleted).all().length];
   copy.exec(`DELETE FROM ledger WHERE kind IN ('erased', 'retained', 'known') AND key IN (${deleted})`);
-  const saved = before - bytes();
+  const share = 1 - bytes() / before;
   copy.close();
-  return saved / Math.max(1, count);
+  return (share * usedBytes) / Math.max(1, count);
 }
