@@ -18,6 +18,7 @@ export class Client extends EventEmitter {
   /** The reason in the broker's last DISCONNECT. */
   farewell = undefined;
   #stream = undefined;
+  #corked = undefined;
   #lastId = 0;
   #unacknowledged = new Map();
   #unreleased = new Set();
@@ -106,6 +107,16 @@ export class Client extends EventEmitter {
     Object.assign(this, { host, absent: false }).drop();
   }
 
+  /** What is sent until `uncork` is one write, which the broker reads in one turn. */
+  cork() {
+    this.#corked = [];
+  }
+
+  uncork() {
+    if (this.#corked.length > 0) this.#stream.write(Buffer.concat(this.#corked));
+    this.#corked = undefined;
+  }
+
   stopReading() {
     this.#stream.pause();
   }
@@ -129,7 +140,9 @@ export class Client extends EventEmitter {
   }
 
   #send(packet) {
-    this.#stream.write(mqtt.generate(packet, { protocolVersion: this.version }));
+    const bytes = mqtt.generate(packet, { protocolVersion: this.version });
+    if (this.#corked) this.#corked.push(bytes);
+    else this.#stream.write(bytes);
   }
 
   #connect() {

@@ -120,7 +120,7 @@ export class Internet {
       get bytesPerMs() {
         return local ? Number.POSITIVE_INFINITY : (wan.speedOf?.(from, to, address) ?? wan.bytesPerMs);
       },
-      written: (bytes) => this.meter?.written(from, to, bytes),
+      written: (bytes) => this.meter?.wrote(from, to, bytes),
       carried: (bytes) => {
         if (local) return;
         this.wanBytes += bytes;

@@ -47,8 +47,8 @@ export class Meter {
   wan = { sent: new Tally(), received: new Tally() };
   /** By the names of both ends, for both directions together. */
   links = new Tally();
-  /** What was written to links, without any of those headers. */
-  writtenBytes = 0;
+  /** The same, without the headers. */
+  written = new Tally();
   /** How many control messages of each type. */
   messages = new Tally();
   #readers = new Map();
@@ -71,15 +71,16 @@ export class Meter {
     this.lan.received.add(host, DATAGRAM_HEADER_BYTES + payload.length);
   }
 
-  written(from, to, bytes) {
+  wrote(from, to, bytes) {
     const { forthBytes, backBytes } = packetsOf(bytes.length);
     const { sent, received } = from.lan === to.lan ? this.lan : this.wan;
     sent.add(from, forthBytes);
     received.add(to, forthBytes);
     sent.add(to, backBytes);
     received.add(from, backBytes);
-    this.links.add([from.name, to.name].sort().join(' '), forthBytes + backBytes);
-    this.writtenBytes += bytes.length;
+    const ends = [from.name, to.name].sort().join(' ');
+    this.links.add(ends, forthBytes + backBytes);
+    this.written.add(ends, bytes.length);
     this.#reader(from, to).read(bytes);
   }
 

@@ -56,7 +56,11 @@ export class Scout {
       this.directory.reachable(cluster) && !atlas.bothOpen(this.context.self.cluster, cluster);
     return {
       missed: [...this.#trials].flatMap(([cluster, { missed }]) => (missed ? [cluster] : [])).sort(),
-      links: this.peers.serving.filter(unusual).sort(),
+      links: this.peers.all
+        .filter(this.peers.serves)
+        .map(({ cluster }) => cluster)
+        .filter(unusual)
+        .sort(),
     };
   }
 
@@ -86,7 +90,7 @@ export class Scout {
       else if (unheardMs > PATIENCE_MS) this.#trial(cluster);
     }
     for (const [cluster, trial] of this.#trials) this.#pursue(cluster, trial, patienceMs(cluster));
-    const { length } = this.peers.serving;
+    const { length } = peers.filter(this.peers.serves);
     if (length !== this.#servingCount) this.changed();
     this.#servingCount = length;
   }

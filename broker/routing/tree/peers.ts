@@ -38,12 +38,9 @@ export class Peers {
     return [...this.#peers.values()];
   }
 
-  /** The clusters whose links are worth telling the network of. */
-  get serving(): string[] {
-    return this.all
-      .filter(({ cluster, link, inService }) => link && (inService || this.listener.isNeighbour(cluster)))
-      .map(({ cluster }) => cluster);
-  }
+  /** Whether its link is worth telling the network of. */
+  readonly serves = ({ cluster, link, inService }: Peer): boolean =>
+    link !== undefined && (inService || this.listener.isNeighbour(cluster));
 
   linkTo(cluster: string): Link | undefined {
     return this.#peers.get(cluster)?.link;

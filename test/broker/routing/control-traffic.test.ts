@@ -44,6 +44,19 @@ test("a member's join or leave sends nothing out of its cluster but a change of 
   }
 });
 
+test('a member that brings a retained message has the other clusters pull it', (t) => {
+  const world = simulate(t);
+  const { a1, a2, b1 } = world.build({ a: 2, b: 1 });
+  const subscriber = world.subscriber(b1, '#', 0);
+  world.publish(a1, 'kept/by/all', 'old', 0, { retain: true });
+  const heal = world.isolate(a2);
+  world.run(4000);
+  world.publish(a2, 'kept/by/one', 'new', 0, { retain: true });
+  heal();
+  world.until(() => subscriber.payloads.length === 2, 'the pull', 3000);
+  t.deepEqual(subscriber.payloads, ['old', 'new']);
+});
+
 test('a burst of subscriptions crosses the WAN as a few changes, and a lone one does not wait', (t) => {
   const world = simulate(t);
   const client = world.client(world.build({ a: 1, b: 1 }).a1);
