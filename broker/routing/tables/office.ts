@@ -26,6 +26,8 @@ export interface OfficeListener {
  */
 export class Office {
   #gathering: Timer | undefined;
+  /** The members and neighbours as of the last version. */
+  #listed: string[] = [];
 
   constructor(
     private readonly context: Context,
@@ -39,7 +41,7 @@ export class Office {
   /** `allTouched`: no change of the brokers' records has yet to be told to the cluster's. */
   review(members: readonly Member[], allTouched: boolean): void {
     const { record, standing, confirmations, listener } = this;
-    if (this.#gathering && !confirmations.isKnown(record.tenure)) return;
+    if (this.#gathering && !this.#anyDropped && !confirmations.isKnown(record.tenure)) return;
     this.#stopGathering();
     const change = record.commit(members, standing.placement, allTouched);
     if (change) listener.spread(change);
@@ -56,7 +58,14 @@ export class Office {
     this.confirmations.dropRequests();
   }
 
+  /** Confirmations no longer wait for one who is gone, and must not overtake the version that says so. */
+  get #anyDropped(): boolean {
+    const { members, neighbours } = this.partners;
+    return this.#listed.some((key) => !members.has(key) && !neighbours.has(key));
+  }
+
   #gather(): void {
+    this.#listed = [...this.partners.members.keys(), ...this.partners.neighbours.keys()];
     this.#gathering = this.context.clock.after(GATHER_MS, () => {
       this.#gathering = undefined;
       this.listener.reviewSoon();

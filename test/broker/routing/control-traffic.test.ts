@@ -71,6 +71,19 @@ test('a burst of subscriptions crosses the WAN as a few changes, and a lone one 
   for (const filter of ['one', 'after', 'another']) t.true(world.subscribe(client, filter, 1) < 30);
 });
 
+test('a SUBACK that no longer waits for a lost member comes after the news of that, however busy its cluster is', (t) => {
+  const world = simulate(t);
+  const { a1, a2, b1 } = world.build({ a: 2, b: 1 });
+  // So that a version is always under way.
+  world.internet.wan.delayMs = 100;
+  const busy = world.client(a1);
+  world.process.every(10, () => busy.subscribe(`at/${world.nowMs}`, 0));
+  world.run(50);
+  a2.powerOff();
+  world.subscriber(b1, 'x', 1);
+  t.deepEqual(b1.status().tree[0].members, ['a1']);
+});
+
 test('network time spreads up the tree from a member, though pulses only go down', (t) => {
   const world = simulate(t);
   const { a2, b2 } = world.build({ a: 2, b: 2 });
