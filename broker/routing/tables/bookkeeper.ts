@@ -172,6 +172,7 @@ export class Bookkeeper {
   }
 
   receive(partner: Partner, message: TableMessage, overheard = false): void {
+    partner.sending = message.type === 'part';
     switch (message.type) {
       case 'change':
         this.replication.change(partner, message, overheard);

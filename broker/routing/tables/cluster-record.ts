@@ -4,6 +4,7 @@ import { type Interest, strongest } from '../../interest.ts';
 import type { Member } from '../cluster/messages.ts';
 import { Author, REBUTTAL_MS } from './author.ts';
 import { SLICE_FILTERS } from './chores.ts';
+import { isMark } from './marks.ts';
 import type { Change, ClusterHeader, Holder, Replica } from './record.ts';
 import type { Replicas } from './replicas.ts';
 
@@ -22,6 +23,8 @@ export interface Admission {
 export class ClusterRecord {
   readonly #author: Author<ClusterHeader>;
   readonly #changed = new Fifo<string>();
+  /** These all go into the next version, since one often takes the place of another. */
+  readonly #changedMarks = new Set<string>();
   /** What the brokers had when the tenure began, until all of that has been looked at. */
   #inherited: Iterator<string> | undefined;
   readonly #rollCalls = new WeakMap<Replica, { version: number; answered(identity: string): boolean }>();
@@ -46,7 +49,8 @@ export class ClusterRecord {
 
   /** Some broker's interest in this filter has changed. */
   touch(filter: string): void {
-    this.#changed.push(filter);
+    if (isMark(filter)) this.#changedMarks.add(filter);
+    else this.#changed.push(filter);
   }
 
   /** `allTouched`: no change of the brokers' records has yet to be told. */
@@ -98,13 +102,10 @@ export class ClusterRecord {
     }
     for (let left = Math.min(SLICE_FILTERS, this.#changed.length); left > 0; left--) {
       const filter = this.#changed.shift() as string;
-      let union: Interest | undefined;
-      for (const broker of brokers) {
-        const interest = broker.counted(broker.filters.get(filter));
-        if (interest !== undefined) union = strongest(union, interest);
-      }
-      this.#author.set(filter, union);
+      this.#author.set(filter, unionOf(brokers, filter));
     }
+    for (const mark of this.#changedMarks) this.#author.set(mark, unionOf(brokers, mark));
+    this.#changedMarks.clear();
   }
 
   #addressesOf({ incarnation, address }: Member): string[] {
@@ -138,6 +139,15 @@ export class ClusterRecord {
     if (!me) return false;
     return me === header.members[0] || (key === this.lastAdmission?.tenure && me.id === this.lastAdmission.id);
   }
+}
+
+function unionOf(brokers: Replica[], filter: string): Interest | undefined {
+  let union: Interest | undefined;
+  for (const broker of brokers) {
+    const interest = broker.counted(broker.filters.get(filter));
+    if (interest !== undefined) union = strongest(union, interest);
+  }
+  return union;
 }
 
 function* filtersOf(records: ReadonlyMap<string, Interest>[]): Generator<string> {

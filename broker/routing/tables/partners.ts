@@ -8,6 +8,8 @@ export class Partner {
   syncedRound = 0;
   /** An inventory has been sent to it, and not yet answered. */
   asked = false;
+  /** It is in the middle of a large change, and whatever else it says waits behind that. */
+  sending = false;
   /** The versions that it has confirmed, and those confirmed to it. */
   readonly confirmed = new Map<string, number>();
   readonly told = new Map<string, number>();

@@ -120,6 +120,11 @@ export class Replica<H extends Header = Header> {
     return this.checksum === this.filters.checksum;
   }
 
+  /** The records that this copy stands in for. A partial one may lack their interest. */
+  get retires(): Header['retires'] {
+    return this.whole ? this.header.retires : [];
+  }
+
   get grade(): number {
     return gradeOf(this.version, this.forgotten, this.whole);
   }

@@ -10,7 +10,7 @@ const IDLE_BROKER_KEPT_S = 3600;
 
 export interface ReplicaObserver {
   /** The interest in these filters has changed, or whether it counts. They may be gone through, and tested, later. */
-  filters(replica: Replica, filters: Iterable<string>, changed?: (filter: string) => boolean): void;
+  filters(replica: Replica, filters: () => Iterable<string>, changed?: (filter: string) => boolean): void;
   /** The version or the presence has changed. */
   updated(replica: Replica): void;
   /** Its filters are the observer's to take out. */
@@ -83,7 +83,7 @@ export class Replicas {
     if (known ? known.version >= change.version : this.isRetired(change.key, change.version)) return 'old';
     if (known?.version !== change.base || !known.whole || known.forgotten) return 'gap';
     known.filters.putAll(change);
-    this.observer.filters(known, change.filters);
+    this.observer.filters(known, () => change.filters);
     this.#update(known, change);
     this.#remember(known, change);
     return known.whole ? 'applied' : 'gap';
@@ -136,16 +136,24 @@ export class Replicas {
       replica.leftAtS = this.uptime.nowS - awayS;
       replica.lapsedS = forgotten ? FOREVER_S : awayS;
       this.#replicas.set(key, replica);
-      this.#survey = undefined;
     } else if (forgotten !== known.forgotten) this.#setForgotten(known, forgotten);
     replica.forgotten = forgotten;
     const before = replica.filters;
     // A partial copy only adds: what it lacks may still be wanted.
     if (!whole) for (const [filter, interest] of before) if (!filters.has(filter)) filters.put(filter, interest);
     replica.filters = filters;
+    this.#survey = undefined;
     this.#histories.delete(replica);
-    this.observer.filters(replica, filters.keys(), (filter) => filters.get(filter) !== before.get(filter));
-    this.observer.filters(replica, before.keys(), (filter) => !filters.has(filter));
+    this.observer.filters(
+      replica,
+      () => filters.keys(),
+      (filter) => filters.get(filter) !== before.get(filter),
+    );
+    this.observer.filters(
+      replica,
+      () => before.keys(),
+      (filter) => !filters.has(filter),
+    );
     this.#update(replica, change);
     return 'applied';
   }
@@ -166,7 +174,7 @@ export class Replicas {
     if (!replica.present) this.#nextLapseS.set(replica, 0);
     this.observer.updated(replica);
     if (!header) return;
-    for (const [key, retiredVersion] of header.retires) {
+    for (const [key, retiredVersion] of replica.retires) {
       const retired = this.#replicas.get(key);
       if (retired && retired.version <= retiredVersion && !this.authored.has(key)) this.remove(retired);
     }
@@ -200,7 +208,12 @@ export class Replicas {
       flipped = true;
       ended ||= holdS > 0 && holdS <= lapsedS;
     }
-    if (flipped) this.observer.filters(replica, filters.keys(), (filter) => flips(holdOf(filters.get(filter) ?? 0)));
+    if (flipped)
+      this.observer.filters(
+        replica,
+        () => filters.keys(),
+        (filter) => flips(holdOf(filters.get(filter) ?? 0)),
+      );
     if (replica.present) this.#nextLapseS.delete(replica);
     else this.#nextLapseS.set(replica, nextLapseS);
     return ended;
@@ -210,9 +223,11 @@ export class Replicas {
 function surveyOf(all: Replica[]): Survey {
   const survey: Survey = { all, byCluster: new Map(), retired: new Map() };
   for (const replica of all) {
-    const { cluster, retires } = replica.header;
+    const { cluster } = replica.header;
     survey.byCluster.set(cluster, [...(survey.byCluster.get(cluster) ?? []), replica]);
-    for (const [key, version] of retires) survey.retired.set(key, Math.max(version, survey.retired.get(key) ?? 0));
+    for (const [key, version] of replica.retires) {
+      survey.retired.set(key, Math.max(version, survey.retired.get(key) ?? 0));
+    }
   }
   return survey;
 }

@@ -69,11 +69,16 @@ export class Replication {
     if (reply) this.compare(partner, false);
   }
 
-  /** They go down the tree, since a difference shows at either end. One goes up only to a parent that has yet to ask. */
+  /**
+   * They go down the tree, since a difference shows at either end. One goes up only to a parent that has yet to ask.
+   * A neighbour that is sending would queue an inventory for each, and each would fetch the same records again.
+   */
   sendDigests(): void {
     const { members, neighbours } = this.partners;
     if (members.size > 0) this.multicast({ type: 'digest', digest: this.#digest('cluster') });
-    const told = [...neighbours.values()].filter(({ below, introduced }) => below || !introduced);
+    const told = [...neighbours.values()].filter(
+      ({ below, introduced, sending }) => !sending && (below || !introduced),
+    );
     const digest = told.length > 0 ? this.#digest('tree') : 0;
     for (const neighbour of told) neighbour.send({ type: 'digest', digest });
   }

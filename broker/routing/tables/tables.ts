@@ -93,17 +93,20 @@ export class Tables implements ReplicaObserver {
     );
   }
 
-  filters(replica: Replica, filters: Iterable<string>, changed?: (filter: string) => boolean): void {
+  filters(replica: Replica, filters: () => Iterable<string>, changed?: (filter: string) => boolean): void {
     if (this.#isOwn(replica.header)) {
-      if (replica.isBroker()) for (const filter of filters) this.listener.clusterFilter(filter);
+      if (replica.isBroker()) for (const filter of filters()) this.listener.clusterFilter(filter);
       return;
     }
-    this.chores.forEach(filters, (filter) => {
+    const step = (filter: string): void => {
       if (changed?.(filter) === false) return;
       const interest = replica.filters.get(filter);
       const kept = this.#follow(replica, filter, interest);
       if (!(kept && this.#restoring)) this.#write(replica, filter, kept ? interest : undefined);
-    });
+    };
+    this.chores.forEach(filters(), step);
+    // A seat changes as one mark goes and another comes, and no message must find it between the two.
+    if (!this.chores.idle) for (const filter of filters()) if (isMark(filter)) step(filter);
   }
 
   updated(replica: Replica): void {
@@ -117,7 +120,7 @@ export class Tables implements ReplicaObserver {
   removed(replica: Replica): void {
     const { key, header, filters } = replica;
     this.listener.removed(key);
-    if (this.#isOwn(header)) this.filters(replica, filters.keys());
+    if (this.#isOwn(header)) this.filters(replica, () => filters.keys());
     else {
       this.chores.forEach(filters.keys(), (filter) => {
         filters.delete(filter);

@@ -103,3 +103,56 @@ test('retained messages are pulled for all of many filters when their cluster re
   world.until(() => subscriber.received.length > 0, 'the retained message');
   t.deepEqual(subscriber.payloads, ['kept']);
 });
+
+test('a child that is busy sending a large record does not ask for another at each digest', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  world.internet.wan.bytesPerMs = 6.25;
+  const messages = overhear(b1);
+  subscribeToAll(world, b1);
+  world.run(6000);
+  subscribeToAll(world, a1);
+  world.run(70_000);
+  t.deepEqual([stored(a1), stored(b1)], [FILTERS, FILTERS]);
+  // The digest that went before its first part has fetched a second copy.
+  t.true(messages.flatMap(({ filters = [] }) => filters).length <= 2 * FILTERS);
+});
+
+test('a copy that lacks its filters retires nothing', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  world.subscriber(a1, 'x', 1, { persistent: true });
+  const heal = world.isolate(b1);
+  a1.kill();
+  a1.start();
+  world.run(5000);
+  // The disk has only the header of the record that a1 has just written. The next is not complete when b1 returns.
+  a1.kill();
+  a1.start();
+  Object.defineProperty(a1.broker.router.books.tables.chores, 'idle', { value: false });
+  const messages = overhear(b1, ({ filters = [] }) => filters.includes('x'));
+  heal();
+  world.until(() => messages.some(({ type }) => type === 'synced'), 'the tables');
+  world.run(100);
+  t.is(stored(b1), 1);
+});
+
+test('a shared group keeps its seat while a change of attendance waits among many filters', (t) => {
+  const world = simulate(t);
+  const { a1, a2, b1 } = world.build({ a: 2, b: 1 });
+  const member = world.subscriber(a1, '$share/g/job', 1, { persistent: true });
+  const publishers = [a2, b1].map((host) => world.client(host));
+  for (const host of [a2, b1]) host.syncMs = 30;
+  // The first slice ends between the mark that goes and the one that comes.
+  const { books, groups } = a1.broker.router;
+  a1.process.run(() => {
+    for (const topic of TOPICS.slice(0, SLICE_FILTERS - 1)) books.setInterest(topic, 0);
+    groups.setSeat('$share/g/job', { attendance: 'waiting', interest: 4001 });
+  });
+  for (let sent = 0; sent < 20; sent++) {
+    for (const publisher of publishers) publisher.publish('job', `${sent}`, 1);
+    world.run(10);
+  }
+  world.run(2000);
+  t.is(member.received.length, 40);
+});
