@@ -38,14 +38,16 @@ export async function measureAlone(scope, size, timing) {
     disk: megabytes(diskBytes(broker)),
   };
 
-  const spread = { ...timing, ...spreadOver(size) };
+  const [some, tenth] = [1000, size / 10].map((topics) => ({ ...timing, ...spreadOver(topics, size) }));
   const speed = async (load) => (await runLoad({ from: broker.mqttPort }, load)).perSecond;
   const speeds = {};
   for (const [name, run] of [
     ['QoS 0, 8 busy topics', () => speed(timing)],
-    ['QoS 0, a busy topic for every ten subscriptions', () => speed(spread)],
-    ['the same at QoS 1', () => speed({ ...spread, qos: 1 })],
-    ['the same at QoS 0, while filters change', () => withChurn(scope, broker, () => speed(spread))],
+    ['QoS 0, 1,000 busy topics', () => speed(some)],
+    ['QoS 1, 1,000 busy topics', () => speed({ ...some, qos: 1 })],
+    ['QoS 0, 1,000 busy topics, while filters change', () => withChurn(scope, broker, () => speed(some))],
+    ['QoS 0, a busy topic for every ten subscriptions', () => speed(tenth)],
+    ['QoS 1, a busy topic for every ten subscriptions', () => speed({ ...tenth, qos: 1 })],
   ]) {
     speeds[name] = await run();
     await untilIdle(broker);
@@ -68,17 +70,17 @@ export async function measureAlone(scope, size, timing) {
 }
 
 /**
- * The usual pairs subscribe to a tenth more, in the same way as the crowd, and their publishers take those topics in
+ * The usual pairs subscribe to so many more, in the same way as the crowd, and their publishers take those topics in
  * turn. So every size writes to the same number of sockets, and what differs is the matching.
  */
-function spreadOver(size) {
-  const count = Math.ceil(size / 10 / PAIRS);
+function spreadOver(topics, size) {
+  const count = Math.ceil(topics / PAIRS);
   const named = (nameOf, stride) => (pair) =>
     Array.from({ length: count }, (_, index) => {
       const number = pair * count + ((index * stride) % count);
       return nameOf(size / FILTERS_EACH + Math.floor(number / FILTERS_EACH), number % FILTERS_EACH);
     });
-  return { publishers: PAIRS, topics: named(topicOf, STRIDE), filters: named(filterOf, 1), settleMs: size / 500 };
+  return { publishers: PAIRS, topics: named(topicOf, STRIDE), filters: named(filterOf, 1), settleMs: topics / 50 };
 }
 
 /** A client subscribes and unsubscribes meanwhile, to new filters of which half have wildcards above all the traffic. */
