@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { ByteReader, ByteWriter, MalformedError, varintBytes } from './bytes.ts';
 import { type Flow, Flows, MAX_FLOWS, RESERVE_BYTES } from './flows.ts';
+import type { Heads } from './link-heads.ts';
 
 export const PROTOCOL_VERSION = 1;
 
@@ -15,6 +16,8 @@ export const RELIABLE = 1;
 export const FLEETING = 2;
 /** A link's own chunks. Their flags tell them apart. */
 export const SIGNAL = 3;
+/** In the length of a link's chunk: it is a whole frame, as `Heads` has abridged it. */
+export const ABRIDGED = 0x8000;
 const FIRST = 2;
 const LAST = 1;
 const WHOLE = FIRST | LAST;
@@ -139,13 +142,23 @@ export class FrameQueue {
   }
 
   /** False if nothing waits or fits. A flow sends about `turnBytes` before the next has its turn. */
-  writeChunk(out: ByteWriter, limitBytes: number, turnBytes: number, finished?: (frame: Buffer) => void): boolean {
+  writeChunk(
+    out: ByteWriter,
+    limitBytes: number,
+    turnBytes: number,
+    finished?: (frame: Buffer) => void,
+    heads?: Heads,
+  ): boolean {
     const kind = this.#nextKind();
     const flow = this.#kinds[kind].current;
     if (!flow) return false;
     const { frame } = flow.first;
     const mostBytes = Math.min(turnBytes, MAX_CHUNK_BYTES);
-    const bytes = writePart(out, kind, flow, limitBytes - out.length - CHUNK_HEADER_BYTES, mostBytes);
+    const roomBytes = limitBytes - out.length - CHUNK_HEADER_BYTES;
+    const bytes =
+      flow.offset === 0 && frame.length <= Math.min(roomBytes, mostBytes)
+        ? writeWhole(out, kind, frame, heads && this.compressibleIsNext ? heads.abridge(frame) : undefined)
+        : writePart(out, kind, flow, roomBytes, mostBytes);
     if (bytes === 0) return false;
     const last = flow.offset + bytes === frame.length;
     this.#kinds[kind].advance(bytes, mostBytes);
@@ -161,15 +174,16 @@ export class FrameQueue {
   }
 }
 
+function writeWhole(out: ByteWriter, kind: FrameKind, frame: Buffer, abridged: Buffer | undefined): number {
+  writeChunkHeader(out, kind, abridged ? ABRIDGED | abridged.length : frame.length, WHOLE);
+  out.bytes(abridged ?? frame);
+  return frame.length;
+}
+
 /** Writes what fits of the flow's first frame as a chunk, and gives how much of the frame that was. */
 function writePart(out: ByteWriter, kind: FrameKind, flow: Flow, roomBytes: number, mostBytes: number): number {
   const { offset, number } = flow;
   const { frame } = flow.first;
-  if (offset === 0 && frame.length <= Math.min(roomBytes, mostBytes)) {
-    writeChunkHeader(out, kind, frame.length, WHOLE);
-    out.bytes(frame);
-    return frame.length;
-  }
   const prefixBytes = varintBytes(number) + (offset === 0 ? HASH_BYTES : 0);
   const bytes = Math.min(frame.length - offset, roomBytes - prefixBytes, mostBytes);
   if (bytes <= 0) return 0;

@@ -1,7 +1,8 @@
 import { ByteReader, ByteWriter, MalformedError, NO_BYTES } from './bytes.ts';
 import type { Clock } from './clock.ts';
 import { Compressor, Expander, MAX_BLOCK_BYTES } from './compression.ts';
-import { CHUNK_HEADER_BYTES, CONTROL, chunkKind, FrameQueue, SIGNAL, writeChunkHeader } from './frames.ts';
+import { ABRIDGED, CHUNK_HEADER_BYTES, CONTROL, chunkKind, FrameQueue, SIGNAL, writeChunkHeader } from './frames.ts';
+import { Heads } from './link-heads.ts';
 
 // The flags of a link's signals.
 /** Its byte says whether the sender has finished. */
@@ -23,6 +24,7 @@ export class ChunkWriter {
   bytesSaved = 0;
   readonly #plain = new ByteWriter();
   readonly #compressor = new Compressor();
+  readonly #heads = new Heads();
 
   constructor(
     private readonly clock: Clock,
@@ -40,14 +42,18 @@ export class ChunkWriter {
     const compressing = pathIsLimit && !this.#compressor.rests(this.clock.nowMs());
     if (compressing && queue.compressibleIsNext) return this.#block(sliceBytes);
     const limitBytes = out.length + Math.min(sliceBytes, MAX_SLICE_BYTES);
-    while (!(compressing && queue.compressibleIsNext) && queue.writeChunk(out, limitBytes, sliceBytes, this.finished));
+    while (!(compressing && queue.compressibleIsNext) && this.#chunk(out, limitBytes, sliceBytes));
     return 0;
+  }
+
+  #chunk(out: ByteWriter, limitBytes: number, sliceBytes: number): boolean {
+    return this.queue.writeChunk(out, limitBytes, sliceBytes, this.finished, this.#heads);
   }
 
   #block(sliceBytes: number): number {
     const { queue, out } = this;
     const limitBytes = Math.min(MAX_BLOCK_BYTES, (this.#compressor.gaining ? SLICES_PER_BLOCK : 1) * sliceBytes);
-    while (queue.compressibleIsNext && queue.writeChunk(this.#plain, limitBytes, sliceBytes, this.finished));
+    while (queue.compressibleIsNext && this.#chunk(this.#plain, limitBytes, sliceBytes));
     const plain = this.#plain.take();
     const block = this.#compressor.compress(plain, CHUNK_HEADER_BYTES, this.clock.nowMs());
     if (block) {
@@ -69,14 +75,14 @@ export class ChunkReader {
   #unread = NO_BYTES;
   #stopped = false;
   readonly #expander = new Expander();
+  readonly #heads = new Heads();
 
   constructor(private readonly listener: ChunkListener) {}
 
   read(bytes: Buffer): void {
     const unread = this.#unread;
     // Only as much is copied as completes the chunk that was cut.
-    const lacking =
-      unread.length < CHUNK_HEADER_BYTES ? bytes.length : CHUNK_HEADER_BYTES + unread.readUInt16BE(1) - unread.length;
+    const lacking = unread.length < CHUNK_HEADER_BYTES ? bytes.length : endOfChunk(unread, 0) - unread.length;
     if (unread.length === 0) this.#split(bytes);
     else {
       this.#split(Buffer.concat([unread, bytes.subarray(0, lacking)]));
@@ -91,11 +97,11 @@ export class ChunkReader {
   #split(input: Buffer): void {
     let offset = 0;
     while (!this.#stopped && offset + CHUNK_HEADER_BYTES <= input.length) {
-      const end = offset + CHUNK_HEADER_BYTES + input.readUInt16BE(offset + 1);
+      const end = endOfChunk(input, offset);
       if (end > input.length) break;
       const tag = input.readUInt8(offset);
       const chunk = input.subarray(offset + CHUNK_HEADER_BYTES, end);
-      if (chunkKind(tag) !== SIGNAL) this.listener.chunk(tag, chunk);
+      if (chunkKind(tag) !== SIGNAL) this.#data(tag, input.readUInt16BE(offset + 1), chunk);
       else if ((tag & 3) === BLOCK) this.#block(chunk);
       else this.listener.signal(tag & 3, chunk[0] ?? 0);
       offset = end;
@@ -109,7 +115,16 @@ export class ChunkReader {
       const tag = chunks.byte();
       const kind = chunkKind(tag);
       if (kind === SIGNAL || kind === CONTROL) throw new MalformedError('a compressed block holds more than data');
-      this.listener.chunk(tag, chunks.bytes(chunks.uint16()));
+      const length = chunks.uint16();
+      this.#data(tag, length, chunks.bytes(length & ~ABRIDGED));
     }
   }
+
+  #data(tag: number, length: number, chunk: Buffer): void {
+    this.listener.chunk(tag, length & ABRIDGED ? this.#heads.restore(chunk) : chunk);
+  }
+}
+
+function endOfChunk(input: Buffer, offset: number): number {
+  return offset + CHUNK_HEADER_BYTES + (input.readUInt16BE(offset + 1) & ~ABRIDGED);
 }

@@ -29,6 +29,7 @@ const LINK_LOADS = [
   ['the same, from publishers at 4 brokers', { ...ON_ONE_LINK, publishers: 4, origins: 4 }],
   ['10,000 a second, 10 at a time', { ...ON_ONE_LINK, burst: 10, pauseMs: 1 }],
   ['10,000 a second, one at a time', { ...ON_ONE_LINK, burst: 1, pauseMs: 0.1 }],
+  ['the same, on a link of 10 Mbit/s, which they fill', { ...ON_ONE_LINK, burst: 1, pauseMs: 0.1, bytesPerMs: 1250 }],
   ['a lone message each second', { ...LONE, pauseMs: 1000, topics: TOPICS }],
 ];
 
@@ -87,8 +88,9 @@ function copiesAlongTree(parents) {
   return { source: neighbours('source'), relay: Math.max(...relays.map(neighbours)) - 1 };
 }
 
-function overhead({ origins, ...load }, qos) {
+function overhead({ origins, bytesPerMs = Number.POSITIVE_INFINITY, ...load }, qos) {
   const network = new Broadcast(1, { origins });
+  network.world.internet.wan.bytesPerMs = bytesPerMs;
   const { links, written } = network.send({ ...load, qos });
   network.world.close();
   const ends = `${network.sinks[0].name} ${network.source.name}`;

@@ -70,12 +70,16 @@ export function newParcel({ self, limits, calendar }: Context, runs: Run[]): Par
   };
 }
 
-/** Flags, fan-out, hop limit, the origin's names, serial and time, a table of cluster names, and the runs. */
+/**
+ * Flags, the length of all that comes before the first message (for links, which abridge that), fan-out, hop limit,
+ * the origin's names, serial and time, a table of cluster names, and the runs.
+ */
 export function encodeParcel(parcel: Parcel): Buffer {
   const out = new ByteWriter(
     parcel.runs.reduce((sum, { stops, messages }) => sum + STOP_BYTES * stops.length + messages.length, HEAD_BYTES),
   );
   out.byte((parcel.reliable ? RELIABLE : 0) | (parcel.repair ? REPAIR : 0) | (parcel.scattered ? SCATTERED : 0));
+  out.byte(0);
   out.byte(parcel.fanOut);
   out.varint(parcel.detoursLeft);
   out.text(parcel.stream);
@@ -90,6 +94,7 @@ export function encodeParcel(parcel: Parcel): Buffer {
   out.varint(clusters.size);
   for (const cluster of clusters.keys()) out.text(cluster);
 
+  let headBytes = 0;
   for (const { stops, count, messages } of parcel.runs) {
     out.varint(stops.length);
     for (const { cluster, span, first, doubtful, newestSerial } of stops) {
@@ -101,14 +106,18 @@ export function encodeParcel(parcel: Parcel): Buffer {
       out.varint(newestSerial);
     }
     out.varint(count);
+    headBytes ||= out.length;
     out.bytes(messages);
   }
-  return out.take();
+  const frame = out.take();
+  frame[1] = Math.min(headBytes, 255);
+  return frame;
 }
 
 export function decodeParcel(frame: Buffer): Parcel {
   const reader = new ByteReader(frame);
   const flags = reader.byte();
+  reader.skip(1);
   const parcel: Parcel = {
     reliable: (flags & RELIABLE) !== 0,
     repair: (flags & REPAIR) !== 0,
