@@ -7,8 +7,8 @@ import type { GossipMessage } from '../gossip/messages.ts';
 const NEW_MS = 1000;
 
 /**
- * Notices, on the representative, when a new member brings retained messages that the cluster lacked. Those may never
- * have gone out live, so every subscriber in the network pulls again. A member that brings none costs nobody a pull.
+ * Notices, on the representative, when a new member brings retained messages. Those may never have gone out live, so
+ * every subscriber in the network pulls again. A member that brings none costs nobody a pull.
  */
 export class Arrivals {
   /** Rises with each member that brings any. */
@@ -37,8 +37,9 @@ export class Arrivals {
     if (member.told && wheel.nowMs > member.newUntilMs) return;
     member.told ||= message.type === 'have';
     const offered = message.type === 'have' ? message.vector : { [message.author]: message.through };
+    // What it has published itself counts in any case: after a short cut the entries may have come before it.
     member.counted = Object.entries(offered).some(
-      ([author, number]) => writesBulk(author) && number > ledger.numberOf(author),
+      ([author, number]) => writesBulk(author) && (author.endsWith(sender) || number > ledger.numberOf(author)),
     );
     if (!member.counted) return;
     this.era++;

@@ -148,18 +148,22 @@ export class Pulls implements Keepers {
     }
   }
 
-  /** An era ends with a tenure, when a member joins that brings values with it, and with the local filters. */
+  /**
+   * An era ends whenever values may have been missed: with a tenure at either end, when a member joins there that brings
+   * some, when this broker is admitted again, and with the local filters.
+   */
   #findEras(): Map<string, string> {
     const { directory, tables } = this.books;
     const { cluster: own } = this.context.self;
-    const { roster } = this.membership;
+    const { roster, me } = this.membership;
     const { digest } = this.local;
+    const here = `${roster?.tenure} ${directory.current(own)?.header.term} ${me?.id} ${digest}`;
     const eras = new Map<string, string>();
     let keeps = this.#keeps;
     for (const { key, header, filters, present } of tables.replicas.all) {
       if (!present || !filters.has(KEEPER) || !directory.onTree(header.cluster)) continue;
       if (header.kind === 'broker' || header.cluster === own) keeps = true;
-      else eras.set(header.cluster, `${key} ${header.era} ${digest}`);
+      else eras.set(header.cluster, `${key} ${header.era} ${here}`);
     }
     if (keeps) eras.set(own, `${roster?.tenure} ${roster?.view} ${digest}`);
     return eras;
