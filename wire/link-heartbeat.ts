@@ -13,6 +13,8 @@ export class LinkHeartbeat {
   #silentMs = 0;
   #unwrittenMs = 0;
   #unusedMs = 0;
+  /** Whether the link has been idle during this silence, which is then longer for no fault. */
+  #idled = false;
   /** How long the silence had lasted when it was probed. */
   #probedAfterMs: number | undefined;
 
@@ -25,7 +27,7 @@ export class LinkHeartbeat {
   }
 
   hasStopped(roundTripMs: number): boolean {
-    const usualMs = this.#idle ? IDLE_HEARTBEAT_MS : HEARTBEAT_MS;
+    const usualMs = this.#idled ? IDLE_HEARTBEAT_MS : HEARTBEAT_MS;
     const probedMs = Math.min(usualMs, Math.max(HEARTBEAT_MS, this.#probedAfterMs ?? 0)) + PROBE_MS;
     return this.#silentMs > (this.#probedAfterMs === undefined ? SILENCE_MS : probedMs) + 4 * roundTripMs;
   }
@@ -34,10 +36,12 @@ export class LinkHeartbeat {
     this.#silentMs += durationMs;
     this.#unwrittenMs += durationMs;
     this.#unusedMs += durationMs;
+    this.#idled ||= this.#idle;
   }
 
   heard(): void {
     this.#silentMs = 0;
+    this.#idled = false;
     this.#probedAfterMs = undefined;
   }
 
