@@ -18,26 +18,29 @@ const AWAITED_MS = 31 * 24 * 3600_000;
 export class Removals {
   /** By author, the number up to which entries have been looked at. */
   readonly #swept = new Map<string, number>();
-  #reportedEntries = 0;
-  #renewAtMs = 0;
+  #begun = false;
   #behind = false;
 
   constructor(private readonly context: Context) {}
 
   tick(): void {
     const look = this.context.wheel.strikes(LOOK_MS);
-    if (!look && !this.#behind && this.#renewAtMs > 0) return;
+    if (!look && !this.#behind && this.#begun) return;
+    this.#begun = true;
     const own = Object.entries(this.context.ledger.vector(['cluster'])).filter(([author]) => !writesBulk(author));
     this.#report(own);
     this.#behind = this.#sweep(own);
   }
 
+  /** The report of an earlier run counts, since each run that writes is an author, and is remembered for a month. */
   #report(own: [string, number][]): void {
     const { calendar, ledger, self } = this.context;
-    const entries = own.reduce((sum, [, number]) => sum + number, 0);
-    if (entries - this.#reportedEntries < REPORT_ENTRIES && calendar.nowMs < this.#renewAtMs) return;
-    this.#reportedEntries = entries;
-    this.#renewAtMs = calendar.nowMs + RENEW_MS;
+    const last = ledger.get('progress', self.identity);
+    if (last && last.expiresAtMs - calendar.nowMs > AWAITED_MS - RENEW_MS) {
+      const reported = readProgress(last);
+      const news = own.reduce((sum, [author, number]) => sum + Math.abs(number - (reported[author] ?? 0)), 0);
+      if (news < REPORT_ENTRIES) return;
+    }
     const value = Buffer.from(JSON.stringify(Object.fromEntries(own)));
     ledger.put({ kind: 'progress', key: self.identity, value, expiresAtMs: calendar.nowMs + AWAITED_MS });
   }

@@ -38,3 +38,17 @@ test('a member that is away learns of a withdrawn will, even from one that has n
     t.deepEqual(host.rows("SELECT kind FROM ledger WHERE key = 'device' AND length(value) > 0"), []);
   }
 });
+
+test('a broker that starts again and again leaves nothing in the ledger for each run', (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  const authors = () => {
+    a1.kill();
+    a1.start();
+    world.until(() => a1.broker.router.ready, 'a1 to be ready');
+    world.run(500);
+    return a1.rows('SELECT author FROM authors').length;
+  };
+  const first = authors();
+  t.deepEqual([authors(), authors()], [first, first]);
+});
