@@ -153,11 +153,8 @@ export class Ledger {
     this.calendar.hear(stamp);
     this.#advance(author, scope, through, stamp);
     const news = entries.filter(({ number }) => number > had);
-    if (writesBulk(author))
-      this.prefetch(
-        RETAINED_KINDS,
-        news.map(({ key }) => key),
-      );
+    const keys = news.map(({ key }) => key);
+    if (writesBulk(author)) this.prefetch(RETAINED_KINDS, keys);
     for (const entry of news) {
       if (!isNewer(entry, this.get(entry.kind, entry.key))) continue;
       this.#entries.set(entry.kind, entry.key, entry);

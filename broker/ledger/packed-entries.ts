@@ -26,7 +26,8 @@ const names = new PassingNames();
 const message = new Message();
 
 /** A value is decoded long after it was stored, where a fault would end the broker at each start. */
-export const packedEntries = z.instanceof(Attachment).refine(isReadable);
+export const packedEntries = z.instanceof(Attachment).refine((packed) => isReadable(packed, KINDS));
+export const packedRetained = z.instanceof(Attachment).refine((packed) => isReadable(packed, ['retained']));
 
 export function packEntries(entries: Entry[], nowMs: number): Attachment {
   const out = new ByteWriter();
@@ -71,9 +72,10 @@ function readKey(reader: ByteReader): string {
   return bytes.toString();
 }
 
-function isReadable(packed: Attachment): boolean {
+function isReadable(packed: Attachment, kinds: Kind[]): boolean {
   try {
     for (const entry of unpackEntries(packed, '', 0)) {
+      if (!kinds.includes(entry.kind)) return false;
       if (entry.kind === 'will' && entry.value.length > 0) message.read(decodeTestament(entry.value).message, 0, names);
       if (entry.kind === 'retained') topicOf(entry, names);
     }

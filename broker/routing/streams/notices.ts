@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { vector } from '../../ledger/entry.ts';
-import { packedEntries } from '../../ledger/packed-entries.ts';
+import { packedRetained } from '../../ledger/packed-entries.ts';
 
 // What brokers say about QoS 1 and 2 streams and about retained messages.
 // Each notice goes from one cluster to another (or the same).
@@ -62,7 +62,7 @@ const pulled = z.object({
   type: z.literal('pulled'),
   ...route,
   ticket: z.string(),
-  attachment: packedEntries,
+  attachment: packedRetained,
   done: z.int().min(0),
   start: z.string(),
   cut: vector,

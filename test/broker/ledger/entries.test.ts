@@ -41,6 +41,14 @@ test('a retained message crosses a relay with a few bytes more than its own, and
   t.deepEqual(unpackEntries(arrived, 'x', 9000), [{ ...entry, expiresAtMs: 9500 }]);
 });
 
+test('a pulled page holds nothing but retained messages, since each is stored as one', (t) => {
+  const entry = { kind: 'erased', key: 'x', stamp: 1, value: Buffer.of(255), expiresAtMs: 0, number: 1 };
+  const route = { from: 'a', to: 'b', origin: 'o', ticket: 't' };
+  const attachment = packEntries([entry], 0);
+  const frame = encodeControl({ type: 'pulled', ...route, done: 1, start: '', cut: {}, positions: [], attachment });
+  t.throws(() => decodeControl(peerMessage, frame), { message: /unknown shape/ });
+});
+
 test('only so many topics of one bridge are noted, also after it reconnects', (t) => {
   const world = simulate(t);
   const { context } = world.build({ a: 1 }).a1.broker;
