@@ -5,8 +5,10 @@ import type { Context } from '../../context.ts';
 
 /** For the disk, and for the client to read the last packets and close its end. */
 const LINGER_MS = 5000;
-/** A run of this length is worth a write of its own, and keeps little more than itself alive. */
+/** A run of this length is worth a write of its own. */
 const SHARED_BYTES = 32 * 2 ** 10;
+/** A run that waits keeps all of its buffer alive, which may be this many times its length. */
+const MAX_KEPT_RATIO = 8;
 
 /** Gathers a connection's output, and writes it once per turn of the event loop. */
 export class SocketWriter {
@@ -90,12 +92,18 @@ export class SocketWriter {
 
   #endRun(uncopied: boolean): void {
     if (this.#run === NO_BYTES) return;
-    if (uncopied || this.#runEnd - this.#runStart >= SHARED_BYTES) {
+    if (uncopied || this.#isWorthSharing()) {
       this.#writeOut();
       this.#write(this.#run.subarray(this.#runStart, this.#runEnd));
     } else this.#out.bytes(this.#run, this.#runStart, this.#runEnd);
     this.#run = NO_BYTES;
     this.#runStart = this.#runEnd = 0;
+  }
+
+  #isWorthSharing(): boolean {
+    const runBytes = this.#runEnd - this.#runStart;
+    if (runBytes < SHARED_BYTES) return false;
+    return this.stream.writableLength === 0 || this.#run.buffer.byteLength <= MAX_KEPT_RATIO * runBytes;
   }
 
   #writeOut(): void {
