@@ -2,6 +2,7 @@ import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import { MalformedError, NO_BYTES } from './bytes.ts';
 
 // A block is raw deflate. Its dictionary is the end of the blocks before it, so that small ones shrink as well.
+/** A block is shorter than this, so its length is clear of the `ABRIDGED` bit. */
 export const MAX_BLOCK_BYTES = 32 * 2 ** 10;
 const HISTORY_BYTES = 32 * 2 ** 10;
 /** Bounds the work that one read from a socket can cause. A block that shrinks further is padded. */
