@@ -9,8 +9,14 @@ import { Fleet } from './fleet.ts';
 import { Orders } from './orders.ts';
 
 const SEEDS = Array.from({ length: 24 }, (_, index) => index + 1);
-/** For a fault that few runs show. The search ends at the first. */
-const MORE_SEEDS = Array.from({ length: 100 }, (_, index) => index + 30);
+
+/** A kill then often comes between a publish and its sync. */
+class SlowDisks extends Delivery {
+  populate(host) {
+    host.syncMs = 300;
+    super.populate(host);
+  }
+}
 
 function run(seed, Kind = Delivery) {
   const storm = new Kind(seed);
@@ -90,7 +96,7 @@ test.serial('the checker fails without the sync before the acknowledgement', (t)
         return acknowledgements.call(this, false);
       },
   );
-  t.throws(() => MORE_SEEDS.map((seed) => run(seed)), { message: /^seed \d+.* is lost/ });
+  t.throws(() => SEEDS.map((seed) => run(seed, SlowDisks)), { message: /^seed \d+.* is lost/ });
 });
 
 test.serial('the checker fails without repair', (t) => {
