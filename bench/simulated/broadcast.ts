@@ -50,7 +50,7 @@ export class Broadcast {
     const { world, origins, sinks } = this;
     const clients = Array.from({ length: publishers }, (_, number) => world.client(origins[number % origins.length]));
     this.#arrived = 0;
-    const meter = metered(world, () => {
+    const publishAll = () => {
       for (let sent = 0; sent < messages; world.run(pauseMs)) {
         for (const client of clients) client.cork();
         for (const end = sent + burst; sent < end; sent++) {
@@ -61,7 +61,8 @@ export class Broadcast {
       }
       world.until(() => this.#arrived >= messages * sinks.length, 'all messages');
       world.run(TAIL_MS);
-    });
+    };
+    const meter = metered(world, publishAll, { reading: false });
     assert.equal(this.#arrived, messages * sinks.length);
     for (const client of clients) client.leave();
     return meter;

@@ -49,9 +49,12 @@ export class Meter {
   links = new Tally();
   /** The same, without the headers. */
   written = new Tally();
-  /** How many control messages of each type. */
+  /** How many control messages of each type, if it is `reading`. */
   messages = new Tally();
   #readers = new Map();
+
+  /** Links are read from the middle, which works only while they carry no parcels. */
+  constructor(private readonly reading) {}
 
   /** The types of the control messages that an idle link does not carry. */
   get news() {
@@ -81,7 +84,7 @@ export class Meter {
     const ends = [from.name, to.name].sort().join(' ');
     this.links.add(ends, forthBytes + backBytes);
     this.written.add(ends, bytes.length);
-    this.#reader(from, to).read(bytes);
+    if (this.reading) this.#reader(from, to).read(bytes);
   }
 
   #reader(from, to) {
@@ -99,8 +102,8 @@ export class Meter {
 }
 
 /** Gives the meter that ran during `work`. */
-export function metered({ internet }, work) {
-  const meter = new Meter();
+export function metered({ internet }, work, { reading = true } = {}) {
+  const meter = new Meter(reading);
   internet.meter = meter;
   work();
   internet.meter = undefined;
