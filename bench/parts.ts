@@ -1,7 +1,7 @@
 /** Each exports `measure`, which prints its tables. */
 export const PARTS = {
   speed: './speed/speed.js',
-  lan: './speed/lan.js',
+  paths: './speed/paths.js',
   connections: './growth/connections.js',
   subscriptions: './growth/subscriptions.js',
   retained: './growth/retained.js',

@@ -3,8 +3,8 @@ import { printTable } from '../figures.ts';
 import { drawChart } from './chart.ts';
 import { describeMachine } from './machine.ts';
 import { race } from './race.ts';
-import { printOneBroker, printPaths, printTwoSites, show } from './tables.ts';
-import { ONE_BROKER, PATHS, TWO_SITES } from './trials.ts';
+import { printOneBroker, printTwoSites, show } from './tables.ts';
+import { ONE_BROKER, TWO_SITES } from './trials.ts';
 
 export async function measure({ smoke, chart }) {
   printTable('The machine', await describeMachine());
@@ -12,7 +12,6 @@ export async function measure({ smoke, chart }) {
   printOneBroker(alone);
   const across = await race(TWO_SITES, smoke);
   printTwoSites(across, TWO_SITES.aims);
-  printPaths("Skerry's paths", await race(PATHS, smoke));
 
   for (const { runs } of [...alone, ...across]) {
     for (const { failure } of runs.values()) if (failure) console.log(`\nA run was left out. ${failure}.`);

@@ -4,6 +4,7 @@ export function printOneBroker(outcomes) {
   const rows = outcomes.map((trial) => ({
     ...figuresOf(trial),
     'To the best peer': ratio(trial, bestPeer(trial), trial.aim),
+    "Skerry's runs": range(trial.runs.get('Skerry')),
     'Generator busy': `${Math.round(100 * trial.runs.get('Skerry').generatorCores)}%`,
   }));
   printTable('One broker, in deliveries a second', rows);
@@ -34,6 +35,10 @@ export function show({ figure, lone }) {
   if (Number.isNaN(figure)) return 'failed';
   if (!lone) return `${rounded(figure / 1000)}k`;
   return figure < 1000 ? `${rounded(figure)} µs` : `${rounded(figure / 1000)} ms`;
+}
+
+function range({ figures, lone }) {
+  return [Math.min(...figures), Math.max(...figures)].map((figure) => show({ figure, lone })).join(' to ');
 }
 
 function figuresOf({ name, runs }) {

@@ -1,5 +1,5 @@
-// On loopback a datagram carries 9,000 bytes, and on a LAN 1,320. So the paths between members are measured again
-// in a network namespace, where the brokers have an Ethernet interface.
+// Skerry alone, from one broker to four. On loopback a datagram carries 9,000 bytes, and on a LAN 1,320. So the paths
+// between members are measured again in a network namespace, where the brokers have an Ethernet interface.
 import { execFileSync } from 'node:child_process';
 import { networkInterfaces } from 'node:os';
 import { fileURLToPath } from 'node:url';
@@ -21,7 +21,8 @@ const contenders = {
   'Four brokers': (scope) => skerry(scope, ['a1', 'a2', 'b1', 'b2'], { address }),
 };
 
-export function measure({ smoke }) {
+export async function measure({ smoke }) {
+  printPaths("Skerry's paths", await race(PATHS, smoke));
   const inside = [process.execPath, SELF, ...(smoke ? ['--smoke'] : [])];
   execFileSync('unshare', ['--map-root-user', '--net', ...inside], { stdio: 'inherit' });
 }
