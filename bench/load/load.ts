@@ -52,6 +52,9 @@ export function runLoad({ from, to = from, servers = [] }, given) {
     if (load.ahead === 1) for (const flow of flows) flow.latenciesMs = latenciesMs;
     const before = reading(flows, servers);
     await sleep(load.measureMs);
+    // A very short run may fall between two syncs, and would have no figure.
+    const moved = () => flows.some((flow) => flow.failure) || reading(flows, []).deliveries > before.deliveries;
+    await until(moved, 'a delivery', DRAIN_MS);
     const after = reading(flows, servers);
     const rate = (name) => (after[name] - before[name]) / (after.atMs - before.atMs);
 
