@@ -95,9 +95,9 @@ export class Distributor implements Delivery {
 
   /** To other brokers, and then, unless that fails, to the sessions here. */
   #spread(message: Message, targets: readonly Target[], publisher: Session | undefined, admitted: boolean): Outcome {
-    const { calendar, counters } = this.context;
+    const { counters } = this.context;
     const { retain } = message;
-    if (retain) message.stamp = calendar.stamp();
+    if (retain) this.here.retained.stamp(message);
     const remote = this.routing.publish(message, admitted);
     if (remote === 'refused' || remote === 'deferred') return remote;
     counters.published++;

@@ -35,6 +35,14 @@ export class Retained {
     });
   }
 
+  /** Deletions get odd times and values even ones. A tie would go to the deletion here, and to the value when live. */
+  stamp(message: Message): void {
+    const { calendar } = this.context;
+    const now = calendar.stamp();
+    message.stamp = now + ((now + Number(message.empty)) % 2);
+    calendar.hear(message.stamp);
+  }
+
   /** A message that is published here. A deletion stays as an empty message, to tell those who had the value. */
   keep(message: Message): void {
     const value = this.#valueOf(message);
