@@ -162,6 +162,8 @@ export class Queue {
         ...content,
       );
       this.#storedThrough = page.last;
+      // Its messages were withdrawn before it was sealed.
+      if (page.last <= this.#freeable) this.#deletePages();
     }
     const open = (): void => {
       page.gated = false;

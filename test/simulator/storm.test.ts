@@ -35,7 +35,7 @@ function without(t, prototype, method, replace) {
 }
 
 test.serial('retained messages, wills and shared groups come right after every storm', (t) => {
-  const storms = [...SEEDS.slice(0, 6), 250, 5082].map((seed) => run(seed, Fleet));
+  const storms = [...SEEDS.slice(0, 6), 250, 5026, 5082].map((seed) => run(seed, Fleet));
   t.true(storms.reduce((sum, { owedCount }) => sum + owedCount, 0) > 1000);
 });
 
