@@ -14,18 +14,23 @@ export const Extension = {
 
   // CONNACK
   version: 'skerry-version',
+  cluster: 'skerry-cluster',
 
   // SUBSCRIBE, for all of its filters. They are part of a shared group's identity.
   selector: 'skerry-selector',
   /** A topic expression in its canonical form, for one that the filters select too widely. */
   topics: 'skerry-topics',
 
-  // PUBLISH. The broker takes off the first two.
+  // PUBLISH. The broker takes off the first three.
+  /** For a client that has several logins: the service that it sends as. */
+  as: 'skerry-as',
   delayMs: 'skerry-delay-ms',
   /** Stands in for the Message Expiry Interval, and counts from the publish, not from the end of a delay. */
   ttlMs: 'skerry-ttl-ms',
   /** The types of the properties that are not strings, as in `count=long,urgent=boolean`. */
   types: 'skerry-types',
+  /** On a message to a service, the topic that reaches its sender. Only the broker sets it. */
+  sender: 'skerry-sender',
 
   // DISCONNECT
   /**
