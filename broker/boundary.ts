@@ -1,9 +1,11 @@
+import type { Address, Destination } from '../topics/services.ts';
 import type { Stream } from '../wire/network.ts';
 import type { Login } from './access/permit.ts';
+import type { Listing } from './context.ts';
 import type { Criteria } from './criteria.ts';
 import type { Interest } from './interest.ts';
 import type { Entry, Vector } from './ledger/entry.ts';
-import type { Message } from './message.ts';
+import type { Message, Pick } from './message.ts';
 
 // Where the data module and the routing module meet.
 
@@ -19,6 +21,7 @@ export interface Routing {
   /** False while a starting broker lacks its tables. Connections wait for it. */
   readonly ready: boolean;
   readonly groups: GroupRouting;
+  readonly services: ServiceRouting;
   readonly keepers: Keepers;
   readonly members: Members;
   readonly site: Site;
@@ -64,6 +67,39 @@ export interface GroupRouting {
   pickElsewhere(message: Message, share: string): void;
   /** Whether only a member in this cluster may have a message. */
   staysHere(message: Message): boolean;
+}
+
+/** A login, at the broker with this identity, as of a network time. */
+export interface Instance extends Address {
+  broker: string;
+  since: number;
+}
+
+/** A broker that is present. It has another ID each time that it has been away. */
+export interface Host {
+  id: number;
+  name: string;
+}
+
+/** The directory of services, as far as this broker can reach. */
+export interface ServiceRouting {
+  /** Those that are online or listed. */
+  readonly names: string[];
+  /** This cluster has a list, so no other names may log in here. */
+  readonly restricted: boolean;
+  /** Rises whenever the list gains an entry. */
+  readonly listRevision: number;
+  /** Called with a service whose instances or entries have changed. */
+  readonly watchers: Set<(service: string) => void>;
+  /** `since` is undefined for a logout. The directory may take a moment to show it. */
+  setLogin(service: string, instance: string, since: number | undefined): void;
+  /** Runs once all changes of these services' logins here are in this broker's interest. */
+  whenAnnounced(services: string[], action: () => void): void;
+  instances(service: string): Instance[];
+  listings(service: string): Listing[];
+  /** Whom a message goes to. Only one that `mayWait` is deferred, while round trips are measured. */
+  choose(destination: Destination, mayWait: boolean): Pick[] | 'deferred';
+  host(cluster: string, broker: string): Host | undefined;
 }
 
 /** The retained messages under a filter, but for those up to a vector. */
@@ -129,6 +165,8 @@ export interface Delivery {
   deliver(messages: Buffer, skewMs: number, mayWait: boolean): number;
   /** Messages were given up for subscriptions with this hold or a shorter one: to these filters, or else to any. */
   holdRanOut(holdS: number, filters: string[] | undefined): void;
+  /** A message for an instance has been taken out of the log, since that broker is away. */
+  withdrawn(message: Message, pick: Pick): void;
 }
 
 /** The MQTT door, as the routing module sees it. */

@@ -108,6 +108,7 @@ export class Broker {
     const { store, uptime } = this.context;
     uptime.save();
     this.mqtt.close();
+    this.data.services.reports.flush();
     const steps = [
       ignore,
       () => this.router.stop(),

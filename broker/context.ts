@@ -35,6 +35,15 @@ export interface SitePolicy {
   routes: Rule[];
 }
 
+/** An entry in the list of services. */
+export interface Listing {
+  name: string;
+  /** The only cluster that this entry lets it log in at. */
+  cluster?: string;
+  /** It may have one instance: in that cluster, or else in the network. */
+  exclusive: boolean;
+}
+
 /** Where this broker stands in the network, as its settings have it. */
 export interface Situation extends SitePolicy {
   /** Where other sites dial it, best first. Empty for the address that it binds. */
@@ -43,6 +52,7 @@ export interface Situation extends SitePolicy {
   peer: string[];
   /** False if it should represent only when no other can. */
   representative: boolean;
+  services: Listing[];
 }
 
 export interface Limits {

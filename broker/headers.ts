@@ -40,6 +40,33 @@ export function readHeaders({ buffer, propertiesStart, payloadStart }: Message):
   return headers;
 }
 
+/** Each property whole, for those that must pass on byte for byte. */
+export function splitProperties({ buffer, propertiesStart, payloadStart }: Message): Buffer[] {
+  const reader = new ByteReader(buffer, propertiesStart, payloadStart);
+  const properties: Buffer[] = [];
+  try {
+    while (!reader.done) {
+      const start = reader.offset;
+      const property = reader.byte();
+      reader.skip(property === PAYLOAD_FORMAT ? 1 : reader.uint16());
+      if (property === USER_PROPERTY) reader.skip(reader.uint16());
+      properties.push(buffer.subarray(start, reader.offset));
+    }
+  } catch (error) {
+    if (!(error instanceof MalformedError)) throw error;
+  }
+  return properties;
+}
+
+/** Gives a function that finds the value in a property, if that is a user property of this name. */
+export function userPropertyReader(name: string): (property: Buffer) => string | undefined {
+  const head = writeHeaders({ userProperties: [[name, '']] }).subarray(0, -2);
+  return (property) =>
+    property.length > head.length && head.compare(property, 0, head.length) === 0
+      ? property.toString('utf8', head.length + 2)
+      : undefined;
+}
+
 /** Each text must fit MQTT's 65,535 bytes. */
 export function writeHeaders({ isText, contentType, responseTopic, correlationId, userProperties }: Headers): Buffer {
   const out = new ByteWriter();

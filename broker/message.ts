@@ -1,11 +1,12 @@
 import type { TopicNames } from '../topics/topic-names.ts';
 import { ByteReader, ByteWriter, MalformedError, NO_BYTES, varintBytes } from '../wire/bytes.ts';
+import { type Postmark, readPostmark, writePostmark } from './postmark.ts';
 
 export type Qos = 0 | 1 | 2;
 
-/** The broker that is to give a message to one member of a shared group. */
+/** The broker that is to give a message to one member of a shared group, or to an instance of a service. */
 export interface Pick {
-  /** The group's name: its whole filter, `$share/NAME/…`, with a digest of its criteria if it has any. */
+  /** The instance's address, or the group's whole filter, `$share/NAME/…`, with a digest of any criteria. */
   share: string;
   cluster: string;
   broker: string;
@@ -20,6 +21,9 @@ const GROUPS_ONLY = 16;
 const LENT = 32;
 const NOTES = 64;
 const EXPEDITED = 128;
+// The flags among the notes.
+const LOCAL = 1;
+const POSTMARKED = 2;
 
 /**
  * A view of one message in somebody's buffer. Its owner points it at one message after another, so nobody keeps it:
@@ -45,7 +49,7 @@ export class Message {
 
   retain = false;
   will = false;
-  /** Ordinary subscriptions have had it already. */
+  /** It is for its picks alone: ordinary subscriptions have had it already, or it goes to a service. */
   groupsOnly = false;
   /** In a session's queue: a shared group has it too. */
   lent = false;
@@ -69,6 +73,7 @@ export class Message {
    * Only a message that is retained or has picks says so.
    */
   local = false;
+  postmark: Postmark | undefined;
 
   static of(topic: string, payload: Buffer, properties = NO_BYTES): Message {
     return new Message().assemble(topic, payload, properties);
@@ -146,6 +151,7 @@ export class Message {
       this.stamp > 0 ||
       this.attempts > 0 ||
       this.local ||
+      this.postmark !== undefined ||
       this.identifiers !== NO_BYTES ||
       this.picks !== NO_PICKS;
     const notes = noted ? this.#notes() : NO_BYTES;
@@ -174,6 +180,7 @@ export class Message {
   clearNotes(): void {
     this.expiresAtMs = this.stamp = this.attempts = 0;
     this.local = false;
+    this.postmark = undefined;
     this.identifiers = NO_BYTES;
     this.picks = NO_PICKS;
   }
@@ -183,11 +190,12 @@ export class Message {
     out.varint(this.expiresAtMs);
     out.varint(this.stamp);
     out.varint(this.attempts);
-    out.byte(Number(this.local));
+    out.byte((this.local ? LOCAL : 0) | (this.postmark ? POSTMARKED : 0));
     out.varint(this.identifiers.length);
     out.bytes(this.identifiers);
     out.varint(this.picks.length);
     for (const { share, cluster, broker } of this.picks) for (const text of [share, cluster, broker]) out.text(text);
+    if (this.postmark) writePostmark(out, this.postmark);
     return out.take();
   }
 
@@ -195,7 +203,8 @@ export class Message {
     this.expiresAtMs = reader.varint();
     this.stamp = reader.varint();
     this.attempts = reader.varint();
-    this.local = reader.byte() !== 0;
+    const flags = reader.byte();
+    this.local = (flags & LOCAL) !== 0;
     const identifierBytes = reader.varint();
     this.identifiers = identifierBytes > 0 ? reader.bytes(identifierBytes) : NO_BYTES;
     const picks: Pick[] = [];
@@ -203,6 +212,7 @@ export class Message {
       picks.push({ share: reader.text(), cluster: reader.text(), broker: reader.text() });
     }
     this.picks = picks.length > 0 ? picks : NO_PICKS;
+    this.postmark = flags & POSTMARKED ? readPostmark(reader) : undefined;
   }
 }
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { isFilter, isShared } from '../topics/filters.ts';
+import { isServiceName, MAX_SERVICE_BYTES } from '../topics/services.ts';
 import { isLoopback, isMulticast, parseEndpoint, withoutBrackets } from '../wire/address.ts';
 import {
   address,
@@ -26,6 +27,15 @@ const namePattern = text('a cluster name, in which * stands for any text, such a
 );
 
 const rule = z.strictObject({ to: namePattern, via: namePattern });
+
+const listing = z.strictObject({
+  name: text(
+    `one topic level of up to ${MAX_SERVICE_BYTES} bytes, without /, + or #, such as "tickets"`,
+    isServiceName,
+  ),
+  cluster: name.optional(),
+  exclusive: z.boolean({ error: 'true or false' }).default(false),
+});
 
 // MQTT takes a star literally, so such a filter would let out all that it was meant to keep in.
 const localFilter = text(
@@ -115,6 +125,10 @@ export const brokerSettings = z.strictObject({
     .default([])
     .meta({ description: 'which clusters relay for which' }),
   bridges: bridgesSetting,
+  services: z
+    .array(listing, { error: 'tables that each begin with [[services]]' })
+    .default([])
+    .meta({ description: 'the only services that may log in' }),
   maxMembers: wholeNumber(1, 128).default(32).meta({ value: 'N', description: 'the most brokers in the cluster' }),
   maxChildren: wholeNumber(1, 128).default(4).meta({ value: 'N', description: 'the most children in the tree' }),
   fanOut: wholeNumber(1, 128).default(3).meta({ value: 'N', description: 'the most copies that a cluster sends' }),

@@ -6,7 +6,7 @@ import { isTopic } from './filters.ts';
 export const SERVICE_ROOT = '$service';
 /** `$presence/NAME` has a JSON list of `Presence`. */
 export const PRESENCE_ROOT = '$presence';
-/** Whoever subscribes to `$inbox/NAME/SERVICE/CLUSTER/INSTANCE` gets NAME's messages there, and so sees who sent them. */
+/** Who subscribes to `$inbox/#` gets its messages on `$inbox/NAME/SERVICE/CLUSTER/INSTANCE`, which names the sender. */
 export const INBOX_ROOT = '$inbox';
 /** It has a `Notice` as JSON, and needs no subscription. */
 export const NOTICES_TOPIC = '$notices';
@@ -81,6 +81,11 @@ export function isUnder(root: string, topic: string): boolean {
 
 export function isService(topic: string): boolean {
   return isUnder(SERVICE_ROOT, topic);
+}
+
+/** Each broker writes these topics itself, for its own clients. */
+export function isAboutServices(topic: string): boolean {
+  return topic[0] === '$' && [PRESENCE_ROOT, INBOX_ROOT, NOTICES_TOPIC].some((root) => isUnder(root, topic));
 }
 
 /** One level of a topic, without control characters. */

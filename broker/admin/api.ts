@@ -1,19 +1,23 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { PRESENCE_ROOT } from '../../topics/services.ts';
 import { isLoopback } from '../../wire/address.ts';
 import { type Call, type Page, Refusal, readJson, serveApi } from '../../wire/http-api.ts';
 import type { Listening } from '../../wire/listen.ts';
 import { applyChange } from '../access/changes.ts';
+import { EVERYTHING } from '../access/client-permit.ts';
 import { type Caller, HttpGuard } from '../access/http-guard.ts';
 import { OperatorToken } from '../access/operator.ts';
 import { change, type Listing } from '../access/records.ts';
 import type { Broker } from '../broker.ts';
 import type { Entrance } from '../data/wsn/entrance.ts';
 import { type BrokerSettings, isPublished } from '../settings.ts';
+import { type ServiceStatus, servicesOf } from './services.ts';
 import type { BrokerStatus } from './status.ts';
 
 const MAX_CHANGE_BYTES = 16 * 2 ** 20;
 /** Whoever may read this topic may read the status. */
 const STATUS_TOPIC = '$SYS/broker/status';
+const ANY_PRESENCE = `${PRESENCE_ROOT}/+`;
 
 /** The broker's HTTP port. It is taken before there is a broker, so both functions give nothing at first. */
 export async function serveBrokerApi(
@@ -34,6 +38,12 @@ export async function serveBrokerApi(
   function readStatus(caller: Caller): BrokerStatus {
     if (caller.isAdmin() || caller.permit.mayReceive(STATUS_TOPIC)) return status() as BrokerStatus;
     throw guard.forbid(caller, `this needs a user who may read ${STATUS_TOPIC}`);
+  }
+
+  function listServices({ caller }: Call<Caller>): ServiceStatus[] {
+    const permit = caller.isAdmin() ? EVERYTHING : caller.permit;
+    if (permit.maySubscribe(ANY_PRESENCE)) return servicesOf(running().router.services, permit);
+    throw guard.forbid(caller, `this needs a user who may read some of ${ANY_PRESENCE}`);
   }
 
   function forget({ caller, query, request }: Call<Caller>): object {
@@ -68,6 +78,7 @@ export async function serveBrokerApi(
     identify: (request) => guard.identify(running().access, request),
     status: readStatus,
     pages: new Map<string, Page<Caller>>([
+      ['/api/services', { GET: listServices }],
       ['/api/forget', { POST: forget }],
       ['/api/access', { GET: listAccess, POST: changeAccess }],
     ]),

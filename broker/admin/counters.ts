@@ -18,6 +18,8 @@ export class Counters {
   outdated = 0;
   /** Messages that went back to their shared group, because a member or its broker was lost. */
   handedBack = 0;
+  /** Messages that this broker's clients sent to services, and that no instance is known to have taken. */
+  undelivered = 0;
   /** Messages that this broker read from its log because a receiver asked. */
   repaired = 0;
   /** Message copies on links between clusters. Those relayed, and those for repair, count as sent too. */

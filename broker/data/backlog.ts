@@ -53,7 +53,11 @@ export class Backlog {
   }
 
   add(message: Message, qos: Qos, gated: boolean, shared: SharedPage | undefined): void {
-    (message.expedited ? this.#openExpress() : this.ordinary).add(message, qos, gated, shared);
+    this.queueFor(message).add(message, qos, gated, shared);
+  }
+
+  queueFor({ expedited }: Message): Outbound {
+    return expedited ? this.#openExpress() : this.ordinary;
   }
 
   /** The queue that an acknowledgement is for. */

@@ -7,9 +7,9 @@ import type { Context } from '../context.ts';
 import { Criteria, shareOf, topicJudge } from '../criteria.ts';
 import { type Interest, interestOf, strongest } from '../interest.ts';
 import type { Qos } from '../message.ts';
+import { isRouted } from './rights.ts';
 import type { Session } from './session.ts';
 import { isAlike, type Subscription } from './subscription.ts';
-import { isSystem } from './system-topics.ts';
 import { type Entry, type Target, targetsOf } from './target.ts';
 
 /** Every other broker has them in memory. This is room for a million filters of 40 bytes. */
@@ -157,7 +157,7 @@ export class ClientsTable {
     if (entry?.criteria) this.#weigh(entry.criteria, 1);
     if (previous?.criteria) this.#weigh(previous.criteria, -1);
     if (isShared(filter)) this.#regroup(session, filter, previous, entry);
-    else if (!isSystem(filter)) this.routing.setInterest(filter, this.#sumUp(filter, previous, entry));
+    else if (isRouted(filter)) this.routing.setInterest(filter, this.#sumUp(filter, previous, entry));
   }
 
   #entryOf(session: Session, subscription: Subscription): Entry {

@@ -14,6 +14,7 @@ import { Removals } from './removals.ts';
 import { Current } from './retained/current.ts';
 import { Replays } from './retained/replays.ts';
 import { Retained } from './retained/retained.ts';
+import { Services } from './services/services.ts';
 import type { Session } from './session.ts';
 import { Sessions } from './sessions.ts';
 import { SystemTopics } from './system-topics.ts';
@@ -31,6 +32,7 @@ export class Data {
   readonly wills: Wills;
   readonly bridges: Bridges;
   readonly groups: Groups;
+  readonly services: Services;
   readonly retained: Retained;
   readonly replays: Replays;
   readonly current: Current;
@@ -49,11 +51,14 @@ export class Data {
   ) {
     this.table = new ClientsTable(context, routing, access, (...member) => this.groups.setMember(...member));
     this.sessions = new Sessions(context, this.table, access, {
-      left: (session) => this.groups.attendanceChanged(session),
+      left: (session) => this.#left(session),
       ended: (session) => this.#ended(session),
     });
     this.bridges = new Bridges(context, this);
     this.groups = new Groups(context, routing, this.sessions, this.bridges);
+    this.services = new Services(context, routing, this.table, this.sessions, (message, target) =>
+      this.distributor.distribute(message, [target], undefined, false),
+    );
     this.retained = new Retained(context, routing);
     this.replays = new Replays(context, routing, this.retained, this.table);
     this.current = new Current(context, this.retained, this.replays);
@@ -73,6 +78,7 @@ export class Data {
     );
     this.#removals = new Removals(context);
     access.watchers.add(() => this.groups.rightsChanged());
+    access.watchers.add(() => this.services.logins.reviewAll());
     this.sessions.restore();
     this.bridges.start(bridges);
     this.groups.restore();
@@ -89,6 +95,7 @@ export class Data {
   tick(): void {
     const { ledger, wheel } = this.context;
     this.groups.tick();
+    this.services.tick();
     this.bridges.tick();
     this.replays.tick();
     this.delays.tick();
@@ -104,8 +111,14 @@ export class Data {
     }
   }
 
+  #left(session: Session): void {
+    this.groups.attendanceChanged(session);
+    this.services.disconnected(session);
+  }
+
   #ended(session: Session): void {
     if (session.kind !== 'client') return;
+    this.services.disconnected(session);
     this.holders.ended(session);
     this.system.forgetState(session.clientId);
     this.wills.sessionEnded(session.clientId);

@@ -1,14 +1,16 @@
+import { isService } from '../../topics/services.ts';
 import { MalformedError, NO_BYTES } from '../../wire/bytes.ts';
 import type { Delivery, Obstacle, Outcome, Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import { type Judge, selectorJudge } from '../criteria.ts';
-import { Message, NO_PICKS, type Qos } from '../message.ts';
+import { Message, NO_PICKS, type Pick, type Qos } from '../message.ts';
 import type { Bridges } from './bridges/bridges.ts';
 import type { ClientsTable } from './clients-table.ts';
 import type { Delays } from './delays.ts';
 import type { Groups } from './groups/groups.ts';
 import type { Replays } from './retained/replays.ts';
 import type { Retained } from './retained/retained.ts';
+import type { Services } from './services/services.ts';
 import type { Session } from './session.ts';
 import type { Sessions } from './sessions.ts';
 import { SharedPages } from './shared-pages.ts';
@@ -22,6 +24,7 @@ export interface Destinations {
   sessions: Sessions;
   groups: Groups;
   bridges: Bridges;
+  services: Services;
   retained: Retained;
   replays: Replays;
   delays: Delays;
@@ -43,32 +46,39 @@ export class Distributor implements Delivery {
   /** A refused message reaches nobody, so that the client can safely send it again. */
   publish(message: Message, publisher: Session | undefined): Outcome {
     if (message.delayMs > 0) return this.publishAll([message], publisher);
-    const targets = this.here.table.targets(message.topic);
-    this.#pick(message);
-    const fits = (message.qos === 0 && !message.retain) || this.#hasRoom(message, targets);
-    const outcome = fits ? this.#spread(message, targets, publisher, false) : 'refused';
+    const { post } = this.here.services;
+    const outcome = isService(message.topic) ? post.publish(message.copy()) : this.#publish(message, publisher);
     if (outcome === 'refused') this.context.counters.refused++;
     return outcome;
   }
 
   /** All or none, in one transaction of the store. Nobody is sent any of them at QoS 1 or 2 before that is synced. */
   publishAll(messages: Message[], publisher: Session | undefined): Outcome {
-    const { table, delays } = this.here;
     const obstacle = this.#admit(messages);
     if (obstacle === 'refused') this.context.counters.refused += messages.length;
     if (obstacle) return obstacle;
     const outcomes = messages.map((message) =>
-      message.delayMs > 0
-        ? delays.keep(message, publisher)
-        : this.#spread(message, table.targets(message.topic), publisher, true),
+      message.delayMs > 0 ? this.here.delays.keep(message, publisher) : this.#spreadAdmitted(message, publisher),
     );
     return outcomes.every((outcome) => outcome === 'unwanted') ? 'unwanted' : 'stored';
   }
 
   /** A delayed message is due. It was acknowledged, so no limit can refuse it now. */
   release(message: Message, publisher: Session | undefined): void {
+    if (isService(message.topic)) this.here.services.post.address(message, true);
+    else this.#pick(message);
+    this.#spreadAdmitted(message, publisher);
+  }
+
+  withdrawn(message: Message, pick: Pick): void {
+    this.here.services.tracker.withdrawn(message, pick);
+  }
+
+  #publish(message: Message, publisher: Session | undefined): Outcome {
+    const targets = this.here.table.targets(message.topic);
     this.#pick(message);
-    this.#spread(message, this.here.table.targets(message.topic), publisher, true);
+    const fits = (message.qos === 0 && !message.retain) || this.#hasRoom(message, targets);
+    return fits ? this.#spread(message, targets, publisher, false) : 'refused';
   }
 
   #pick(message: Message): void {
@@ -77,20 +87,33 @@ export class Distributor implements Delivery {
   }
 
   #admit(messages: Message[]): Obstacle | undefined {
-    const { table, delays } = this.here;
+    const { delays, services } = this.here;
     const bytes = messages.reduce((sum, message) => sum + message.bytes, 0);
     if (bytes > this.context.store.spareBytes) return this.#refuse('messages that must be stored') || 'refused';
     for (const message of messages) {
-      // A delayed message meets the other limits now too, since none can refuse it when it is due.
-      if (message.delayMs > 0 && !delays.hasRoom(bytes)) return 'refused';
-      this.#pick(message);
-      const obstacle = this.#hasRoom(message, table.targets(message.topic))
-        ? this.routing.obstacle(message)
-        : 'refused';
+      const delayed = message.delayMs > 0;
+      if (delayed && !delays.hasRoom(bytes)) return 'refused';
+      // Whoever is online when it is due has nothing to do with who is now.
+      if (delayed && isService(message.topic)) continue;
+      // Any other meets the limits now, since none can refuse it when it is due.
+      const obstacle = isService(message.topic) ? services.post.address(message, false) : this.#obstacle(message);
       if (obstacle) return obstacle;
-      if (message.delayMs > 0) message.picks = NO_PICKS;
+      if (delayed) message.picks = NO_PICKS;
     }
     return undefined;
+  }
+
+  #obstacle(message: Message): Obstacle | undefined {
+    this.#pick(message);
+    return this.#hasRoom(message, this.here.table.targets(message.topic)) ? this.routing.obstacle(message) : 'refused';
+  }
+
+  #spreadAdmitted(message: Message, publisher: Session | undefined): Outcome {
+    const { table, services } = this.here;
+    if (!isService(message.topic)) return this.#spread(message, table.targets(message.topic), publisher, true);
+    const outcome = services.post.send(message);
+    if (outcome === 'unwanted') services.post.bounce(message);
+    return outcome;
   }
 
   /** To other brokers, and then, unless that fails, to the sessions here. */
@@ -109,7 +132,7 @@ export class Distributor implements Delivery {
 
   deliver(messages: Buffer, skewMs: number, mayWait: boolean): number {
     const { calendar, store } = this.context;
-    const { table, groups, sessions } = this.here;
+    const { table, groups, services, sessions } = this.here;
     let taken = 0;
     for (let offset = 0; offset < messages.length; offset = this.#message.end, taken++) {
       const message = this.#read(messages, offset);
@@ -124,7 +147,8 @@ export class Distributor implements Delivery {
       if (message.expiresAtMs > 0) message.expiresAtMs = Math.max(1, message.expiresAtMs + skewMs);
       if (message.stamp > 0) calendar.hear(message.stamp);
       // Gated, because after a crash all that follows the synced cursor comes again.
-      this.distribute(message, targets, undefined, true);
+      if (message.groupsOnly && isService(message.topic)) services.receive(message);
+      else this.distribute(message, targets, undefined, true);
     }
     return taken;
   }
@@ -146,7 +170,7 @@ export class Distributor implements Delivery {
 
   /** To this broker's sessions alone. */
   distribute(message: Message, targets: readonly Target[], publisher: Session | undefined, gated: boolean): Outcome {
-    const { calendar, counters, limits } = this.context;
+    const { calendar, counters } = this.context;
     const { groups, replays, sessions } = this.here;
     const superseded = message.stamp > 0 && targets.length > 0 && !replays.passing(message);
     if (message.expiresAtMs > 0 && message.hasExpired(calendar.nowMs)) {
@@ -169,9 +193,7 @@ export class Distributor implements Delivery {
       message.identifiers = grant.identifiers;
       session.deliver(message, qos, gated, shared?.(qos));
       if (outcome !== 'stored') outcome = qos > 0 && session.durable ? 'stored' : 'sent';
-      if (qos > 0 && session.backlogBytes > limits.maxQueueBytes) {
-        sessions.lose(session, `its queue grew past ${limits.maxQueueBytes} bytes`);
-      }
+      if (qos > 0) sessions.enforceLimit(session);
     }
     message.retain = retain;
     message.identifiers = NO_BYTES;
@@ -199,10 +221,7 @@ export class Distributor implements Delivery {
 
   #refuse(what: string): false {
     const { store, warnings } = this.context;
-    warnings.warn(
-      `room ${what}`,
-      `refusing ${what}: ${store.failure ?? `the disk of ${store.file} has no more room for them; free some space`}`,
-    );
+    warnings.warn(`room ${what}`, `refusing ${what}: ${store.shortage}`);
     return false;
   }
 }

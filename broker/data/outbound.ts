@@ -9,7 +9,7 @@ export const PACKET_IDS = 32_767;
 /** One unacknowledged message lets this many later ones pass. Then its packet id would come too near again. */
 export const MAX_SPAN = 8192;
 
-export type Farewell = 'taken-over' | 'lost' | 'shutdown' | 'revoked' | 'mourned';
+export type Farewell = 'taken-over' | 'lost' | 'shutdown' | 'revoked' | 'mourned' | 'logged-out';
 
 /** A client's connection, as its session sees it. Each door has its own kind. */
 export interface Outlet {
@@ -70,7 +70,7 @@ export class Outbound {
   /** What was lent before a restart is given out again by its group. */
   #lentThrough = 0;
   /** By number, who is to be told when the client is done with a message. */
-  #lenders: Map<number, () => void> | undefined;
+  #lenders: Map<number, (taken: boolean) => void> | undefined;
 
   constructor(
     private readonly context: Context,
@@ -133,7 +133,8 @@ export class Outbound {
     return this.#queue.position < (stamp > 0 ? this.#queue.last : this.#barrier);
   }
 
-  onDone(number: number, action: () => void): void {
+  /** A message is not `taken` if it expired, could not be sent, or was refused. */
+  onDone(number: number, action: (taken: boolean) => void): void {
     this.#lenders ??= new Map();
     this.#lenders.set(number, action);
   }
@@ -169,7 +170,7 @@ export class Outbound {
   /** Takes a message out of the queue of a client that is not connected. */
   withdraw(number: number): void {
     this.#lenders?.delete(number);
-    if (!this.#outlet) this.#finish(number);
+    if (!this.#outlet) this.#finish(number, false);
   }
 
   attach(outlet: Outlet): void {
@@ -206,17 +207,16 @@ export class Outbound {
       const duplicate = number <= this.#sent;
       if (!duplicate) this.#sent = number;
       else message.attempts += this.attemptsOf(number);
-      if (message.lent && number <= this.#lentThrough) this.#finish(number);
+      if (message.lent && number <= this.#lentThrough) this.#finish(number, false);
       else if (message.expiresAtMs > 0 && this.#isOutdated(message, number, duplicate)) {
         this.context.counters.outdated++;
-        this.#finish(number);
+        this.#finish(number, false);
       } else if (message.qos === 0) {
-        if (number > this.#staleThrough) outlet.send(message, 0, 0, false);
-        this.#finish(number);
+        this.#finish(number, number > this.#staleThrough && outlet.send(message, 0, 0, false));
       } else if (this.#released.has(number) || outlet.send(message, message.qos, this.#packetIdOf(number), duplicate)) {
         this.inFlight++;
         if (message.qos === 2) this.#exactlyOnce = (this.#exactlyOnce ?? new Set<number>()).add(number);
-      } else this.#finish(number);
+      } else this.#finish(number, false);
     }
   }
 
@@ -231,23 +231,23 @@ export class Outbound {
   }
 
   /** An answer that does not fit the message's QoS and step is passed over. Call `pump` after a run of these. */
-  answered(packetId: number, answer: 'taken' | 'declined' | 'completed'): void {
+  answered(packetId: number, answer: 'taken' | 'declined' | 'completed', refused: boolean): void {
     const number = this.#numberOf(packetId);
     if (number === undefined || (answer === 'completed') !== this.#released.has(number)) return;
-    if (this.#qosOf(number) !== (answer === 'taken' ? 2 : 1)) this.#complete(number);
+    if (this.#qosOf(number) !== (answer === 'taken' ? 2 : 1)) this.#complete(number, !refused);
   }
 
   /** The outlet is done with a message, by no protocol. */
   settled(packetId: number): void {
     const number = this.#numberOf(packetId);
-    if (number !== undefined) this.#complete(number);
+    if (number !== undefined) this.#complete(number, true);
   }
 
-  #complete(number: number): void {
+  #complete(number: number, taken: boolean): void {
     if (number <= this.#queue.position) this.inFlight--;
     this.#released.delete(number);
     this.#exactlyOnce?.delete(number);
-    this.#finish(number);
+    this.#finish(number, taken);
   }
 
   /** Undefined if a client that has returned answers ahead of the resend. */
@@ -277,7 +277,7 @@ export class Outbound {
     return number <= this.#sent && !this.#done.has(number) ? number : undefined;
   }
 
-  #finish(number: number): void {
+  #finish(number: number, taken: boolean): void {
     if (number === this.#acknowledged + 1) {
       do this.#acknowledged++;
       while (this.#done.size > 0 && this.#done.delete(this.#acknowledged + 1));
@@ -288,7 +288,7 @@ export class Outbound {
     const lender = this.#lenders?.get(number);
     if (!lender) return;
     this.#lenders?.delete(number);
-    lender();
+    lender(taken);
   }
 
   #packetIdOf(number: number): number {

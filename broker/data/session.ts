@@ -3,7 +3,7 @@ import type { Context } from '../context.ts';
 import type { Watch } from '../heartbeat/timing-wheel.ts';
 import type { Message, Qos } from '../message.ts';
 import { Backlog, type SavedBacklog } from './backlog.ts';
-import type { Outlet } from './outbound.ts';
+import type { Outbound, Outlet } from './outbound.ts';
 import { MEMORY_BYTES } from './queue.ts';
 import type { SharedPage } from './shared-pages.ts';
 import type { Grant, Subscription } from './subscription.ts';
@@ -118,6 +118,11 @@ export class Session {
     if (direct) this.outlet?.send(message, 0, 0, false);
     else if (qos === 0 && this.backlogBytes >= MAX_QOS0_BACKLOG_BYTES) this.context.counters.dropped++;
     else this.#ensureBacklog().add(message, qos, gated, shared);
+  }
+
+  /** Where a message of QoS 1 or 2 would wait. */
+  queueFor(message: Message): Outbound {
+    return this.#ensureBacklog().queueFor(message);
   }
 
   /** Delivers a retained message that is not being published now. */

@@ -5,6 +5,7 @@ import type { Context } from '../context.ts';
 import { filterOfShare } from '../criteria.ts';
 import type { ClientsTable } from './clients-table.ts';
 import type { Farewell } from './outbound.ts';
+import { isRouted } from './rights.ts';
 import { Session, type SessionKind, type SessionRow } from './session.ts';
 
 /** Each origin tells of a lapse in its own time. Within this long of the first, they mean the same one. */
@@ -125,6 +126,12 @@ export class Sessions {
     this.end(session, cause, 'lost');
   }
 
+  /** After a message was queued. */
+  enforceLimit(session: Session): void {
+    const { maxQueueBytes } = this.context.limits;
+    if (session.backlogBytes > maxQueueBytes) this.lose(session, `its queue grew past ${maxQueueBytes} bytes`);
+  }
+
   /** A session that ends with messages owed is counted and logged. */
   end(session: Session, cause: string, farewell?: Farewell): void {
     const { counters, logger, store } = this.context;
@@ -153,7 +160,9 @@ export class Sessions {
     const repeated = nowMs - this.#lapsedAtMs < SAME_LAPSE_MS;
     if (!repeated) this.#lapsedAtMs = nowMs;
     for (const session of [...this.clients.values(), ...this.mailboxes.values()]) {
-      const missed = [...session.subscriptions].some(([filter, { qos }]) => qos > 0 && (filters?.has(filter) ?? true));
+      const missed = [...session.subscriptions].some(
+        ([filter, { qos }]) => qos > 0 && (filters?.has(filter) ?? isRouted(filter)),
+      );
       const replacement = repeated && session.begunAtMs >= this.#lapsedAtMs;
       if (!missed || session.holdS > holdS || replacement) continue;
       this.lose(session, 'another broker was cut off from this one for so long that it gave up messages for it');

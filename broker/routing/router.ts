@@ -19,6 +19,8 @@ import { LocalTopics } from './local-topics.ts';
 import { Representative } from './representative.ts';
 import { Keeper } from './retained/keeper.ts';
 import { Pulls } from './retained/pulls.ts';
+import { Recalls } from './services/recalls.ts';
+import { ServiceDirectory } from './services/service-directory.ts';
 import { siteOf } from './site.ts';
 import type { Notice, Position } from './streams/notices.ts';
 import { decodeParcel } from './streams/parcel.ts';
@@ -36,6 +38,7 @@ export class Router implements Routing {
   readonly books: Bookkeeper;
   readonly streams: Streams;
   readonly groups: Seats;
+  readonly services: ServiceDirectory;
   readonly keepers: Pulls;
   readonly members: Fellows;
   readonly site: Site;
@@ -46,6 +49,7 @@ export class Router implements Routing {
   readonly #keeper: Keeper;
   readonly #managerProxy: ManagerProxy;
   readonly #secondPicks: SecondPicks;
+  readonly #recalls: Recalls;
   // Both are there before anything arrives.
   #delivery!: Delivery;
   #door!: Door;
@@ -70,6 +74,7 @@ export class Router implements Routing {
       lapsed: (replica) => this.streams.lapsed(replica),
       marked: (replica, mark) => {
         this.groups.marked(replica, mark);
+        this.services.marked(replica, mark);
         this.keepers.marked(mark);
       },
       directoryChanged: () => this.representative?.peers.followDirectory(),
@@ -100,6 +105,10 @@ export class Router implements Routing {
       books.setInterest(mark, interest),
     );
     this.#secondPicks = new SecondPicks(context, this.site, this.groups, this.#local, this.streams, deliver);
+    this.services = new ServiceDirectory(context, books, (notice) => this.streams.carrier.notify(notice));
+    this.#recalls = new Recalls(context, this.site, this.streams.origin.picks, (message, pick) =>
+      this.#delivery.withdrawn(message, pick),
+    );
   }
 
   /** The data module has set the interest of the sessions that it restored. */
@@ -181,6 +190,8 @@ export class Router implements Routing {
     this.#canvass.tick();
     this.keepers.tick();
     this.#secondPicks.tick();
+    this.services.tick();
+    if (this.ready) this.#recalls.tick();
   }
 
   stop(): void {
@@ -250,7 +261,8 @@ export class Router implements Routing {
         if (mine || message.to === undefined) this.books.fromMember(sender, message.message, !mine);
         break;
       case 'cursors':
-        if (mine && (this.#unheardOf || this.books.own.holdS === 0)) inbox.adopt(message.cursors);
+        if (mine && !this.services.used && (this.#unheardOf || this.books.own.holdS === 0))
+          inbox.adopt(message.cursors);
         if (mine) this.#unheardOf = false;
         break;
       case 'have':
@@ -271,6 +283,8 @@ export class Router implements Routing {
   #notice(notice: Notice): void {
     if (notice.type === 'pull') this.#keeper.answer(notice, (pulled) => this.streams.carrier.notify(pulled));
     if (notice.type === 'pulled') this.keepers.answered(notice);
+    if (notice.type === 'echo') this.services.roundTrips.answer(notice);
+    if (notice.type === 'echoed') this.services.roundTrips.answered(notice);
   }
 
   #tell(message: MemberMessage): void {

@@ -116,15 +116,15 @@ export const MIGRATIONS = [
    -- Topics whose subscribers have had a late older retained message, and must be given the newest again.
    CREATE TABLE restatements (topic TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 
-   -- The part of a stream whose picks a broker may not have stored: those for one bridge, or else for shared groups.
+   -- The part of a stream whose picks a broker may not have stored: those for one bridge, for services, or else for shared groups.
    CREATE TABLE lots (
      cluster TEXT NOT NULL,
      stream  TEXT NOT NULL,
      broker  TEXT NOT NULL,
-     bridge  TEXT NOT NULL,
+     party   TEXT NOT NULL,
      settled INTEGER NOT NULL,
      last    INTEGER NOT NULL,
-     UNIQUE (cluster, stream, broker, bridge)
+     UNIQUE (cluster, stream, broker, party)
    ) STRICT;
 
    -- How far this broker has come in the streams of others.

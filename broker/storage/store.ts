@@ -65,6 +65,11 @@ export class Store {
     return this.failure === undefined ? this.disk.spareBytes - this.#open.bytes : 0;
   }
 
+  /** Why there is no room for some messages. */
+  get shortage(): string {
+    return this.failure ?? `the disk of ${this.file} has no more room for them; free some space`;
+  }
+
   get problem(): string | undefined {
     if (this.spareBytes > 0) return undefined;
     return this.failure ?? `the disk of ${this.file} is nearly full, so messages are refused: free some space`;

@@ -15,6 +15,8 @@ export class Client extends EventEmitter {
   absent = false;
   /** While set, it acknowledges nothing. */
   mute = false;
+  /** What it answers messages with. */
+  reasonCode = 0;
   /** The reason in the broker's last DISCONNECT. */
   farewell = undefined;
   #stream = undefined;
@@ -32,6 +34,7 @@ export class Client extends EventEmitter {
       persistent = false,
       version = 5,
       receiveMaximum = 100,
+      maximumPacketSize,
       expiryS = 3600,
       keepAliveS = 0,
       will,
@@ -46,6 +49,7 @@ export class Client extends EventEmitter {
       persistent,
       version,
       receiveMaximum,
+      maximumPacketSize,
       expiryS,
       keepAliveS,
       will,
@@ -121,6 +125,10 @@ export class Client extends EventEmitter {
     this.#stream.pause();
   }
 
+  goOnReading() {
+    this.#stream.resume();
+  }
+
   #newId() {
     this.#lastId = (this.#lastId % 65_535) + 1;
     return this.#lastId;
@@ -165,6 +173,7 @@ export class Client extends EventEmitter {
       will: this.will,
       properties: {
         receiveMaximum: this.receiveMaximum,
+        maximumPacketSize: this.maximumPacketSize,
         sessionExpiryInterval: this.persistent ? this.expiryS : 0,
         ...(this.userProperties && { userProperties: this.userProperties }),
       },
@@ -210,7 +219,8 @@ export class Client extends EventEmitter {
     const { qos, messageId } = packet;
     const again = qos === 2 && this.#unreleased.has(messageId);
     if (qos === 2) this.#unreleased.add(messageId);
-    if (qos > 0 && !this.mute) this.#send({ cmd: qos === 1 ? 'puback' : 'pubrec', messageId });
+    if (qos > 0 && !this.mute)
+      this.#send({ cmd: qos === 1 ? 'puback' : 'pubrec', messageId, reasonCode: this.reasonCode });
     if (again) return;
     this.received.push(packet);
     this.emit('message', packet);

@@ -22,7 +22,7 @@ const LIMITS = {
   maxKeepAliveS: 0,
 };
 
-const SITUATION = { advertise: [], peer: [], representative: true, leaf: false, local: [], routes: [] };
+const SITUATION = { advertise: [], peer: [], representative: true, leaf: false, local: [], routes: [], services: [] };
 
 /** A machine that runs one program. Its database holds just what has been synced, and outlives the program. */
 class Host {

@@ -3,10 +3,11 @@ import { Bridges } from './bridges.ts';
 import { Delivery } from './delivery.ts';
 import { Fleet } from './fleet.ts';
 import { Orders } from './orders.ts';
+import { Services } from './services.ts';
 
-// npm run simulate -- [--from SEED] [--seeds COUNT] [--storm delivery|fleet|orders|bridges] [--log]
+// npm run simulate -- [--from SEED] [--seeds COUNT] [--storm delivery|fleet|orders|bridges|services] [--log]
 
-const STORMS = { delivery: Delivery, fleet: Fleet, orders: Orders, bridges: Bridges };
+const STORMS = { delivery: Delivery, fleet: Fleet, orders: Orders, bridges: Bridges, services: Services };
 
 const { values } = parseArgs({
   options: {

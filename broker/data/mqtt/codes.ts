@@ -36,6 +36,7 @@ export const Reason = {
   administrativeAction: 0x98,
   sharedSubscriptionsNotSupported: 0x9e,
   connectionRateExceeded: 0x9f,
+  wildcardSubscriptionsNotSupported: 0xa2,
 } as const;
 
 /** Why a connection must close. */

@@ -6,7 +6,7 @@ import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import { Message, type Qos } from '../../message.ts';
 import type { Data } from '../data.ts';
 import type { Farewell, Outlet } from '../outbound.ts';
-import { mayPublish } from '../rights.ts';
+import { mayPublish, mayReceive } from '../rights.ts';
 import type { Session } from '../session.ts';
 import type { Guest } from './arrival.ts';
 import type { ClientSocket, SocketHandler } from './client-socket.ts';
@@ -34,6 +34,7 @@ const FAREWELLS: Record<Farewell, number> = {
   shutdown: Reason.serverShuttingDown,
   revoked: Reason.notAuthorized,
   mourned: Reason.administrativeAction,
+  'logged-out': Reason.administrativeAction,
 };
 
 /** One MQTT client's connection, from the opening of its session to its close. It hands each packet to what handles it. */
@@ -107,6 +108,7 @@ export class Connection implements Outlet, SocketHandler {
         accepted();
         session.attach(this);
         data.groups.attendanceChanged(session);
+        data.services.resumed(session);
         data.replays.resume(session);
         resume();
       };
@@ -144,7 +146,7 @@ export class Connection implements Outlet, SocketHandler {
   /** The rules are asked again, since they may have changed while the message was queued. */
   send(message: Message, qos: Qos, packetId: number, duplicate: boolean): boolean {
     const counted = message.attempts > 0 && this.extensions?.deliveryCounts ? withDeliveryCount(message) : message;
-    if (!this.session.permit.mayReceive(message.topic)) return false;
+    if (!mayReceive(this.session.permit, message.topic)) return false;
     if (this.#peer && this.data.routing.isLocal(message.topic)) return false;
     this.#visitor?.sent(message);
     return this.#sender.send(counted, qos, packetId, duplicate);
@@ -234,30 +236,23 @@ export class Connection implements Outlet, SocketHandler {
     checkRequest(bytes, this.#version);
     if (packet.cmd === 'subscribe') this.#subscribe(packet);
     else if (packet.cmd === 'unsubscribe') {
-      const answer = unsubscribe(this.data.table, this.session, packet);
-      this.#whenStored(() => this.#send(answer));
+      unsubscribe(this.data, this.session, packet, (answer) => this.#whenStored(() => this.#send(answer)));
     } else if (packet.cmd === 'pingreq') this.#send({ cmd: 'pingresp' });
     else if (packet.cmd === 'disconnect') this.#disconnect(packet);
     else throw new Violation(Reason.protocolError, `it sent ${packet.cmd.toUpperCase()} out of turn`);
   }
 
   #subscribe(packet: ISubscribePacket): void {
-    const { context, data } = this;
-    const { answer, sequels } = subscribe(context, data, this.session, packet, {
-      version: this.#version,
-      bridge: this.#bridge,
-      explains: this.#explains,
-    });
-    data.routing.whenKnown((confirmed) => {
-      if (!confirmed) context.counters.unconfirmedSubscriptions++;
+    const terms = { version: this.#version, bridge: this.#bridge, explains: this.#explains };
+    subscribe(this.context, this.data, this.session, packet, terms, (answer, sequels) =>
       this.#whenStored(() => {
         this.#send(answer);
         for (const sequel of sequels) {
           if (this.#visitor) this.#visitor.afterReplay(sequel);
           else sequel();
         }
-      });
-    });
+      }),
+    );
     this.#waitForDisk();
   }
 

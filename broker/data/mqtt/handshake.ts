@@ -133,7 +133,9 @@ export function acceptance({ limits, self }: Context, terms: Terms, resumed: boo
     properties: {
       ...(terms.assignedId && { assignedClientIdentifier: terms.clientId }),
       ...(terms.imposedKeepAlive && { serverKeepAlive: terms.keepAliveS }),
-      ...(terms.extensions && { userProperties: { [Extension.version]: VERSION, ...identity } }),
+      ...(terms.extensions && {
+        userProperties: { [Extension.version]: VERSION, [Extension.cluster]: self.cluster, ...identity },
+      }),
       maximumPacketSize: limits.maxPacketBytes,
       receiveMaximum: RECEIVE_MAXIMUM,
       topicAliasMaximum: MAX_ALIASES,

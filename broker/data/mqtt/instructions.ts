@@ -6,8 +6,8 @@ import { TRAIL } from '../bridges/trail.ts';
 export type Instructions = Map<string, string>;
 
 /** A delivery count is only taken off: subscribers must be able to trust that it is the broker's. */
-const NAMES = [Extension.delayMs, Extension.ttlMs, Header.priority, Header.deliveryCount, TRAIL].map((name) =>
-  Buffer.from(name),
+const NAMES = [Extension.as, Extension.delayMs, Extension.ttlMs, Header.priority, Header.deliveryCount, TRAIL].map(
+  (name) => Buffer.from(name),
 );
 const LENGTHS = new Set(NAMES.map(({ length }) => length));
 /** About 30 years. */

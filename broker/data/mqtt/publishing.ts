@@ -1,5 +1,6 @@
-import { TRANSACTION_TOPIC } from '../../../topics/extensions.ts';
+import { Extension, TRANSACTION_TOPIC } from '../../../topics/extensions.ts';
 import { isTooDeep } from '../../../topics/filters.ts';
+import { destinationOf, isService } from '../../../topics/services.ts';
 import { type ByteReader, MalformedError } from '../../../wire/bytes.ts';
 import type { Outcome } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
@@ -90,9 +91,8 @@ export class Publishing {
       // After PUBCOMP the client uses the id again, and a broker that had forgotten the release would drop that message.
       writeAcknowledgement(writer.acknowledgements(session.durable), PUBCOMP, packetId, answer, version);
     } else if (type !== PUBREC || reason >= Reason.failure) {
-      session.backlog
-        ?.of(packetId)
-        ?.answered(packetId, type === PUBACK ? 'taken' : type === PUBREC ? 'declined' : 'completed');
+      const answer = type === PUBACK ? 'taken' : type === PUBREC ? 'declined' : 'completed';
+      session.backlog?.of(packetId)?.answered(packetId, answer, type !== PUBCOMP && reason >= Reason.failure);
     } else if (!session.backlog?.of(packetId)?.received(packetId)) {
       writeAcknowledgement(writer.now, PUBREL, packetId, Reason.packetIdentifierNotFound, version);
     }
@@ -105,6 +105,8 @@ export class Publishing {
     if (visitor?.absorbs(message) || (instructions && this.#hasLooped(message, instructions))) return 'sent';
     const outcome = this.#prepare(message, instructions) ?? this.data.distributor.publish(message, this.session);
     if (outcome === 'stored') visitor?.published(message);
+    const unsaid = outcome === 'unwanted' && message.postmark && (message.qos === 0 || this.version < 5);
+    if (unsaid) this.data.services.post.bounce(message);
     return outcome;
   }
 
@@ -138,17 +140,27 @@ export class Publishing {
   #prepare(message: Message, instructions: Instructions | undefined): Fault | undefined {
     const { session, context } = this;
     const { topic } = message;
-    if (isTooDeep(topic)) {
-      if (message.qos > 0 && this.version === 5) return 'invalid';
-      throw new Violation(Reason.topicNameInvalid, 'its topic has too many levels');
-    }
-    if (!mayPublish(session.permit, topic)) {
-      context.counters.denied++;
-      context.warnings.warn(`denied ${session.name}`, `${session.name} may not publish to ${JSON.stringify(topic)}`);
-      return 'denied';
-    }
+    if (isTooDeep(topic)) return this.#invalid(message, 'its topic has too many levels');
+    const addressed = isService(topic);
+    if (addressed && !destinationOf(topic)) return this.#invalid(message, 'its topic is not the address of a service');
+    if (!mayPublish(session.permit, topic)) return this.#deny(topic, '');
+    const unsigned = addressed && this.data.services.post.sign(message, session, instructions?.get(Extension.as));
+    if (unsigned) return this.#deny(topic, `: ${unsigned}`);
     const unclear = instructions && obey(instructions, message, context.calendar.nowMs);
     return unclear ? this.#misunderstand(`a message: its ${unclear} is not a whole number of milliseconds`) : undefined;
+  }
+
+  #invalid({ qos }: Message, why: string): Fault {
+    if (qos > 0 && this.version === 5) return 'invalid';
+    throw new Violation(Reason.topicNameInvalid, why);
+  }
+
+  #deny(topic: string, why: string): Fault {
+    const { counters, warnings } = this.context;
+    const { name } = this.session;
+    counters.denied++;
+    warnings.warn(`denied ${name}`, `${name} may not publish to ${JSON.stringify(topic)}${why}`);
+    return 'denied';
   }
 
   #misunderstand(what: string): Fault {

@@ -1,12 +1,14 @@
 import type { ISubackPacket, ISubscribePacket, IUnsubackPacket, IUnsubscribePacket } from 'mqtt-packet';
 import { Extension } from '../../../topics/extensions.ts';
 import { isFilter, isShared, sharedFilter } from '../../../topics/filters.ts';
+import { isUnder, PRESENCE_ROOT } from '../../../topics/services.ts';
 import { userProperty } from '../../../topics/typed-properties.ts';
 import type { Context } from '../../context.ts';
 import { Criteria } from '../../criteria.ts';
-import type { ClientsTable } from '../clients-table.ts';
 import type { Data } from '../data.ts';
-import { maySubscribe } from '../rights.ts';
+import { isOfServices, isRouted, maySubscribe } from '../rights.ts';
+import { type Refusal, serviceOf } from '../services/admission.ts';
+import type { Login } from '../services/logins.ts';
 import type { Session } from '../session.ts';
 import type { Subscription } from '../subscription.ts';
 import { isSystem } from '../system-topics.ts';
@@ -16,77 +18,115 @@ import type { Terms } from './handshake.ts';
 const IF_NEW = 1;
 const NEVER = 2;
 
-export interface Subscribed {
-  answer: ISubackPacket;
-  /** To run once the answer has gone out. They bring the retained messages. */
-  sequels: (() => void)[];
+const REFUSALS: Record<Refusal['kind'], number> = {
+  wildcard: Reason.wildcardSubscriptionsNotSupported,
+  invalid: Reason.topicFilterInvalid,
+  forbidden: Reason.notAuthorized,
+  unsupported: Reason.implementationSpecific,
+  full: Reason.quotaExceeded,
+};
+
+/** What has become of one filter. */
+interface Verdict {
+  code: number;
+  text?: string;
+  /** To run once SUBACK has gone out. It brings the retained messages. */
+  sequel?: () => void;
+  login?: Login;
 }
 
+/** Calls `answer` once the network knows. */
 export function subscribe(
   context: Context,
-  { table, replays, system }: Data,
+  data: Data,
   session: Session,
   { messageId, subscriptions, properties }: ISubscribePacket,
   { version, bridge, explains }: Pick<Terms, 'version' | 'bridge' | 'explains'>,
-): Subscribed {
+  answer: (packet: ISubackPacket, sequels: (() => void)[]) => void,
+): void {
   checkNotEmpty(messageId, subscriptions);
   // [MQTT-3.8.3-4]
   if (subscriptions.some(({ topic, nl }) => nl && isShared(topic))) {
     throw new Violation(Reason.protocolError, 'a shared subscription asks for No Local');
   }
 
-  const criteria = criteriaOf(properties);
-  if (criteria instanceof Error) {
-    context.warnings.warn(`criteria ${session.name}`, `${session.name} cannot subscribe: ${criteria.message}`);
-    const granted = subscriptions.map(() => Reason.implementationSpecific);
-    const explanation = explains ? { reasonString: criteria.message } : undefined;
-    return { answer: { cmd: 'suback', messageId, granted, properties: explanation }, sequels: [] };
-  }
-
-  const sequels: Subscribed['sequels'] = [];
-  const codes = subscriptions.map(({ topic: filter, qos, nl = false, rap = false, rh = 0 }) => {
-    const renewed = session.subscriptions.has(filter);
+  const criteria = criteriaOf(context, session, properties);
+  const identifier = properties?.subscriptionIdentifier ?? 0;
+  const first = subscriptions.map(({ topic: filter, qos, nl = false, rap = false, rh = 0 }): Verdict => {
+    if (criteria instanceof Error) return { code: Reason.implementationSpecific, text: criteria.message };
     const wantsRetained = rh !== NEVER && !isShared(filter);
-    const options = { noLocal: nl || bridge, keepsRetain: rap || bridge, replays: wantsRetained && !isSystem(filter) };
-    const subscription: Subscription = {
-      qos,
-      identifier: properties?.subscriptionIdentifier ?? 0,
-      criteria,
-      ...options,
-    };
-    const refusal = refusalOf(context, session, filter);
-    if (refusal) return refusal;
-    if (!table.subscribe(session, filter, subscription)) return Reason.quotaExceeded;
-    if (wantsRetained && !(renewed && rh === IF_NEW)) {
-      sequels.push(
-        isSystem(filter) ? () => system.replay(session, filter, subscription) : replays.prepare(session, filter),
-      );
-    }
-    return qos;
+    const options = { noLocal: nl || bridge, keepsRetain: rap || bridge, replays: wantsRetained && isRouted(filter) };
+    const replay = wantsRetained && !(rh === IF_NEW && session.subscriptions.has(filter));
+    const subscription = { qos, identifier, criteria, ...options };
+    return refusalOf(context, data, session, filter, subscription) ?? add(data, session, filter, subscription, replay);
   });
-  const granted = version === 5 ? codes : codes.map((code) => Math.min(code, Reason.failure));
-  return { answer: { cmd: 'suback', messageId, granted }, sequels };
+
+  const services = first.flatMap(({ login }) => login?.service ?? []);
+  whenKnown(data, services, (confirmed) => {
+    if (!confirmed) context.counters.unconfirmedSubscriptions++;
+    const verdicts = first.map(
+      (verdict) => verdictOf(verdict.login && data.services.logins.confirm(verdict.login)) ?? verdict,
+    );
+    const granted = verdicts.map(({ code }) => (version === 5 ? code : Math.min(code, Reason.failure)));
+    const reasonString = verdicts.find(({ text }) => text)?.text;
+    answer(
+      { cmd: 'suback', messageId, granted, properties: explains && reasonString ? { reasonString } : undefined },
+      verdicts.flatMap(({ sequel }) => sequel ?? []),
+    );
+  });
 }
 
+/** A logout is answered once the network knows, and until then the instance takes what was on its way. */
 export function unsubscribe(
-  table: ClientsTable,
+  data: Data,
   session: Session,
   { messageId, unsubscriptions }: IUnsubscribePacket,
-): IUnsubackPacket {
+  answer: (packet: IUnsubackPacket) => void,
+): void {
   checkNotEmpty(messageId, unsubscriptions);
   const granted = unsubscriptions.map((filter) => {
-    if (table.unsubscribe(session, filter)) return Reason.success;
+    if (data.table.unsubscribe(session, filter)) return Reason.success;
     return topicsOf(filter) ? Reason.noSubscriptionExisted : Reason.topicFilterInvalid;
   });
-  return { cmd: 'unsuback', messageId, granted };
+  const services = unsubscriptions.flatMap((filter) => serviceOf(filter) ?? []);
+  const endings = services.map((service) => data.services.logins.leave(session, service));
+  const finish = (): void => {
+    for (const end of endings) end();
+    answer({ cmd: 'unsuback', messageId, granted });
+  };
+  if (services.length > 0) whenKnown(data, services, finish);
+  else finish();
 }
 
-function criteriaOf(properties: ISubscribePacket['properties']): Criteria | Error | undefined {
+function whenKnown({ routing }: Data, services: string[], action: (confirmed: boolean) => void): void {
+  routing.services.whenAnnounced(services, () => routing.whenKnown(action));
+}
+
+function add(data: Data, session: Session, filter: string, subscription: Subscription, replay: boolean): Verdict {
+  const { table, replays, services, system } = data;
+  const code = subscription.qos;
+  if (!table.subscribe(session, filter, subscription)) return { code: Reason.quotaExceeded };
+  const service = serviceOf(filter);
+  if (service) return { code, login: services.logins.enter(session, service, subscription) };
+  if (isUnder(PRESENCE_ROOT, filter)) return { code, sequel: () => services.presence.replay(session, filter) };
+  if (!replay || isOfServices(filter)) return { code };
+  const sequel = isSystem(filter)
+    ? () => system.replay(session, filter, subscription)
+    : replays.prepare(session, filter);
+  return { code, sequel };
+}
+
+function criteriaOf(
+  { warnings }: Context,
+  { name }: Session,
+  properties: ISubscribePacket['properties'],
+): Criteria | Error | undefined {
   try {
     return Criteria.of(userProperty(properties, Extension.selector), userProperty(properties, Extension.topics));
   } catch (error) {
-    if (Criteria.isFault(error)) return error;
-    throw error;
+    if (!Criteria.isFault(error)) throw error;
+    warnings.warn(`criteria ${name}`, `${name} cannot subscribe: ${error.message}`);
+    return error;
   }
 }
 
@@ -96,14 +136,28 @@ function topicsOf(filter: string): string | undefined {
   return topics !== undefined && isFilter(topics) ? topics : undefined;
 }
 
-function refusalOf({ counters, warnings }: Context, session: Session, filter: string): number | undefined {
+function refusalOf(
+  { counters, warnings }: Context,
+  { services }: Data,
+  session: Session,
+  filter: string,
+  subscription: Subscription,
+): Verdict | undefined {
   const topics = topicsOf(filter);
-  if (!topics) return Reason.topicFilterInvalid;
-  if (isShared(filter) && isSystem(topics)) return Reason.sharedSubscriptionsNotSupported;
-  if (maySubscribe(session.permit, topics, isShared(filter))) return undefined;
+  if (!topics) return { code: Reason.topicFilterInvalid };
+  if (isShared(filter) && !isRouted(topics)) return { code: Reason.sharedSubscriptionsNotSupported };
+  const ordinary = (): Verdict | undefined =>
+    maySubscribe(session.permit, topics, isShared(filter)) ? undefined : { code: Reason.notAuthorized };
+  const verdict = isOfServices(filter) ? verdictOf(services.refusal(session, filter, subscription)) : ordinary();
+  if (verdict?.code !== Reason.notAuthorized) return verdict;
   counters.denied++;
-  warnings.warn(`denied ${session.name}`, `${session.name} may not subscribe to ${JSON.stringify(filter)}`);
-  return Reason.notAuthorized;
+  const why = verdict.text ? `: ${verdict.text}` : '';
+  warnings.warn(`denied ${session.name}`, `${session.name} may not subscribe to ${JSON.stringify(filter)}${why}`);
+  return verdict;
+}
+
+function verdictOf(refusal: Refusal | undefined): Verdict | undefined {
+  return refusal && { code: REFUSALS[refusal.kind], text: refusal.text };
 }
 
 /** [MQTT-2.2.1-3, MQTT-3.8.3-2, MQTT-3.10.3-2] */

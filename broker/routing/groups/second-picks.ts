@@ -3,7 +3,7 @@ import { bridgeOf } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import type { Message, Pick } from '../../message.ts';
 import type { LocalTopics } from '../local-topics.ts';
-import { isOwed, type LoggedPicks, type Lot, type Withdrawal } from '../streams/logged-picks.ts';
+import { isOfServices, isOwed, type LoggedPicks, type Lot, type Withdrawal } from '../streams/logged-picks.ts';
 import type { Streams } from '../streams/streams.ts';
 import type { Seats } from './seats.ts';
 
@@ -52,13 +52,13 @@ export class SecondPicks {
   tick(): void {
     const { store, wheel } = this.context;
     if (wheel.strikes(LOOK_MS)) this.#look();
-    const stranded = this.#picks.all.filter((lot) => this.#isStranded(lot));
+    const stranded = this.#picks.all.filter((lot) => !isOfServices(lot) && this.#isStranded(lot));
     const moving = new Set<string>();
     for (const lot of stranded) {
       if (store.congested || store.spareBytes <= 0) return;
-      if (!lot.bridge) this.#regroup(lot);
-      else if (!moving.has(lot.bridge)) this.#move(lot);
-      if (isOwed(lot)) moving.add(lot.bridge);
+      if (!lot.party) this.#regroup(lot);
+      else if (!moving.has(lot.party)) this.#move(lot);
+      if (isOwed(lot)) moving.add(lot.party);
     }
   }
 
@@ -74,7 +74,7 @@ export class SecondPicks {
   }
 
   #move(lot: Lot): void {
-    const broker = this.seats.hostOf(lot.bridge);
+    const broker = this.seats.hostOf(lot.party);
     if (broker) this.#picks.withdraw(lot, (message, pick) => this.#hand(message, { ...pick, broker }));
   }
 

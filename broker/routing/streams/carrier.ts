@@ -56,7 +56,8 @@ export class Carrier {
   noticeFromCluster(notice: Notice): void {
     const { self } = this.context;
     if (notice.to !== self.cluster) return;
-    if (notice.origin !== self.identity && notice.type !== 'pull') this.notify(notice);
+    const forRepresentative = notice.type === 'pull' || notice.type === 'echo';
+    if (notice.origin !== self.identity && !forRepresentative) this.notify(notice);
     this.recipient.notice(notice);
   }
 

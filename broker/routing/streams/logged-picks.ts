@@ -1,18 +1,21 @@
+import { isService, SERVICE_ROOT } from '../../../topics/services.ts';
 import { ByteWriter } from '../../../wire/bytes.ts';
 import { bridgeOf } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import { eachMessage, type Message, NO_PICKS, type Pick } from '../../message.ts';
+import { REPORT } from '../../postmark.ts';
 import type { Log, LoggedStream } from './log.ts';
 import { decodeParcel, encodeParcel, type Parcel, type Run } from './parcel.ts';
 
 const SEARCH_BYTES = 2 * 2 ** 20;
 
-/** The messages of one stream that were picked for one broker: for one bridge, or else for any shared group. */
+/** The messages of one stream that were picked for one broker. */
 export interface Lot {
   cluster: string;
   stream: LoggedStream;
   broker: string;
-  bridge: string;
+  /** One bridge, or all instances of services, or reports. It is empty for all shared groups. */
+  party: string;
   /** They lie after the first number and up to the second, which is infinite while some have no number yet. */
   settled: number;
   last: number;
@@ -27,7 +30,7 @@ export type Withdrawal = (message: Message, pick: Pick) => boolean;
 
 /** What the log has for picked brokers that they are not known to have stored, and the way to take that back. */
 export class LoggedPicks {
-  /** By bridge, oldest first. */
+  /** By party, oldest first. */
   readonly #lots = new Map<string, Map<string, Lot>>();
   readonly #unnumbered = new Set<Lot>();
   /** By entry, the parcels with picks that the store does not show yet. */
@@ -41,7 +44,7 @@ export class LoggedPicks {
     context.store.write('DELETE FROM lots WHERE (cluster, stream) NOT IN (SELECT cluster, stream FROM debts)');
     for (const row of context.store.rows<Row>('SELECT * FROM lots ORDER BY rowid')) {
       const stream = log.find(row.cluster, row.stream);
-      if (stream) Object.assign(this.#open(row, stream, row.bridge), { settled: row.settled, last: row.last });
+      if (stream) Object.assign(this.#open(row, stream, row.party), { settled: row.settled, last: row.last });
     }
   }
 
@@ -49,13 +52,13 @@ export class LoggedPicks {
     return [...this.#lots.values()].flatMap((lots) => [...lots.values()]);
   }
 
-  of(bridge: string): Iterable<Lot> {
-    return this.#lots.get(bridge)?.values() ?? [];
+  of(party: string): Iterable<Lot> {
+    return this.#lots.get(party)?.values() ?? [];
   }
 
   /** For a message that joins the next entry. */
   note(pick: Pick): void {
-    const lot = this.#open(pick, this.log.current(pick.cluster), bridgeOf(pick.share));
+    const lot = this.#open(pick, this.log.current(pick.cluster), partyOf(pick));
     lot.last = Number.POSITIVE_INFINITY;
     this.#unnumbered.add(lot);
   }
@@ -114,13 +117,13 @@ export class LoggedPicks {
   }
 
   /** The same run if nothing was withdrawn from it. */
-  #revise({ cluster, broker, bridge }: Lot, run: Run, after: number, withdrawal: Withdrawal): Run {
+  #revise({ cluster, broker, party }: Lot, run: Run, after: number, withdrawal: Withdrawal): Run {
     let number = run.stops.find((stop) => stop.cluster === cluster)?.first;
     if (number === undefined) return run;
     const out = new ByteWriter();
     let revised = false;
     for (const message of eachMessage(run.messages, this.context.topics)) {
-      const isOurs = (pick: Pick): boolean => pick.broker === broker && bridgeOf(pick.share) === bridge;
+      const isOurs = (pick: Pick): boolean => pick.broker === broker && partyOf(pick) === party;
       const kept =
         number++ > after && message.picks.filter((pick) => !(isOurs(pick) && withdrawal(message.copy(), pick)));
       if (kept && kept.length < message.picks.length) {
@@ -137,20 +140,20 @@ export class LoggedPicks {
     this.context.store.whenSynced(() => this.#unsynced.get(entry) === parcel && this.#unsynced.delete(entry));
   }
 
-  #open({ cluster, broker }: Omit<Pick, 'share'>, stream: LoggedStream, bridge: string): Lot {
-    const lots = this.#lots.get(bridge) ?? new Map<string, Lot>();
+  #open({ cluster, broker }: Omit<Pick, 'share'>, stream: LoggedStream, party: string): Lot {
+    const lots = this.#lots.get(party) ?? new Map<string, Lot>();
     const key = keyOf(cluster, stream, broker);
     const known = lots.get(key);
     if (known) return known;
-    const lot = { cluster, stream, broker, bridge, settled: stream.last, last: stream.last, searched: new Map() };
-    this.#lots.set(bridge, lots.set(key, lot));
+    const lot = { cluster, stream, broker, party, settled: stream.last, last: stream.last, searched: new Map() };
+    this.#lots.set(party, lots.set(key, lot));
     return lot;
   }
 
   #save(lot: Lot): void {
     const { store } = this.context;
-    const { cluster, stream, broker, bridge, last } = lot;
-    const key = [cluster, stream.id, broker, bridge];
+    const { cluster, stream, broker, party, last } = lot;
+    const key = [cluster, stream.id, broker, party];
     // It is saved once it has its numbers.
     if (last === Number.POSITIVE_INFINITY) return;
     lot.settled = settledOf(lot);
@@ -159,14 +162,23 @@ export class LoggedPicks {
       store.write(`INSERT INTO lots VALUES (?, ?, ?, ?, ?, ?) ${update}`, ...key, lot.settled, last);
       return;
     }
-    store.write('DELETE FROM lots WHERE cluster = ? AND stream = ? AND broker = ? AND bridge = ?', ...key);
-    this.#lots.get(bridge)?.delete(keyOf(cluster, stream, broker));
-    if (this.#lots.get(bridge)?.size === 0) this.#lots.delete(bridge);
+    store.write('DELETE FROM lots WHERE cluster = ? AND stream = ? AND broker = ? AND party = ?', ...key);
+    this.#lots.get(party)?.delete(keyOf(cluster, stream, broker));
+    if (this.#lots.get(party)?.size === 0) this.#lots.delete(party);
   }
+}
+
+export function isOfServices({ party }: Lot): boolean {
+  return isService(party);
 }
 
 export function isOwed(lot: Lot): boolean {
   return settledOf(lot) < lot.last;
+}
+
+function partyOf({ share }: Pick): string {
+  if (!isService(share)) return bridgeOf(share);
+  return share === REPORT ? REPORT : SERVICE_ROOT;
 }
 
 function settledOf({ stream, broker, settled }: Lot): number {

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { vector } from '../../ledger/entry.ts';
 import { packedRetained } from '../../ledger/packed-entries.ts';
 
-// What brokers say about QoS 1 and 2 streams and about retained messages.
+// What brokers say about QoS 1 and 2 streams, retained messages and round trips.
 // Each notice goes from one cluster to another (or the same).
 
 const route = { from: z.string(), to: z.string(), origin: z.string() };
@@ -69,7 +69,21 @@ const pulled = z.object({
   positions: z.array(position),
 });
 
-export const notice = z.discriminatedUnion('type', [announce, acknowledge, ask, lapse, forget, pull, pulled]);
+/** Measures a round trip for `origin`. The second of a pair says how long the first took. */
+const echo = z.object({ type: z.literal('echo'), ...route, sentAtMs: z.number(), firstMs: z.number().optional() });
+const echoed = echo.extend({ type: z.literal('echoed') });
+
+export const notice = z.discriminatedUnion('type', [
+  announce,
+  acknowledge,
+  ask,
+  lapse,
+  forget,
+  pull,
+  pulled,
+  echo,
+  echoed,
+]);
 
 /** A notice on its way through relays. The path is who follows the receiver, up to the notice's own cluster. */
 export const relayed = z.object({
@@ -88,6 +102,8 @@ export const cursors = z.object({
 export type Announce = z.infer<typeof announce>;
 export type Acknowledge = z.infer<typeof acknowledge>;
 export type Ask = z.infer<typeof ask>;
+export type Echo = z.infer<typeof echo>;
+export type Echoed = z.infer<typeof echoed>;
 export type Lapse = z.infer<typeof lapse>;
 export type Position = z.infer<typeof position>;
 export type Pull = z.infer<typeof pull>;

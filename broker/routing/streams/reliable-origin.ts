@@ -2,11 +2,12 @@ import { ByteWriter, NO_BYTES } from '../../../wire/bytes.ts';
 import type { Obstacle } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import { eachMessage, Message } from '../../message.ts';
+import { excerptEnd } from '../../postmark.ts';
 import type { Directory } from '../tree/directory.ts';
 import { Batch } from './batch.ts';
 import type { Carrier } from './carrier.ts';
 import { type Debt, Log, type LoggedStream } from './log.ts';
-import { LoggedPicks } from './logged-picks.ts';
+import { isOfServices, LoggedPicks } from './logged-picks.ts';
 import type { Acknowledge, Ask, Position } from './notices.ts';
 import { countMessages, newParcel, type Run, restrict, type Stop } from './parcel.ts';
 import type { Route } from './routes.ts';
@@ -68,13 +69,15 @@ export class ReliableOrigin {
   tick(): void {
     if (!this.context.wheel.strikes(ANNOUNCE_MS)) return;
     this.picks.settle();
-    // These are waited for, whatever their interest is now.
+    // These are waited for, whatever their interest is now. Services have no hold, so theirs count even while away.
     const picked = new Set(this.picks.all.map(({ broker }) => broker));
+    const served = this.picks.all.filter(isOfServices);
     for (const [cluster, debt] of this.log.debts) {
       if (debt.bytes === 0) continue;
       const { present, holders } = this.directory.audience(cluster);
       this.#countGivenUp(debt, present, holders);
-      const awaited = [...holders, ...present.filter((broker) => picked.has(broker))];
+      const serving = served.filter((lot) => lot.cluster === cluster).map(({ broker }) => broker);
+      const awaited = [...holders, ...serving, ...present.filter((broker) => picked.has(broker))];
       for (const stream of debt.streams) {
         const through = Math.min(storedByAll(stream, awaited), Math.max(storedByAll(stream, present), stream.overdue));
         if (this.context.wheel.strikes(PATIENCE_MS)) [stream.overdue, stream.due] = [stream.due, stream.synced];
@@ -119,9 +122,7 @@ export class ReliableOrigin {
     const { nowMs } = calendar;
     const out = new ByteWriter();
     for (const message of eachMessage(run.messages, topics)) {
-      const { topic, qos, expiresAtMs, stamp } = message;
-      const husk = message.hasExpired(nowMs) && Object.assign(Message.of(topic, NO_BYTES), { expiresAtMs, stamp });
-      (husk || message).write(out, qos);
+      (message.hasExpired(nowMs) ? huskOf(message) : message).write(out, message.qos);
     }
     return { ...run, messages: out.take() };
   }
@@ -173,6 +174,13 @@ export class ReliableOrigin {
     });
     this.picks.appended(entry, parcel);
   };
+}
+
+/** One for a service keeps what the notice to its sender needs. */
+function huskOf(message: Message): Message {
+  const { topic, expiresAtMs, stamp, postmark } = message;
+  if (postmark) return Object.assign(message.copy(), { end: excerptEnd(message) });
+  return Object.assign(Message.of(topic, NO_BYTES), { expiresAtMs, stamp });
 }
 
 function storedByAll(stream: LoggedStream, brokers: string[]): number {

@@ -14,7 +14,7 @@ import { ReliableInbox } from './reliable-inbox.ts';
 import { ReliableOrigin } from './reliable-origin.ts';
 import { type Route, Routes } from './routes.ts';
 
-export interface StreamsListener extends Delivery {
+export interface StreamsListener extends Pick<Delivery, 'deliver' | 'holdRanOut'> {
   /** A parcel has been taken. */
   progressed(): void;
   /** Every notice for this cluster. */

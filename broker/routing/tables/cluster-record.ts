@@ -39,7 +39,10 @@ export class ClusterRecord {
     private readonly rollCall: () => (identity: string) => boolean,
   ) {
     this.#author = new Author(context, replicas, tenure);
-    this.#inherited = filtersOf(replicas.all.flatMap((replica) => (replica.isBroker() ? [replica.filters] : [])));
+    const records = replicas.all.flatMap((replica) => (replica.isBroker() ? [replica.filters] : []));
+    this.#inherited = filtersOf(records);
+    // The first version takes the earlier record's place, and instances that it lacked would go offline for a moment.
+    for (const filters of records) for (const filter of filters.keys()) if (isMark(filter)) this.touch(filter);
   }
 
   /** A commit takes a slice of filters, and has left some for the next. */

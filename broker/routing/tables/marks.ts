@@ -1,10 +1,12 @@
-import type { Attendance } from '../../boundary.ts';
+import type { Attendance, Instance } from '../../boundary.ts';
+import type { Listing } from '../../context.ts';
 
 // A record also says what else others must know of its author. These marks stand among its filters, and spread and are
 // held as those are. No filter goes on after a `#`.
 
 /** The broker, or one of the cluster's, has retained messages. */
 export const KEEPER = '#/retained';
+const LOGIN = '#/login/';
 
 export interface SeatMark {
   broker: string;
@@ -27,4 +29,32 @@ export function readSeat(mark: string): SeatMark | undefined {
   const [, attendance, broker, criteria = '', share] =
     /^#\/(ready|waiting|draining)\/([^/]+)\/([^/]*)\/(\$share\/[^/]+\/.+)$/s.exec(mark) ?? [];
   return broker && share ? { broker, attendance: attendance as Attendance, share, criteria } : undefined;
+}
+
+/** An instance of a service is online. */
+export function markLogin({ service, cluster, broker, since, instance }: Instance): string {
+  return `${LOGIN}${service}/${cluster}/${broker}/${since.toString(36)}/${instance}`;
+}
+
+export function isLogin(mark: string): boolean {
+  return mark.startsWith(LOGIN);
+}
+
+export function serviceOfLogin(mark: string): string {
+  return mark.slice(LOGIN.length, mark.indexOf('/', LOGIN.length));
+}
+
+export function readLogin(mark: string): Instance {
+  const [service = '', cluster = '', broker = '', since = '', ...rest] = mark.slice(LOGIN.length).split('/');
+  return { service, cluster, broker, since: Number.parseInt(since, 36), instance: rest.join('/') };
+}
+
+/** The broker, or one of the cluster's, has this in its list of services. */
+export function markListing({ name, cluster = '', exclusive }: Listing): string {
+  return `#/${exclusive ? 'exclusive' : 'listed'}/${cluster}/${name}`;
+}
+
+export function readListing(mark: string): Listing | undefined {
+  const [, kind, cluster, name] = /^#\/(exclusive|listed)\/([^/]*)\/(.+)$/s.exec(mark) ?? [];
+  return name ? { name, ...(cluster && { cluster }), exclusive: kind === 'exclusive' } : undefined;
 }

@@ -4,7 +4,7 @@ import { holdOf, type Interest, interestOf, qosOf } from '../../interest.ts';
 import type { Qos } from '../../message.ts';
 import { Chores } from './chores.ts';
 import { Interests } from './interests.ts';
-import { isMark } from './marks.ts';
+import { isLogin, isMark } from './marks.ts';
 import type { Header, Replica } from './record.ts';
 import { type ReplicaObserver, Replicas } from './replicas.ts';
 
@@ -102,7 +102,8 @@ export class Tables implements ReplicaObserver {
       if (changed?.(filter) === false) return;
       const interest = replica.filters.get(filter);
       const kept = this.#follow(replica, filter, interest);
-      if (!(kept && this.#restoring)) this.#write(replica, filter, kept ? interest : undefined);
+      // A login means nothing after a restart.
+      if (!(kept && this.#restoring) && !isLogin(filter)) this.#write(replica, filter, kept ? interest : undefined);
     };
     this.chores.forEach(filters(), step);
     // A seat changes as one mark goes and another comes, and no message must find it between the two.

@@ -94,7 +94,7 @@ export class Directory {
   }
 
   /** A cluster's present members, the representative first. */
-  members(cluster: string): readonly { id: number; identity: string }[] {
+  members(cluster: string): readonly { id: number; identity: string; name: string }[] {
     if (cluster === this.context.self.cluster) return this.membership.members;
     return (this.reachable(cluster) && this.current(cluster)?.header.members) || [];
   }

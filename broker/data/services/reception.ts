@@ -1,0 +1,135 @@
+import { Extension } from '../../../topics/extensions.ts';
+import {
+  type Address,
+  destinationOf,
+  type Failure,
+  GUEST,
+  INBOX_ROOT,
+  SERVICE_ROOT,
+  topicOf,
+} from '../../../topics/services.ts';
+import { NO_BYTES } from '../../../wire/bytes.ts';
+import type { Context } from '../../context.ts';
+import { RESPONSE_TOPIC, splitProperties, userPropertyReader, writeHeaders } from '../../headers.ts';
+import { Message, type Qos } from '../../message.ts';
+import { type Postmark, readGuest, senderOf } from '../../postmark.ts';
+import type { Outbound } from '../outbound.ts';
+import type { Session } from '../session.ts';
+import type { Sessions } from '../sessions.ts';
+import { type Grant, grantOf } from '../subscription.ts';
+import type { Logins } from './logins.ts';
+import type { Reports } from './reports.ts';
+import { slipOf } from './slip.ts';
+
+const GUEST_GRANT: Grant = { qos: 1, keepsRetain: false, identifiers: NO_BYTES };
+const senderIn = userPropertyReader(Extension.sender);
+
+interface Recipient {
+  session: Session;
+  grant: Grant;
+  service: string;
+  noLocal: boolean;
+}
+
+/** A message in a session's queue, whose origin waits for a report. */
+interface Charge {
+  origin: Postmark;
+  address: string;
+  queue: Outbound;
+  number: number;
+  qos: Qos;
+}
+
+/** Gives this broker's instances and guests what was picked for them, and reports what becomes of it. */
+export class Reception {
+  /** The sessions that have sent as guests, on the connection that they have now. Nobody else can be sent to unasked. */
+  readonly guests = new Set<Session>();
+  readonly #charges = new Map<Session, Set<Charge>>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly sessions: Sessions,
+    private readonly logins: Logins,
+    private readonly reports: Reports,
+  ) {}
+
+  recipient(address: string): Recipient | undefined {
+    const { service = '', instance = '' } = destinationOf(address) ?? {};
+    if (service !== GUEST) return this.logins.get(service, instance);
+    const session = this.sessions.clients.get(readGuest(instance).clientId);
+    if (!session || !this.guests.has(session)) return undefined;
+    const subscription = session.subscriptions.get(topicOf({ service }));
+    return { session, service, noLocal: false, grant: subscription ? grantOf([subscription]) : GUEST_GRANT };
+  }
+
+  /** True if it was stored. */
+  take(message: Message, address: string, gated: boolean): boolean {
+    const origin = message.postmark as Postmark;
+    const recipient = this.recipient(address);
+    const failure = this.#failure(message, origin, recipient);
+    if (failure) this.reports.failed(origin, address, failure, slipOf(message));
+    if (failure || !recipient) return false;
+    const { session, grant, service } = recipient;
+    const letter = letterOf(message, senderOf(origin), service, session.subscriptions.has(`${INBOX_ROOT}/#`));
+    letter.identifiers = grant.identifiers;
+    if (message.qos === 0) {
+      session.deliver(letter, 0, gated, undefined);
+      return false;
+    }
+    const queue = session.queueFor(letter);
+    const qos = Math.min(message.qos, grant.qos) as Qos;
+    this.#charge(session, { origin, address, queue, number: queue.last + 1, qos }, message.expiresAtMs);
+    queue.add(letter, qos, gated, undefined);
+    this.sessions.enforceLimit(session);
+    return session.durable;
+  }
+
+  /** A persistent session keeps what it has not acknowledged, but no sender is left waiting for that. */
+  disconnected(session: Session): void {
+    this.guests.delete(session);
+    for (const { origin, address, queue, number, qos } of this.#charges.get(session) ?? []) {
+      const kept = !session.ended && qos > 0;
+      this.reports.failed(origin, address, kept ? 'parked' : queue.wasSent(number) ? 'unacknowledged' : 'gone');
+    }
+    this.#charges.delete(session);
+  }
+
+  #failure(message: Message, origin: Postmark, recipient: Recipient | undefined): Failure | undefined {
+    const { calendar, counters, self } = this.context;
+    if (message.hasExpired(calendar.nowMs)) {
+      counters.outdated++;
+      return 'expired';
+    }
+    if (!recipient) return 'gone';
+    // [MQTT-3.8.3-3]
+    const own = origin.broker === self.identity && origin.session === recipient.session.id;
+    return own && recipient.noLocal ? 'rejected' : undefined;
+  }
+
+  #charge(session: Session, charge: Charge, expiresAtMs: number): void {
+    const { origin, address, queue, number } = charge;
+    const charges = this.#charges.get(session) ?? new Set();
+    this.#charges.set(session, charges.add(charge));
+    queue.onDone(number, (taken) => {
+      if (this.#charges.get(session) !== charges || !charges.delete(charge)) return;
+      const expired = expiresAtMs > 0 && expiresAtMs <= this.context.calendar.nowMs;
+      if (taken) this.reports.taken(origin, address);
+      else this.reports.failed(origin, address, expired ? 'expired' : 'rejected');
+    });
+  }
+}
+
+/** The message as its recipient gets it. Whatever else claims to be the sender's address is taken off. */
+function letterOf(message: Message, from: Address, service: string, inbox: boolean): Message {
+  const sender = topicOf(from);
+  const given = splitProperties(message).filter((property) => senderIn(property) === undefined);
+  const responseTopic = given.some(([property]) => property === RESPONSE_TOPIC) ? undefined : sender;
+  const added = writeHeaders({ responseTopic, userProperties: [[Extension.sender, sender]] });
+  const topic = inbox ? `${INBOX_ROOT}/${service}${sender.slice(SERVICE_ROOT.length)}` : topicOf({ service });
+  const { qos, expiresAtMs, expedited } = message;
+  return Object.assign(Message.of(topic, message.payload, Buffer.concat([added, ...given])), {
+    qos,
+    expiresAtMs,
+    expedited,
+  });
+}

@@ -1,0 +1,59 @@
+import type { Instance } from '../../boundary.ts';
+
+interface Crew {
+  /** By client id, latest first. One that has moved to another broker has two logins for a moment. */
+  logins: Map<string, Instance[]>;
+  turn: Iterator<Instance[]>;
+}
+
+/** The instances of one service, by cluster, and whose turn it is in each. */
+export class Roll {
+  /** The cluster that was the nearest on a tick. */
+  nearest: { cluster: string; ticks: number } | undefined;
+  readonly #crews = new Map<string, Crew>();
+
+  get clusters(): string[] {
+    return [...this.#crews.keys()];
+  }
+
+  get all(): Instance[] {
+    return [...this.#crews.values()].flatMap(({ logins }) => Array.from(logins.values(), ([one]) => one as Instance));
+  }
+
+  has(cluster: string): boolean {
+    return this.#crews.has(cluster);
+  }
+
+  find(cluster: string, instance: string): Instance | undefined {
+    return this.#crews.get(cluster)?.logins.get(instance)?.[0];
+  }
+
+  next(cluster: string): Instance | undefined {
+    const crew = this.#crews.get(cluster);
+    if (!crew) return undefined;
+    const { done, value } = crew.turn.next();
+    if (!done) return value[0];
+    crew.turn = crew.logins.values();
+    return this.next(cluster);
+  }
+
+  add(login: Instance): void {
+    const crew = this.#crews.get(login.cluster) ?? newCrew();
+    const same = [login, ...(crew.logins.get(login.instance) ?? [])].sort((a, b) => b.since - a.since);
+    crew.logins.set(login.instance, same);
+    this.#crews.set(login.cluster, crew);
+  }
+
+  delete({ cluster, instance, broker, since }: Instance): void {
+    const { logins } = this.#crews.get(cluster) as Crew;
+    const others = (logins.get(instance) as Instance[]).filter((one) => one.broker !== broker || one.since !== since);
+    if (others.length > 0) logins.set(instance, others);
+    else logins.delete(instance);
+    if (logins.size === 0) this.#crews.delete(cluster);
+  }
+}
+
+function newCrew(): Crew {
+  const logins = new Map<string, Instance[]>();
+  return { logins, turn: logins.values() };
+}
