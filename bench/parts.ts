@@ -7,6 +7,7 @@ export const PARTS = {
   retained: './growth/retained.js',
   backlog: './growth/backlog.js',
   control: './simulated/control.js',
+  presence: './simulated/presence.js',
   'fan-out': './simulated/fan-out.js',
   soak: './growth/soak.js',
 };

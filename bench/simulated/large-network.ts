@@ -6,6 +6,7 @@ import { World } from '../../test/simulator/world.ts';
 const STARTING_MS = 1000;
 const SYNC_MS = 5;
 export const FILTERS = 80;
+export const FIRST_SITE = 'site-0';
 /** Every broker wants this one. */
 const TO_ALL = { topic: 'fleet/announcements', qos: 1 };
 
@@ -21,7 +22,7 @@ export class LargeNetwork {
   clients = new Map();
   #unanswered = 0;
 
-  constructor(private readonly size) {
+  constructor(readonly size) {
     // A switch keeps a burst of datagrams in order.
     this.world.internet.lan.jitterMs = 0;
     for (let site = 0; site < size.clusters; site++) {
@@ -68,8 +69,12 @@ export class LargeNetwork {
   }
 
   subscribe(host, ...subscriptions) {
+    this.subscribeAs(this.clients.get(host), subscriptions);
+  }
+
+  subscribeAs(client, subscriptions) {
     this.#unanswered++;
-    this.clients.get(host).subscribeToAll(subscriptions, () => this.#unanswered--);
+    client.subscribeToAll(subscriptions, () => this.#unanswered--);
   }
 
   /** Throws unless all agree on the network, and each one's SQLite tables hold just what the others' clients want. */

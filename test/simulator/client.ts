@@ -122,11 +122,11 @@ export class Client extends EventEmitter {
   }
 
   stopReading() {
-    this.#stream.pause();
+    this.#stream.setStalled(true);
   }
 
   goOnReading() {
-    this.#stream.resume();
+    this.#stream.setStalled(false);
   }
 
   #newId() {

@@ -1,5 +1,6 @@
 import test from 'ava';
 import { SocketWriter } from '../../broker/data/mqtt/socket-writer.ts';
+import { Tracker } from '../../broker/data/services/tracker.ts';
 import { ReliableOrigin } from '../../broker/routing/streams/reliable-origin.ts';
 import { Sequencer } from '../../broker/routing/streams/sequencer.ts';
 import { Bridges } from './bridges.ts';
@@ -7,6 +8,7 @@ import { Delivery } from './delivery.ts';
 import { FAULTS } from './faults.ts';
 import { Fleet } from './fleet.ts';
 import { Orders } from './orders.ts';
+import { Services } from './services.ts';
 
 const SEEDS = Array.from({ length: 24 }, (_, index) => index + 1);
 
@@ -47,6 +49,16 @@ test.serial('transactions, priorities, delays and selectors come right after eve
 test.serial('a bridge loses nothing and makes no echo in any storm', (t) => {
   const storms = SEEDS.slice(0, 6).map((seed) => run(seed, Bridges));
   t.true(storms.reduce((sum, { owedCount }) => sum + owedCount, 0) > 1000);
+});
+
+test.serial('a message to a service is handled once or told of, and presence comes right, after every storm', (t) => {
+  const storms = SEEDS.slice(0, 8).map((seed) => run(seed, Services));
+  t.true(storms.reduce((sum, { owedCount }) => sum + owedCount, 0) > 1000);
+});
+
+test.serial('the checker fails if senders are not told of a lost broker', (t) => {
+  without(t, Tracker.prototype, 'tick', () => () => {});
+  t.throws(() => SEEDS.map((seed) => run(seed, Services)), { message: /^seed \d+.* is lost/ });
 });
 
 test.serial('the promises hold through every kind of fault', (t) => {

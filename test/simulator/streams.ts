@@ -7,8 +7,9 @@ const SEGMENT_BYTES = 1400;
 
 /** One end of a TCP connection. What a cut drops is sent again, with TCP's backoff. */
 class End extends EventEmitter {
-  writableLength = 0;
   other: End;
+  /** While set, what it has not read backs up at the other end. */
+  #stalled = false;
   #closed = false;
   #ended = false;
   #paused = false;
@@ -24,6 +25,14 @@ class End extends EventEmitter {
     private readonly path,
   ) {
     super();
+  }
+
+  get writableLength() {
+    const { other } = this;
+    let bytes = 0;
+    for (let index = 0; other.#stalled && index < other.#unread.length; index++)
+      bytes += other.#unread.at(index)?.length ?? 0;
+    return bytes;
   }
 
   write(bytes) {
@@ -56,6 +65,12 @@ class End extends EventEmitter {
   resume() {
     this.#paused = false;
     this.process.defer(() => this.#read());
+  }
+
+  setStalled(stalled) {
+    this.#stalled = stalled;
+    this[stalled ? 'pause' : 'resume']();
+    if (!stalled) this.other.process.defer(() => this.other.emit('drain'));
   }
 
   #close() {
