@@ -1,5 +1,5 @@
-/** The storms, the fuzzers and the second run of the conformance suite, which `npm run test:long` has. */
-export const LONG = ['simulator/storm', 'fuzz/*', 'conformance/three-clusters'].map(
+/** What `npm run test:long` has: storms, fuzzers, the conformance suite's second run, and slow tests of services. */
+export const LONG = ['simulator/storm', 'fuzz/*', 'conformance/three-clusters', 'client-jms-shim/services-network'].map(
   (name) => `build/test/${name}.test.js`,
 );
 

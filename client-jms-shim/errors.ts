@@ -1,3 +1,5 @@
+import type { Failure, Undelivered } from '../topics/services.ts';
+
 /** The base of every error that the library raises. Its message says what happened, to what, and what to do. */
 export class SkerryError extends Error {
   override readonly name: string = 'SkerryError';
@@ -74,7 +76,7 @@ export class WindowFullError extends SkerryError {
   override readonly name = 'WindowFullError';
 }
 
-/** Another connection has taken over the durable subscription, or has unsubscribed it. */
+/** Another connection has taken over the durable subscription, or has unsubscribed it, or has taken an instance's id. */
 export class TakenOverError extends SkerryError {
   override readonly name = 'TakenOverError';
 }
@@ -89,9 +91,43 @@ export class TransactionRolledBackError extends SkerryError {
   override readonly name = 'TransactionRolledBackError';
 }
 
-/** Nobody subscribes to the topic of a request. */
+/** Nobody subscribes to the topic of a request, or nobody is online at a service's address. */
 export class NoRespondersError extends SkerryError {
   override readonly name = 'NoRespondersError';
+}
+
+/** The broker took a message to a service, and has since told that no instance acknowledged it. */
+export class UndeliveredError extends SkerryError {
+  override readonly name = 'UndeliveredError';
+  readonly reason: Failure;
+  /** As `send` gave it. */
+  readonly messageId: string | undefined;
+  /** The topic of the instance that was chosen, if any was. */
+  readonly address: string | undefined;
+
+  constructor(message: string, { reason, messageId, address }: Undelivered) {
+    super(message);
+    this.reason = reason;
+    this.messageId = messageId;
+    this.address = address;
+  }
+}
+
+/** The broker has ended a login, as it does for the second copy of an exclusive service. */
+export class LoggedOutError extends SkerryError {
+  override readonly name = 'LoggedOutError';
+}
+
+/** A conversation was refused, or has been aborted: by either end, or because one of them is gone. */
+export class ConversationAbortedError extends SkerryError {
+  override readonly name = 'ConversationAbortedError';
+  /** What `abort` was given, or else what went wrong. */
+  readonly reason: string;
+
+  constructor(message: string, reason: string, options?: ErrorOptions) {
+    super(message, options);
+    this.reason = reason;
+  }
 }
 
 /** A message listener threw. `cause` is what it threw. */

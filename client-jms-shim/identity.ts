@@ -4,7 +4,7 @@ import { Header } from '../topics/extensions.ts';
 import { NOT_TEXT } from '../topics/ws-topics.ts';
 
 /** Without `_`, which is a wildcard in LIKE. */
-const newTag = customAlphabet('0123456789abcdefghijklmnopqrstuvwxyz', 14);
+export const newTag = customAlphabet('0123456789abcdefghijklmnopqrstuvwxyz', 14);
 const CLIENT_TAG_LENGTH = 16;
 
 const MAX_NAME_LENGTH = 1024;

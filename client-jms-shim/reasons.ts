@@ -2,6 +2,7 @@ import { ReasonCodes } from 'mqtt';
 
 export const NO_MATCHING_SUBSCRIBERS = 0x10;
 export const FIRST_FAILURE_CODE = 0x80;
+export const UNSPECIFIED_ERROR = 0x80;
 const BAD_CREDENTIALS = 0x86;
 const NOT_AUTHORIZED = 0x87;
 const SERVER_UNAVAILABLE = 0x88;
@@ -10,7 +11,7 @@ export const SESSION_TAKEN_OVER = 0x8e;
 const FILTER_INVALID = 0x8f;
 const TOPIC_INVALID = 0x90;
 export const PACKET_TOO_LARGE = 0x95;
-const QUOTA_EXCEEDED = 0x97;
+export const QUOTA_EXCEEDED = 0x97;
 export const QOS_NOT_SUPPORTED = 0x9b;
 const SHARING_NOT_SUPPORTED = 0x9e;
 const TOO_MANY_ATTEMPTS = 0x9f;

@@ -1,79 +1,53 @@
-import { nanoid } from 'nanoid';
+import { isService } from '../topics/services.ts';
 import type { Context } from './context.ts';
-import { IllegalStateError, NoRespondersError, TimeoutError } from './errors.ts';
-import { encode } from './message/encode.ts';
+import { IllegalStateError } from './errors.ts';
 import type { Body, ReceivedMessage } from './message/message.ts';
-import { inRange, LONGEST_TIMER_MS } from './options.ts';
+import type { Incoming } from './mqtt/publication.ts';
+import { PendingRequests, type RequestOptions } from './pending-requests.ts';
 import { Dispatcher } from './receiving/dispatcher.ts';
-import type { ProducerOptions } from './sending/producer.ts';
+import { Caller } from './services/caller.ts';
+import { noticeIn } from './services/notices.ts';
 import type { Topic } from './topic.ts';
 import { Work } from './work.ts';
 
-export interface RequestOptions
-  extends Pick<ProducerOptions, 'properties' | 'jmsType' | 'contentType' | 'priority' | 'timeToLiveMs'> {
-  /** By default, the connection's. It is also the request's time to live, unless that is given. */
-  timeoutMs?: number;
-  signal?: AbortSignal;
-}
-
-interface Pending {
-  resolve(reply: ReceivedMessage): void;
-  reject(error: unknown): void;
-}
-
-/** A connection's requests that wait for a reply. All replies come to one temporary topic. */
+/** A connection's requests. Services reply to it as a guest, and all other replies come to one temporary topic. */
 export class Requests {
+  readonly guest: Caller;
   readonly #context: Context;
   readonly #work: Work;
-  /** By correlation id. */
-  readonly #pending = new Map<unknown, Pending>();
+  readonly #pending: PendingRequests<ReceivedMessage>;
   #replyTopic: Promise<Topic> | undefined;
 
   constructor(context: Context) {
+    this.guest = new Caller(context, context.settings.onError);
     this.#context = context;
+    this.#pending = new PendingRequests(context);
     // With a dispatcher of their own, replies still come while the connection is stopped.
     const dispatcher = new Dispatcher(context.settings.timeoutMs);
     this.#work = new Work('auto', { ...context, dispatcher }, () => {});
   }
 
   async request(topic: Topic, body: Body, options: RequestOptions): Promise<ReceivedMessage> {
-    const { timeoutMs = this.#context.settings.timeoutMs, signal } = options;
-    inRange('timeoutMs', timeoutMs, 1, LONGEST_TIMER_MS);
-    signal?.throwIfAborted();
     this.#work.checkOpen();
-    const correlationId = nanoid();
-    const fail = (error: unknown): void => this.#pending.get(correlationId)?.reject(error);
-    const abort = (): void => fail(signal?.reason);
-    const timer = setTimeout(() => {
-      const fault = `a request to ${topic} got no reply in ${timeoutMs} ms`;
-      fail(new TimeoutError(`${fault}: check the responder, or raise timeoutMs`));
-    }, timeoutMs);
-    signal?.addEventListener('abort', abort);
-    try {
-      return await new Promise((resolve, reject) => {
-        this.#pending.set(correlationId, { resolve, reject });
-        this.#send(topic, body, { timeToLiveMs: timeoutMs, ...options, correlationId }).catch(reject);
-      });
-    } finally {
-      clearTimeout(timer);
-      signal?.removeEventListener('abort', abort);
-      this.#pending.delete(correlationId);
-    }
+    if (isService(topic.mqttTopic)) return this.guest.request(topic, body, options);
+    return this.#pending.request(topic, body, options, () => {
+      this.#replyTopic ??= this.#subscribe();
+      return this.#replyTopic;
+    });
+  }
+
+  /** For what comes to the guest. It has no handler, so all but a notice or a reply is dropped. */
+  take(message: Incoming): void {
+    const notice = noticeIn(message);
+    if (notice?.type === 'undelivered') this.guest.takeNotice(notice, message);
+    else if (isService(message.topic)) this.guest.takeReply(message);
   }
 
   async close(): Promise<void> {
     await this.#work.close();
-    this.#failAll(new IllegalStateError('the connection closed before a request got its reply: await it first'));
-  }
-
-  async #send(topic: Topic, body: Body, options: ProducerOptions): Promise<void> {
-    const { identity, outbox } = this.#context;
-    this.#replyTopic ??= this.#subscribe();
-    const replyTo = await this.#replyTopic;
-    if (!this.#pending.has(options.correlationId)) return;
-    const outcome = await outbox.send(encode(body, topic, { ...options, replyTo }, identity.newMessageId()));
-    if (outcome !== 'unheard') return;
-    throw new NoRespondersError(`nobody subscribes to ${topic}: start a responder, or check the topic`);
+    const error = new IllegalStateError('the connection closed before a request got its reply: await it first');
+    this.#pending.failAll(error);
+    this.guest.pending.failAll(error);
   }
 
   async #subscribe(): Promise<Topic> {
@@ -85,13 +59,9 @@ export class Requests {
     route().catch((error) => {
       this.#replyTopic = undefined;
       topic.delete();
-      this.#failAll(error);
+      this.#pending.failAll(error);
     });
     await consumer;
     return topic;
-  }
-
-  #failAll(error: unknown): void {
-    for (const { reject } of this.#pending.values()) reject(error);
   }
 }

@@ -1,4 +1,5 @@
 import { isTooDeep } from '../topics/filters.ts';
+import { isService } from '../topics/services.ts';
 import {
   type ConcreteName,
   checkMqttTopic,
@@ -19,7 +20,7 @@ export class Topic {
   /** What plain MQTT clients call this topic. */
   readonly mqttTopic: string;
 
-  protected constructor(mqttTopic: string, concreteName: ConcreteName | undefined = fromMqttTopic(mqttTopic)) {
+  protected constructor(mqttTopic: string, concreteName = nameOf(mqttTopic)) {
     this.name = concreteName?.name ?? mqttTopic;
     this.namespaces = Object.freeze({ ...concreteName?.namespaces });
     this.mqttTopic = mqttTopic;
@@ -55,8 +56,15 @@ export class ArrivedTopic extends Topic {
   }
 }
 
+/** A string is a WS-Topics name, or the address of a service. */
 export function asTopic(topic: Topic | string): Topic {
-  return topic instanceof Topic ? topic : Topic.fromName(topic);
+  if (topic instanceof Topic) return topic;
+  return typeof topic === 'string' && isService(topic) ? Topic.fromMqtt(topic) : Topic.fromName(topic);
+}
+
+/** No name begins with `$`, and to find that out by trying would cost an exception for each message. */
+function nameOf(mqttTopic: string): ConcreteName | undefined {
+  return mqttTopic.startsWith('$') ? undefined : fromMqttTopic(mqttTopic);
 }
 
 /** Gives the faults of a name the library's own type. */

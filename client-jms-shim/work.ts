@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { isService } from '../topics/services.ts';
 import type { Context } from './context.ts';
 import {
   ConnectionError,
@@ -18,6 +19,7 @@ import type { Request } from './receiving/subscription.ts';
 import type { Outgoing } from './sending/outbox.ts';
 import type { Dispatch, Letter, SendOptions, SendReceipt } from './sending/producer.ts';
 import { Transaction } from './sending/transaction.ts';
+import { nobodyAt } from './services/notices.ts';
 import type { Topic } from './topic.ts';
 
 /** The inside of a session: what it has sent and received, up to the acknowledgement or the commit. */
@@ -60,8 +62,11 @@ export class Work implements Dispatch, Reception {
     const { identity, outbox, settings } = this.#context;
     const parts = letters.map(([body, topic]) => encode(body, topic, options, identity.newMessageId()));
     if (this.mode === 'transacted') this.#transaction.add(parts);
-    else if (parts.length === 1) await outbox.send(parts[0] as Outgoing);
-    else {
+    else if (parts.length === 1) {
+      const [[, topic]] = letters as [Letter];
+      const outcome = await outbox.send(parts[0] as Outgoing);
+      if (outcome === 'unheard' && isService(topic.mqttTopic)) throw nobodyAt(topic.mqttTopic);
+    } else {
       const batch = new Transaction(settings.sendBufferBytes);
       batch.add(parts);
       await outbox.send(batch);

@@ -1,6 +1,7 @@
 import type { Payload } from '../../topics/documents/index.ts';
 import { PRODUCER_PROPERTY, WRAPPED_PROPERTY } from '../../topics/documents/index.ts';
 import { DEFAULT_PRIORITY, Extension, Header } from '../../topics/extensions.ts';
+import { isService } from '../../topics/services.ts';
 import type { UserProperty } from '../../topics/typed-properties.ts';
 import { InvalidDestinationError, MessageFormatError } from '../errors.ts';
 import { bufferedBytes, type Publication } from '../mqtt/publication.ts';
@@ -25,8 +26,11 @@ interface Times {
   delayMs: number;
 }
 
+/** A `replyTo` of null leaves out the message's own. */
+export type EncodeOptions = Omit<SendOptions, 'replyTo'> & { replyTo?: Topic | null };
+
 /** Checks and copies everything, so the sender may reuse its message and its bytes at once. */
-export function encode(body: Body, topic: Topic, options: SendOptions, messageId: string): Outgoing & SendReceipt {
+export function encode(body: Body, topic: Topic, options: EncodeOptions, messageId: string): Outgoing & SendReceipt {
   if (topic instanceof TemporaryTopic && topic.deleted) {
     throw new InvalidDestinationError(`the temporary topic ${topic} has been deleted: create another`);
   }
@@ -66,7 +70,7 @@ export function encode(body: Body, topic: Topic, options: SendOptions, messageId
     timestamp,
     what: `a message to ${topic}`,
     bytes: bufferedBytes(publication),
-    extension: delayMs > 0 ? 'delivery delay' : undefined,
+    extension: delayMs > 0 ? 'delivery delay' : isService(topic.mqttTopic) ? 'named services' : undefined,
     delayed: delayMs > 0,
     publication: (departure) => afterWaiting(publication, { sentAtMs, ttlMs, delayMs }, departure),
   };
@@ -93,7 +97,7 @@ function afterWaiting(
   return { ...publication, properties };
 }
 
-function applicationProperties(message: Message, { properties }: SendOptions): UserProperty[] {
+function applicationProperties(message: Message, { properties }: EncodeOptions): UserProperty[] {
   // A plain client's names, such as "trace-id", are forwarded as they came.
   const forwarded = 'destination' in message;
   for (const name of Object.keys(message.properties)) if (!forwarded || !isApplications(name)) checkPropertyName(name);
@@ -101,13 +105,13 @@ function applicationProperties(message: Message, { properties }: SendOptions): U
   return writeProperties({ ...message.properties, ...properties });
 }
 
-function mqttHeaders(message: Message, payload: Payload, options: SendOptions): Publication['properties'] {
+function mqttHeaders(message: Message, payload: Payload, options: EncodeOptions): Publication['properties'] {
   const { correlationId = message.correlationId, replyTo = message.replyTo } = options;
   const { contentType = payload.contentType } = options;
   const headers: Publication['properties'] = {};
   if (contentType !== undefined) headers.contentType = checkText('contentType', contentType);
   if (payload.isText) headers.payloadFormatIndicator = true;
-  if (replyTo !== undefined) headers.responseTopic = asTopic(replyTo).mqttTopic;
+  if (replyTo) headers.responseTopic = asTopic(replyTo).mqttTopic;
   if (correlationId instanceof Uint8Array && correlationId.length <= MAX_FIELD_BYTES) {
     headers.correlationData = Buffer.from(correlationId);
   } else if (correlationId !== undefined) {

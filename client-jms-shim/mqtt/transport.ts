@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import { ErrorWithReasonCode, MqttClient } from 'mqtt';
 import { generate, type IConnackPacket, type IDisconnectPacket } from 'mqtt-packet';
 import { Extension } from '../../topics/extensions.ts';
+import { userProperty } from '../../topics/typed-properties.ts';
 import { ignore } from '../../wire/ignore.ts';
 import { formatAddress } from '../address.ts';
 import { dial, type Target } from '../dial.ts';
@@ -67,6 +68,8 @@ export class Transport {
   readonly #broker: string;
   readonly #socket: Duplex;
   readonly #client: MqttClient;
+  /** For each SUBSCRIBE and UNSUBSCRIBE that has no answer yet. */
+  readonly #questions = new Set<(error: SkerryError) => void>();
   #connack: IConnackPacket | undefined;
   /** The package calls back for a PUBACK while it handles it, but tells only the codes of failure. */
   #lastPubackCode: number | undefined;
@@ -92,6 +95,9 @@ export class Transport {
     this.intake = new Intake(this.#client);
     keepAlive(this.#client, this.#socket, () => this.intake.stalled);
     this.ended = this.#watch();
+    void this.ended.then((error) => {
+      for (const fail of this.#questions) fail(error);
+    });
     this.opened = new Promise((resolve, reject) => {
       this.#client.once('connect', () => resolve());
       this.ended.then(reject);
@@ -104,6 +110,15 @@ export class Transport {
 
   get isSkerry(): boolean {
     return this.#connack?.properties?.userProperties?.[Extension.version] !== undefined;
+  }
+
+  /** Only a Skerry broker names it. */
+  get cluster(): string | undefined {
+    return userProperty(this.#connack?.properties, Extension.cluster);
+  }
+
+  get maxPacketBytes(): number {
+    return this.#connack?.properties?.maximumPacketSize ?? Infinity;
   }
 
   /** The most messages that may be unacknowledged at once. */
@@ -125,8 +140,7 @@ export class Transport {
   subscribe(filters: readonly string[], userProperties: UserProperties): Promise<void> {
     // Given an empty list of user properties, the package sends nothing and never calls back.
     const properties = Object.keys(userProperties).length > 0 ? { userProperties } : undefined;
-    return new Promise((resolve, reject) => {
-      this.ended.then(reject);
+    return this.#unlessEnded((resolve, reject) => {
       // SUBACK may be behind a backlog that is not being read. That backlog shows that the subscription stands.
       let assumed = false;
       this.intake.whenStalled(() => {
@@ -143,6 +157,16 @@ export class Transport {
         else reject(refusal);
       });
     });
+  }
+
+  /** Resolves with the broker's answer, or at the end of the connection. */
+  unsubscribe(filter: string): Promise<void> {
+    return this.#unlessEnded((resolve) => this.#client.unsubscribe(filter, () => resolve())).catch(ignore);
+  }
+
+  /** Acknowledges a message with a reason code of failure. */
+  decline(messageId: number, reasonCode: number): void {
+    if (this.#socket.writable) this.#socket.write(generate({ cmd: 'puback', messageId, reasonCode }, MQTT_5));
   }
 
   /** False if the connection has ended. */
@@ -163,6 +187,17 @@ export class Transport {
     const timer = setTimeout(() => this.#socket.destroy(), GOODBYE_MS);
     await this.ended;
     clearTimeout(timer);
+  }
+
+  /** A reaction to `ended` for each call would stay for as long as the connection does. */
+  #unlessEnded(ask: (resolve: () => void, reject: (error: SkerryError) => void) => void): Promise<void> {
+    if (this.#socket.destroyed) return this.ended.then((error) => Promise.reject(error));
+    let fail: (error: SkerryError) => void;
+    return new Promise<void>((resolve, reject) => {
+      fail = reject;
+      this.#questions.add(fail);
+      ask(resolve, reject);
+    }).finally(() => this.#questions.delete(fail));
   }
 
   async #watch(): Promise<SkerryError> {

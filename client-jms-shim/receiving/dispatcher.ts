@@ -27,18 +27,20 @@ export class Dispatcher {
 
   /** `job` must not reject. */
   inTurn<T>(consumer: object, session: object, job: () => Promise<T>): Promise<T> {
-    const run = async (): Promise<T> => {
-      const call = { consumer, session, running: true };
-      this.#calls.add(call);
-      const result = await currentCall.run(call, job);
-      call.running = false;
-      this.#calls.delete(call);
-      this.#returns.notify();
-      return result;
-    };
-    const turn = Promise.resolve(this.#lastTurns.get(session)).then(run);
+    const turn = Promise.resolve(this.#lastTurns.get(session)).then(() => this.run(consumer, session, job));
     this.#lastTurns.set(session, turn);
     return turn;
+  }
+
+  /** Out of turn. `job` must not reject. */
+  async run<T>(consumer: object, session: object, job: () => Promise<T>): Promise<T> {
+    const call = { consumer, session, running: true };
+    this.#calls.add(call);
+    const result = await currentCall.run(call, job);
+    call.running = false;
+    this.#calls.delete(call);
+    this.#returns.notify();
+    return result;
   }
 
   /** Waits, for a limited time, until no listener runs: of this consumer or session, or of the whole connection. */

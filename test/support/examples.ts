@@ -21,6 +21,13 @@ export const OUTPUTS = {
     'invoice for order 3: 60 EUR, at attempt 1',
   ],
   'request-reply.js': ['bolts: 1200', 'washers: 0', 'no service knows the prices'],
+  'services.js': [
+    'online: office-1, office-2',
+    'harbour: 4 EUR',
+    'ticket 1 is for Astrid',
+    'ticket 2 is for Bo',
+    'the offices have closed',
+  ],
   'soap-pull-point.js': ['Astrid has arrived', 'Borealis has arrived'],
   'paho-selector.py': ['the north oven is at 231.5', 'the south oven is at 204.0'],
 };

@@ -1,0 +1,67 @@
+import { Header } from '../../topics/extensions.ts';
+import { isService, type Undelivered } from '../../topics/services.ts';
+import { userProperty } from '../../topics/typed-properties.ts';
+import { ignore } from '../../wire/ignore.ts';
+import type { Context } from '../context.ts';
+import type { UndeliveredError } from '../errors.ts';
+import { encode } from '../message/encode.ts';
+import type { Body } from '../message/message.ts';
+import type { Publication } from '../mqtt/publication.ts';
+import { PendingRequests, type RequestOptions } from '../pending-requests.ts';
+import type { ProducerOptions, SendReceipt } from '../sending/producer.ts';
+import type { Topic } from '../topic.ts';
+import { senderTopicOf } from './addresses.ts';
+import { nobodyAt, undelivered } from './notices.ts';
+import { type ServiceMessage, serviceMessageOf } from './service-message.ts';
+
+type Means = Pick<Context, 'settings' | 'identity' | 'outbox'>;
+
+/** Calls services over one MQTT connection, as an instance or as a guest, and takes what comes back. */
+export class Caller {
+  readonly pending: PendingRequests<ServiceMessage>;
+  readonly #means: Means;
+  readonly #onUndelivered: (error: UndeliveredError) => void;
+
+  constructor(means: Means, onUndelivered: (error: UndeliveredError) => void) {
+    this.pending = new PendingRequests(means);
+    this.#means = means;
+    this.#onUndelivered = onUndelivered;
+  }
+
+  async send(body: Body, topic: Topic, options: ProducerOptions): Promise<SendReceipt> {
+    const outgoing = encode(body, topic, options, this.#means.identity.newMessageId());
+    const outcome = await this.#means.outbox.send(outgoing);
+    if (outcome === 'unheard' && isService(topic.mqttTopic)) throw nobodyAt(topic.mqttTopic);
+    return { messageId: outgoing.messageId, timestamp: outgoing.timestamp };
+  }
+
+  request(topic: Topic, body: Body, options: RequestOptions): Promise<ServiceMessage> {
+    return this.pending.request(topic, body, options);
+  }
+
+  /** False if it is not a reply. A request that has come to its own sender, at `ownTopic`, is not. */
+  takeReply(message: Publication, ownTopic?: string): boolean {
+    const correlationId = correlationOf(message);
+    if (!this.pending.hasIssued(correlationId)) return false;
+    const request = this.pending.get(correlationId);
+    if (!request) return true;
+    const isRequest = userProperty(message.properties, Header.messageId) === request.messageId;
+    if (isRequest && senderTopicOf(message) === ownTopic) return false;
+    request.resolve(serviceMessageOf(message, this, ignore));
+    return true;
+  }
+
+  /** A request that has already ended has told its caller all that there is to know. */
+  takeNotice(notice: Undelivered, message: Publication): void {
+    const correlationId = correlationOf(message);
+    if (!this.pending.hasIssued(correlationId)) this.#onUndelivered(undelivered(notice));
+    else
+      this.pending
+        .get(correlationId)
+        ?.reject(notice.reason === 'offline' ? nobodyAt(notice.topic) : undelivered(notice));
+  }
+}
+
+export function correlationOf({ properties }: Publication): string | undefined {
+  return properties.correlationData?.toString();
+}

@@ -1,0 +1,38 @@
+import { type Failure, isService, NOTICES_TOPIC, type Notice, type Undelivered } from '../../topics/services.ts';
+import { NoRespondersError, UndeliveredError } from '../errors.ts';
+import type { Publication } from '../mqtt/publication.ts';
+
+const AGAIN_IF_HARMLESS = 'it may have been handled, so send it again only if that does no harm';
+
+const CURES: Record<Failure, string> = {
+  offline: 'start an instance, and send it again',
+  gone: 'send it again',
+  expired: 'send it again, with a longer time to live',
+  rejected: "see the instance's errors, and the access rules",
+  unacknowledged: AGAIN_IF_HARMLESS,
+  unreachable: AGAIN_IF_HARMLESS,
+  parked: 'it arrives when the instance returns',
+};
+
+export function noticeIn({ topic, payload }: Publication): Notice | undefined {
+  if (topic !== NOTICES_TOPIC) return undefined;
+  try {
+    return JSON.parse(payload.toString()) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function undelivered(notice: Undelivered): UndeliveredError {
+  const { topic, text, reason } = notice;
+  return new UndeliveredError(`a message to ${topic} was not delivered (${text}): ${CURES[reason]}`, notice);
+}
+
+/** For a message that the broker had nobody to give to. */
+export function nobodyAt(mqttTopic: string, name = mqttTopic): NoRespondersError {
+  return new NoRespondersError(
+    isService(mqttTopic)
+      ? `nobody is online at ${name}: start an instance, or check the address with "skerry services"`
+      : `nobody subscribes to ${name}: start a responder, or check the topic`,
+  );
+}

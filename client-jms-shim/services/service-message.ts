@@ -1,0 +1,33 @@
+import type { Address } from '../../topics/services.ts';
+import { InvalidDestinationError } from '../errors.ts';
+import { decode, stampsOf } from '../message/decode.ts';
+import type { Arrival, ReceivedMessage } from '../message/message.ts';
+import type { Publication } from '../mqtt/publication.ts';
+import type { Dispatch } from '../sending/producer.ts';
+import { senderOf } from './addresses.ts';
+
+/** `reply` goes to the sender, unless that has asked for another topic. */
+export type ServiceMessage = ReceivedMessage & {
+  /** Set by the broker. The service of a sender that has not logged in is `-`. */
+  readonly sender: Address;
+};
+
+export function serviceMessageOf(
+  publication: Publication,
+  replies: Pick<Dispatch, 'send'>,
+  acknowledge: () => void,
+): ServiceMessage {
+  const message = decode(publication);
+  const arrival: Arrival = {
+    ...stampsOf(publication, undefined),
+    deliveryCount: 1,
+    redelivered: false,
+    acknowledge: async () => acknowledge(),
+    reply: async (body, options) => {
+      const { replyTo, correlationId = arrival.messageId } = message;
+      if (!replyTo) throw new InvalidDestinationError('the message has no replyTo: answer only those that have one');
+      return replies.send(body, replyTo, { correlationId, ...options });
+    },
+  };
+  return Object.assign(message, arrival, { sender: senderOf(publication) });
+}
