@@ -56,7 +56,7 @@ export class Link {
   /** Counted in checks, which a stalled event loop misses. */
   #awakeMs = 0;
   #deadlineMs = Number.POSITIVE_INFINITY;
-  #probes: ((alive: boolean) => void)[] = [];
+  #probes: { verdict(alive: boolean): void; answered: boolean }[] = [];
   /** A retracting end has yet to say so, and a finished one answers pings until the other has finished too. */
   #state: 'open' | 'retracting' | 'finishing' | 'finished' | 'ended' | 'closed' = 'open';
   #otherFinished = false;
@@ -160,10 +160,15 @@ export class Link {
     this.#window.roundTripMs = Math.min(this.roundTripMs, mostMs);
   }
 
-  /** Finds out, sooner than heartbeats would, whether the other end is still there. */
+  /**
+   * Finds out, sooner than heartbeats would, whether the other end is still there and keeps the link. Only its answer
+   * shows that: other bytes may be the last of a program that is stopping.
+   */
   probe(verdict: (alive: boolean) => void): void {
+    const probe = { verdict, answered: false };
     this.#heartbeat.probed();
-    this.#probes.push(verdict);
+    this.#probes.push(probe);
+    this.#unpingedArrivals.push(() => Object.assign(probe, { answered: true }));
     this.#ping();
     this.#flushSoon();
   }
@@ -174,10 +179,14 @@ export class Link {
     this.#flushSoon();
   }
 
-  /** Retracts for one who cannot wait, such as a process that is stopping: what takes over 5 s is cut off. */
+  /**
+   * Retracts for one who cannot wait, such as a process that is stopping: what takes over 5 s is cut off. It says so at
+   * once, ahead of anything that would have a successor call.
+   */
   close(): void {
     this.#deadlineMs = Math.min(this.#deadlineMs, this.#awakeMs + CLOSING_MS);
     this.retract();
+    this.#flush();
   }
 
   destroy(reason: string): void {
@@ -187,7 +196,7 @@ export class Link {
     this.#reader.stop();
     this.stream.destroy();
     this.listener.closed(reason);
-    for (const verdict of this.#probes.splice(0)) verdict(false);
+    for (const { verdict } of this.#probes.splice(0)) verdict(false);
   }
 
   #check(): void {
@@ -278,7 +287,7 @@ export class Link {
       if (!(error instanceof MalformedError)) throw error;
       this.destroy(error.message);
     }
-    if (this.#probes.length > 0) for (const verdict of this.#probes.splice(0)) verdict(true);
+    while (this.#probes[0]?.answered) this.#probes.shift()?.verdict(this.open);
     // The end of the stream may come within this turn, and the last pongs must leave before it.
     if (this.#otherFinished) this.#flush();
   }

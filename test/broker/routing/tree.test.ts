@@ -1,4 +1,5 @@
 import test from 'ava';
+import { Traffic } from '../../simulator/traffic.ts';
 import { simulate } from '../../simulator/world.ts';
 
 const singles = (names) => Object.fromEntries([...names].map((name) => [name, 1]));
@@ -150,6 +151,35 @@ test('an uplink that silently drops everything is noticed on time, while clients
   world.until(() => b1.status().clusters.length === 1, 'the status', 2000);
   t.true(publisher.unacknowledged <= 1);
 });
+
+for (const [what, delay] of Object.entries({
+  'is kept from running just as it leaves': (_world, { process, broker: { router } }) => {
+    const stop = router.stop.bind(router);
+    router.stop = () => {
+      stop();
+      process.pause(150);
+    };
+  },
+  'has its last bytes on a slower path': (world, host) => {
+    world.internet.wan.delayOf = (from) => (from === host ? 150 : 10);
+  },
+})) {
+  test(`a representative that ${what} does not have its successor refused`, (t) => {
+    const world = simulate(t);
+    const { a1, a2, b1 } = world.build({ a: 2, b: 1 });
+    const traffic = new Traffic(world, [a2], [b1], 1).start(5);
+    delay(world, a1);
+    world.run(1000);
+    a1.stop();
+    world.run(100);
+    traffic.catchUp(900);
+    traffic.finish();
+    t.deepEqual(
+      world.log.filter((line) => line.includes('is taken')),
+      [],
+    );
+  });
+}
 
 test('a peer that dials again replaces its half-open link at once', (t) => {
   const world = simulate(t);
