@@ -30,7 +30,7 @@ const rule = z.strictObject({ to: namePattern, via: namePattern });
 
 const listing = z.strictObject({
   name: text(
-    `one topic level of up to ${MAX_SERVICE_BYTES} bytes, without /, + or #, such as "tickets"`,
+    `one topic level of up to ${MAX_SERVICE_BYTES} bytes, without /, + or # and other than "-", such as "tickets"`,
     isServiceName,
   ),
   cluster: name.optional(),

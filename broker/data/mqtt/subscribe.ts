@@ -145,7 +145,10 @@ function refusalOf(
 ): Verdict | undefined {
   const topics = topicsOf(filter);
   if (!topics) return { code: Reason.topicFilterInvalid };
-  if (isShared(filter) && !isRouted(topics)) return { code: Reason.sharedSubscriptionsNotSupported };
+  if (isShared(filter) && !isRouted(topics)) {
+    const text = serviceOf(topics) && `instances share the load anyway: subscribe to ${topics}`;
+    return { code: Reason.sharedSubscriptionsNotSupported, text };
+  }
   const ordinary = (): Verdict | undefined =>
     maySubscribe(session.permit, topics, isShared(filter)) ? undefined : { code: Reason.notAuthorized };
   const verdict = isOfServices(filter) ? verdictOf(services.refusal(session, filter, subscription)) : ordinary();

@@ -22,6 +22,8 @@ import type { Reports } from './reports.ts';
 import { slipOf } from './slip.ts';
 
 const GUEST_GRANT: Grant = { qos: 1, keepsRetain: false, identifiers: NO_BYTES };
+/** As a Response Topic it can only mean the sender, for a client that names the topic on which it waits. */
+const GUEST_RESPONSE = writeHeaders({ responseTopic: topicOf({ service: GUEST }) });
 const senderIn = userPropertyReader(Extension.sender);
 
 interface Recipient {
@@ -122,7 +124,9 @@ export class Reception {
 /** The message as its recipient gets it. Whatever else claims to be the sender's address is taken off. */
 function letterOf(message: Message, from: Address, service: string, inbox: boolean): Message {
   const sender = topicOf(from);
-  const given = splitProperties(message).filter((property) => senderIn(property) === undefined);
+  const given = splitProperties(message).filter(
+    (property) => senderIn(property) === undefined && !property.equals(GUEST_RESPONSE),
+  );
   const responseTopic = given.some(([property]) => property === RESPONSE_TOPIC) ? undefined : sender;
   const added = writeHeaders({ responseTopic, userProperties: [[Extension.sender, sender]] });
   const topic = inbox ? `${INBOX_ROOT}/${service}${sender.slice(SERVICE_ROOT.length)}` : topicOf({ service });
