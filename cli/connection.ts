@@ -1,11 +1,21 @@
 import type { Duplex } from 'node:stream';
 import { ErrorWithReasonCode, type IConnackPacket, MqttClient } from 'mqtt';
-import { generate } from 'mqtt-packet';
+import { generate, type IPublishPacket, type ISubackPacket, type Packet } from 'mqtt-packet';
 import { formatAddress } from '../client-jms-shim/address.ts';
 import { dial, type Target } from '../client-jms-shim/dial.ts';
-import { cureOf, FIRST_FAILURE_CODE, loginCureOf, reasonOf } from '../client-jms-shim/reasons.ts';
+import type { Publication } from '../client-jms-shim/mqtt/publication.ts';
+import {
+  cureOf,
+  FIRST_FAILURE_CODE,
+  loginCureOf,
+  NO_MATCHING_SUBSCRIBERS,
+  reasonOf,
+} from '../client-jms-shim/reasons.ts';
+import { nobodyAt, noticeIn, undelivered } from '../client-jms-shim/services/notices.ts';
 import { causeOf, certificateFault } from '../client-jms-shim/tls.ts';
+import { isService, type Notice } from '../topics/services.ts';
 import { SetupError } from '../wire/errors.ts';
+import { printable } from './printable.ts';
 import { FLAG_NAMES, findTarget, type TargetFlags } from './target.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -15,6 +25,7 @@ const BUSY_PING_MS = 20_000;
 
 /**
  * A command's one MQTT connection. It does not reconnect: that would hide from a script that messages were missed.
+ * For the same reason, a notice that a message was not delivered or that a login has ended fails whatever is waiting.
  */
 export class Connection {
   readonly client: MqttClient;
@@ -24,6 +35,9 @@ export class Connection {
   #error: Error | undefined;
   #farewell: string | undefined;
   #connackCode: number | undefined;
+  /** That of the last PUBACK or PUBREC, which the mqtt package keeps to itself unless it is a failure. */
+  #publishCode: number | undefined;
+  #notice: Notice | undefined;
   #closed = false;
   readonly #waiting = new Set<() => void>();
 
@@ -38,9 +52,7 @@ export class Connection {
     };
     this.#stream.on('error', fail);
     this.client.on('error', fail);
-    this.client.on('packetreceive', (packet) => {
-      if (packet.cmd === 'connack') this.#connackCode = packet.reasonCode;
-    });
+    this.client.on('packetreceive', (packet) => this.#note(packet));
     this.client.on('disconnect', ({ reasonCode = 0, properties }) => {
       this.#farewell = properties?.reasonString ?? reasonOf(reasonCode);
     });
@@ -73,15 +85,16 @@ export class Connection {
       throw this.#refusal(`the message to ${topic}`, error instanceof ErrorWithReasonCode ? error.code : error);
     });
     await this.whileOpen(published);
+    if (this.#publishCode === NO_MATCHING_SUBSCRIBERS && isService(topic))
+      throw new SetupError(nobodyAt(topic).message);
   }
 
   subscribe(filters: string[], qos: 0 | 1 | 2): Promise<void> {
     const distinct = [...new Set(filters)];
     const answered = new Promise<void>((resolve, reject) => {
       this.client.subscribe(distinct, { qos }, (error, _granted, suback) => {
-        const codes = (suback?.granted ?? []).map(Number);
-        const refused = codes.findIndex((code) => code >= FIRST_FAILURE_CODE);
-        if (refused !== -1) reject(this.#refusal(`the subscription to ${distinct[refused]}`, codes[refused] as number));
+        const refusal = suback && this.#refusalIn(suback, distinct);
+        if (refusal) reject(refusal);
         else if (!error) resolve();
         else if (!this.#stream.destroyed) reject(this.#refusal(`the subscription to ${distinct.join(', ')}`, error));
       });
@@ -93,19 +106,19 @@ export class Connection {
    * Hands over one message at a time, and reads nothing more until `take` resolves, so the rest wait at the broker.
    * With true, the message is acknowledged. With false it is not, and no other follows.
    */
-  receive(take: (topic: string, payload: Buffer) => Promise<boolean>): void {
+  receive(take: (message: Publication) => Promise<boolean>): void {
     let taking = false;
     let tookAny = false;
-    const handOver = async (topic: string, payload: Buffer, acknowledge: () => void): Promise<void> => {
+    const handOver = async (packet: IPublishPacket, acknowledge: () => void): Promise<void> => {
       taking = true;
-      if (await take(topic, payload)) acknowledge();
+      if (await take(publicationOf(packet))) acknowledge();
       taking = false;
       tookAny = true;
     };
     // This hook comes before PUBACK and PUBREC alike, while handleMessage gets a QoS 2 message only after its PUBREC.
-    this.client.options.customHandleAcks = (topic, payload, _packet, done) => handOver(topic, payload, () => done(0));
-    this.client.handleMessage = ({ topic, payload, qos }, done) => {
-      if (qos === 0) void handOver(topic, payload as Buffer, done);
+    this.client.options.customHandleAcks = (_topic, _payload, packet, done) => handOver(packet, () => done(0));
+    this.client.handleMessage = (packet, done) => {
+      if (packet.qos === 0) void handOver(packet, done);
       else done();
     };
     // The answer to a ping waits behind unread messages, which the mqtt package would take for a dead broker.
@@ -121,11 +134,10 @@ export class Connection {
   /** Waits for `work`, but fails once the connection is lost, where the mqtt package would wait for ever. */
   whileOpen<Result>(work: Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const fail = (): void =>
-        reject(new SetupError(`lost the broker at ${this.address} (${this.#cause}): see its log, then try again`));
+      const fail = (): void => reject(new SetupError(printable(this.#whyOver())));
       this.#waiting.add(fail);
       work.then(resolve, reject).finally(() => this.#waiting.delete(fail));
-      if (this.#closed) fail();
+      if (this.#closed || this.#notice) fail();
     });
   }
 
@@ -147,8 +159,31 @@ export class Connection {
     await this.whileOpen(new Promise<void>((resolve) => this.#stream.write('', (error) => error || resolve())));
   }
 
+  /** Waits until the broker has handled all that was published, and so has told of any that found nobody online. */
+  async ping(): Promise<void> {
+    const answered = new Promise<void>((resolve) => {
+      this.client.on('packetreceive', ({ cmd }) => cmd === 'pingresp' && resolve());
+    });
+    this.client.sendPing();
+    await this.whileOpen(answered);
+  }
+
+  #note(packet: Packet): void {
+    if (packet.cmd === 'connack') this.#connackCode = packet.reasonCode;
+    if (packet.cmd === 'puback' || packet.cmd === 'pubrec') this.#publishCode = packet.reasonCode;
+    if (packet.cmd === 'publish') this.#notice ??= noticeIn(publicationOf(packet));
+    if (this.#notice) for (const fail of this.#waiting) fail();
+  }
+
   get #cause(): string {
     return this.#farewell ?? (this.#error ? causeOf(this.#error) : 'it closed the connection');
+  }
+
+  #whyOver(): string {
+    const notice = this.#notice;
+    if (!notice) return `lost the broker at ${this.address} (${this.#cause}): see its log, then try again`;
+    if (notice.type === 'logged-out') return `the broker at ${this.address} has logged this client out: ${notice.text}`;
+    return (notice.reason === 'offline' ? nobodyAt(notice.topic) : undelivered(notice)).message;
   }
 
   #whyNotConnected(): string {
@@ -162,12 +197,27 @@ export class Connection {
     return `cannot connect to a broker at ${this.address} (${this.#cause}): start one with "skerry broker", or check --host and --port`;
   }
 
+  /** The Reason String is about any one of the refused filters, so all of them are named. */
+  #refusalIn({ granted, properties }: ISubackPacket, filters: string[]): SetupError | undefined {
+    const codes = granted.map(Number);
+    const refused = filters.filter((_, index) => Number(codes[index]) >= FIRST_FAILURE_CODE);
+    const code = codes.find((one) => one >= FIRST_FAILURE_CODE);
+    if (code === undefined) return undefined;
+    return this.#refusal(`the subscription to ${refused.join(', ')}`, code, properties?.reasonString);
+  }
+
   /** `why` is the broker's reason code, or the package's error for breaking a limit that the broker has announced. */
-  #refusal(what: string, why: number | Error): SetupError {
+  #refusal(what: string, why: number | Error, explanation?: string): SetupError {
     const [reason, cure] =
       typeof why === 'number' ? [reasonOf(why), cureOf(why)] : [why.message, 'keep to what the broker supports'];
-    return new SetupError(`the broker at ${this.address} refused ${what} (${reason}): ${cure}`);
+    return new SetupError(
+      printable(`the broker at ${this.address} refused ${what} (${reason}): ${explanation ?? cure}`),
+    );
   }
+}
+
+function publicationOf({ topic, payload, qos, properties = {} }: IPublishPacket): Publication {
+  return { topic, payload: payload as Buffer, qos: qos === 0 ? 0 : 1, properties };
 }
 
 /** The size of an MQTT 5 PUBLISH without properties. */

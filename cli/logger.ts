@@ -1,6 +1,7 @@
 import { type DestinationStream, pino, stdTimeFunctions } from 'pino';
 import type { Logger } from '../wire/logger.ts';
 import { LogOutput } from './log-output.ts';
+import { printableLines } from './printable.ts';
 import type { LogLevel } from './settings/schemas.ts';
 
 /** Logs to standard output: lines for people on a terminal, and JSON for a file or a log collector. It never throws. */
@@ -19,6 +20,6 @@ export function createLogger(level: LogLevel): Logger {
 const terminal: DestinationStream = {
   write(json) {
     const { time, level, msg } = JSON.parse(json);
-    process.stdout.write(`${new Date(time).toTimeString().slice(0, 8)} ${level.padEnd(5)} ${msg}\n`);
+    process.stdout.write(`${new Date(time).toTimeString().slice(0, 8)} ${level.padEnd(5)} ${printableLines(msg)}\n`);
   },
 };

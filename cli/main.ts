@@ -15,6 +15,7 @@ const COMMANDS: Record<string, Entry> = {
   pub: { summary: 'publish a message', load: () => import('./commands/pub.ts') },
   sub: { summary: 'subscribe and print messages', load: () => import('./commands/sub.ts') },
   status: { summary: 'show the state of a broker or the manager', load: () => import('./commands/status.ts') },
+  services: { summary: 'list the named services that are online', load: () => import('./commands/services.ts') },
   forget: { summary: 'give up a cluster or broker that will not return', load: () => import('./commands/forget.ts') },
   user: { summary: 'add, remove, list and import users', load: () => import('./commands/user.ts') },
   rule: { summary: 'say who may publish and subscribe to what', load: () => import('./commands/rule.ts') },

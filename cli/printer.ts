@@ -1,5 +1,15 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Publication } from '../client-jms-shim/mqtt/publication.ts';
+import { senderTopicOf } from '../client-jms-shim/services/addresses.ts';
+import { INBOX_ROOT, isService, isUnder } from '../topics/services.ts';
 import { SetupError } from '../wire/errors.ts';
+import { printable } from './printable.ts';
+
+export interface PrintFlags {
+  verbose?: boolean;
+  sender?: boolean;
+  count?: number;
+}
 
 /** Prints messages on standard output, and tells when each has been taken. */
 export class Printer {
@@ -7,13 +17,15 @@ export class Printer {
   readonly finished: Promise<void>;
   printed = 0;
   readonly #verbose: boolean;
+  readonly #sender: boolean;
   readonly #count: number | undefined;
   #stopped = false;
   #writing: Promise<boolean> | undefined;
   #finish: (error?: NodeJS.ErrnoException) => void = () => {};
 
-  constructor({ verbose = false, count }: { verbose?: boolean; count?: number }) {
+  constructor({ verbose = false, sender = false, count }: PrintFlags) {
     this.#verbose = verbose;
+    this.#sender = sender;
     this.#count = count;
     this.finished = new Promise((resolve, reject) => {
       this.#finish = (error) => {
@@ -26,9 +38,10 @@ export class Printer {
   }
 
   /** Resolves with whether the output took the message. Await it before the next call. */
-  async print(topic: string, payload: Buffer): Promise<boolean> {
+  async print(message: Publication): Promise<boolean> {
     if (this.#stopped) return false;
-    const line = Buffer.concat([Buffer.from(this.#verbose ? `${topic} ` : ''), payload, Buffer.from('\n')]);
+    const head = (this.#sender ? `${describeSender(message)} ` : '') + (this.#verbose ? `${message.topic} ` : '');
+    const line = Buffer.concat([Buffer.from(head), message.payload, Buffer.from('\n')]);
     this.#writing = new Promise((resolve) => process.stdout.write(line, (error) => resolve(!error)));
     const taken = await this.#writing;
     this.#writing = undefined;
@@ -48,4 +61,10 @@ export class Printer {
       await nextTurn();
     } while (this.#writing);
   }
+}
+
+/** On any other topic the broker sets no address, so one that is there is the publisher's own claim. */
+function describeSender(message: Publication): string {
+  const addressed = isService(message.topic) || isUnder(INBOX_ROOT, message.topic);
+  return (addressed && printable(senderTopicOf(message))) || '-';
 }

@@ -42,7 +42,8 @@ export async function serveBrokerApi(
 
   function listServices({ caller }: Call<Caller>): ServiceStatus[] {
     const permit = caller.isAdmin() ? EVERYTHING : caller.permit;
-    if (permit.maySubscribe(ANY_PRESENCE)) return servicesOf(running().router.services, permit);
+    const { router, context } = running();
+    if (permit.maySubscribe(ANY_PRESENCE)) return servicesOf(router.services, permit, context.calendar.stamp());
     throw guard.forbid(caller, `this needs a user who may read some of ${ANY_PRESENCE}`);
   }
 

@@ -7,15 +7,19 @@ import { presenceOf } from '../data/services/presence.ts';
 /** `/api/services` has one for each service that is online or listed. */
 export interface ServiceStatus {
   name: string;
-  instances: Presence[];
+  /** `onlineMs` goes by network time, as `since` does, which the caller's clock need not agree with. */
+  instances: (Presence & { onlineMs: number })[];
   /** Its entries in the list of services. One is `offline` if it has no instance where it is tied to. */
   listings: (Omit<Listing, 'name'> & { offline: boolean })[];
 }
 
-export function servicesOf(directory: ServiceRouting, permit: Permit): ServiceStatus[] {
+export function servicesOf(directory: ServiceRouting, permit: Permit, nowUs: number): ServiceStatus[] {
   const names = directory.names.filter((name) => permit.mayReceive(`${PRESENCE_ROOT}/${name}`)).sort();
   return names.map((name) => {
-    const instances = presenceOf(directory, name);
+    const instances = presenceOf(directory, name).map((instance) => ({
+      ...instance,
+      onlineMs: Math.max(0, Math.floor((nowUs - instance.since) / 1000)),
+    }));
     const listings = directory.listings(name).map(({ cluster, exclusive }) => {
       const offline = !instances.some((instance) => instance.cluster === (cluster ?? instance.cluster));
       return { cluster, exclusive, offline };

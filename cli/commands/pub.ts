@@ -1,5 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
+import { destinationOf, isService } from '../../topics/services.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { qosOption } from '../arguments.ts';
 import { Connection } from '../connection.ts';
@@ -24,6 +25,7 @@ Examples:
   skerry pub -h 192.168.1.10 -t plant/camera < picture.jpg
   skerry pub --retain plant/pump/mode automatic
   skerry pub -h mqtts://broker.example --cafile ca.pem -u pump plant/pump/state running
+  skerry pub '$service/tickets' 'one, please'
   tail -f pump.log | skerry pub --lines plant/pump/log`;
 
 export function define(command: Command): void {
@@ -48,7 +50,7 @@ async function publish(words: string[], flags: Flags): Promise<void> {
   const send = (payload: string | Buffer) => connection.publish(topic, payload, flags.qos, flags.retain);
   if (flags.lines) await connection.whileOpen(sendLines(send));
   else await send(message ?? (await connection.whileOpen(buffer(process.stdin))));
-  if (flags.qos === 0) await connection.flush();
+  if (flags.qos === 0) await (isService(topic) ? connection.ping() : connection.flush());
   await connection.close();
 }
 
@@ -68,6 +70,11 @@ function readArguments(words: string[], flags: Flags): { topic: string; message:
   if (!topic) throw new SetupError('there is no topic: give one, as in "skerry pub plant/pump/state running"');
   if (/[+#]/.test(topic)) {
     throw new SetupError(`the topic ${topic} has a wildcard, which only a subscription may have: remove the + or #`);
+  }
+  if (isService(topic) && !destinationOf(topic)) {
+    throw new SetupError(
+      `${topic} is not the address of a service: after $service/, give NAME, NAME/., NAME/*, NAME/CLUSTER or NAME/CLUSTER/INSTANCE`,
+    );
   }
   if (flags.nullMessage) {
     if (message === undefined && !flags.lines) return { topic, message: '' };

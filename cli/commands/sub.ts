@@ -2,17 +2,16 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { validateTopic } from 'mqtt';
+import { NOTICES_TOPIC } from '../../topics/services.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { qosOption, wholeNumber } from '../arguments.ts';
 import { Connection } from '../connection.ts';
-import { Printer } from '../printer.ts';
+import { Printer, type PrintFlags } from '../printer.ts';
 import { stopSignal } from '../stop-signal.ts';
 import { addTargetFlags, type TargetFlags } from '../target.ts';
 
-interface Flags extends TargetFlags {
+interface Flags extends TargetFlags, PrintFlags {
   topic?: string[];
-  verbose?: boolean;
-  count?: number;
   timeout?: number;
   qos: 0 | 1 | 2;
 }
@@ -27,7 +26,8 @@ In a filter, + stands for one level and a final # for any number of them.
 Examples:
   skerry sub -v "plant/#"
   skerry sub -h 192.168.1.10 -t "plant/+/state" --count 1 --timeout 10
-  skerry sub -h wss://broker.example:8884 -u panel "plant/#"`;
+  skerry sub -h wss://broker.example:8884 -u panel "plant/#"
+  skerry sub --sender '$service/tickets'`;
 
 export function define(command: Command): void {
   command
@@ -35,6 +35,7 @@ export function define(command: Command): void {
     .argument('[filters...]', 'the topic filters')
     .option('-t, --topic <FILTER>', 'a filter, in place of an argument; may be repeated', append)
     .option('-v, --verbose', 'print the topic before each message')
+    .option('--sender', 'print the address of whoever sent a message to a service before it')
     .option('-C, --count <N>', 'end after this many messages', wholeNumber(1, 1_000_000_000))
     .option('-W, --timeout <SECONDS>', 'end after this time; an error if --count is not reached', wholeNumber(1, 1e6))
     .addOption(qosOption());
@@ -55,8 +56,9 @@ async function subscribe(words: string[], flags: Flags): Promise<void> {
   const timedOut = timeoutMs === undefined ? [] : [sleep(timeoutMs, 'timeout', { ref: false })];
   const ended = Promise.race([printer.finished, signalled, ...timedOut]).finally(() => printer.stop());
 
+  const isWanted = (topic: string): boolean => topic !== NOTICES_TOPIC || filters.includes(topic);
   // Messages may follow the SUBACK in the same read, so printing starts before subscribing.
-  connection.receive((topic, payload) => printer.print(topic, payload));
+  connection.receive(async (message) => !isWanted(message.topic) || printer.print(message));
   const subscribed = connection.subscribe(filters, flags.qos).then(() => {
     console.error(`subscribed to ${filters.join(', ')} at ${connection.address}`);
     return ended;

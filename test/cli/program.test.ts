@@ -13,7 +13,7 @@ test("--version prints the package's version", async (t) => {
 
 test('the help lists the commands, and that of a command its settings with their defaults', async (t) => {
   const { stdout } = await run(t, ['--help']);
-  for (const name of ['broker', 'manager', 'keygen', 'pub', 'sub', 'status', 'demo']) {
+  for (const name of ['broker', 'manager', 'keygen', 'pub', 'sub', 'status', 'services', 'demo']) {
     t.regex(stdout, new RegExp(`^  ${name} `, 'm'));
   }
   t.regex((await run(t, ['help', 'broker'])).stdout, /--mqtt-port <PORT> .*\(default: 1883\)/);

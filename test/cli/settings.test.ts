@@ -188,6 +188,19 @@ test('a mistake in a table is named with its table, its key and the cure', (t) =
   t.regex(refuse(ROUTE.replace('"ship-*"', '["a", "b"]')), /is a list, but must be a cluster name/);
 });
 
+test('the list of services is read from its tables, and a wrong entry is named', (t) => {
+  const content = '[[services]]\nname = "växel"\n[[services]]\nname = "interlock"\ncluster = "north"\nexclusive = true';
+  t.deepEqual(read(['--config', configFile(t, content)]).services, [
+    { name: 'växel', exclusive: false },
+    { name: 'interlock', cluster: 'north', exclusive: true },
+  ]);
+  const refuse = (from, to) => refusal(t, ['--config', configFile(t, content.replace(from, to))]);
+  t.regex(refuse('växel', '$service/växel'), /"\$service\/växel", but must be one topic level/);
+  t.regex(refuse('växel', '-'), /is "-", but must be .*other than "-"/);
+  t.regex(refuse('"north"', '"*"'), /^cluster of \[\[services\]\] "interlock" in /);
+  t.regex(refuse('true', '2'), /^exclusive of \[\[services\]\] "interlock" .*true or false/);
+});
+
 const pump = z
   .strictObject({
     name: z.string({ error: 'a name' }),

@@ -1,0 +1,56 @@
+import type { Command } from 'commander';
+import type { ServiceStatus } from '../../broker/admin/services.ts';
+import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
+import { SetupError } from '../../wire/errors.ts';
+import { type Api, BROKER_HTTP_PORT, callApi, explainSilence, fetchStatus } from '../api.ts';
+import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
+import { formatServices } from '../format-services.ts';
+import { printable, printableLines } from '../printable.ts';
+import { nearest } from '../settings/nearest.ts';
+import { authorizationOf, loginOption } from '../users/secrets.ts';
+
+const NONE = `no service is online, or none that this user may see: log one in with skerry sub '$service/NAME'`;
+
+const EXAMPLES = `
+Any broker knows the instances of all that it can reach. A user sees the services whose $presence/NAME it may read.
+
+Examples:
+  skerry services
+  skerry services tickets --json`;
+
+export function define(command: Command): void {
+  command
+    .description('List the instances of named services, and the listed services that are offline.')
+    .argument('[NAME]', 'only this service')
+    .option('--json', 'print the answer of /api/services');
+  addAddressFlags(command, `the HTTP port of any broker (default: ${BROKER_HTTP_PORT})`)
+    .addOption(loginOption())
+    .addHelpText('after', EXAMPLES)
+    .action(async (name: string | undefined, flags: AddressFlags & { json?: boolean; login?: string }) => {
+      const endpoint = givenAddress(flags, BROKER_HTTP_PORT) ?? { host: LOOPBACK, port: BROKER_HTTP_PORT };
+      const broker = { ...endpoint, authorization: await authorizationOf(flags.login) };
+      const all = await fetchServices(broker).catch((error) => explainSilence(broker, error));
+      const services = name === undefined ? all : [find(all, name)];
+      if (flags.json) console.log(printableLines(JSON.stringify(services, null, 2)));
+      else console.log(services.length > 0 ? formatServices(services) : NONE);
+    });
+}
+
+async function fetchServices(broker: Api): Promise<ServiceStatus[]> {
+  const answer = await callApi(broker, 'GET', '/api/services');
+  if (Array.isArray(answer) && answer.every((service) => Array.isArray(service?.instances))) return answer;
+  // The status is not asked for first, because a user who may see services need not have the right to it.
+  if ('members' in (await fetchStatus(broker))) throw new Error('it does not list services');
+  throw new SetupError(
+    `${formatEndpoint(broker)} is a manager, which knows no services: pass the HTTP port of any broker as --port`,
+  );
+}
+
+function find(services: ServiceStatus[], name: string): ServiceStatus {
+  const found = services.find((service) => service.name === name);
+  if (found) return found;
+  const names = services.map((service) => service.name);
+  const meant = nearest(name, names);
+  const cure = meant ? `did you mean ${meant}?` : '"skerry services" shows all that this user may see';
+  throw new SetupError(printable(`no service "${name}" is online or listed: ${cure}`));
+}
