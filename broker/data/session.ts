@@ -30,7 +30,7 @@ export interface SessionRow {
 
 interface Saved {
   backlog?: SavedBacklog;
-  unreleased: number[];
+  unreleased: [packetId: number, wanted: boolean][];
   replays: string[];
 }
 
@@ -53,7 +53,7 @@ export class Session {
   backlog: Backlog | undefined;
   /** The filters that are still owed retained messages, with where to go on if that was interrupted. */
   replays: Map<string, string | undefined> | undefined;
-  #unreleased: Set<number> | undefined;
+  #unreleased: Map<number, boolean> | undefined;
 
   constructor(
     private readonly context: Context,
@@ -74,7 +74,7 @@ export class Session {
     session.stamp = row.stamp;
     const { backlog, unreleased, replays } = JSON.parse(row.progress) as Saved;
     session.leftAtS = row.left_at_s ?? context.uptime.nowS;
-    session.#unreleased = new Set(unreleased);
+    session.#unreleased = new Map(unreleased);
     if (replays.length > 0) session.replays = new Map(replays.map((filter) => [filter, '']));
     if (backlog) session.#ensureBacklog().restore(backlog, row.left_at_s === null);
     if (row.left_at_s === null) session.save();
@@ -133,14 +133,14 @@ export class Session {
     this.deliver(message, Math.min(message.qos, qos) as Qos, false, undefined);
   }
 
-  /** Whether a QoS 2 publish with this id was taken, and has not been released. */
-  hasReceived(packetId: number): boolean {
-    return this.#unreleased?.has(packetId) ?? false;
+  /** Whether anybody wanted the QoS 2 publish with this id. Undefined unless one was taken, and has not been released. */
+  wasWanted(packetId: number): boolean | undefined {
+    return this.#unreleased?.get(packetId);
   }
 
-  markReceived(packetId: number): void {
-    this.#unreleased ??= new Set();
-    this.#unreleased.add(packetId);
+  markReceived(packetId: number, wanted: boolean): void {
+    this.#unreleased ??= new Map();
+    this.#unreleased.set(packetId, wanted);
     this.save();
   }
 

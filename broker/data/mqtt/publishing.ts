@@ -61,19 +61,20 @@ export class Publishing {
     const { session, version } = this;
     const packetId = readPublish(header, reader, this.#source, message);
     const { qos } = message;
-    const repeated = qos === 2 && session.hasReceived(packetId);
+    const wanted = qos === 2 ? session.wasWanted(packetId) : undefined;
+    const repeated = wanted !== undefined;
     // [MQTT-3.3.4-7]
     if (this.#unreleased >= RECEIVE_MAXIMUM && qos > 0 && version === 5 && !repeated) {
       throw new Violation(Reason.receiveMaximumExceeded, `it has over ${RECEIVE_MAXIMUM} messages unacknowledged`);
     }
-    // The first copy may still be on its way to the disk.
-    const outcome = repeated ? 'stored' : this.#take(message);
+    // The first copy may still be on its way to the disk, and its answer may have been lost.
+    const outcome = !repeated ? this.#take(message) : wanted ? 'stored' : 'unwanted';
     if (qos === 0 || outcome === 'deferred') return outcome;
     if (outcome === 'refused' && version < 5) {
       throw new Violation(Reason.quotaExceeded, `there is no room for its message to ${JSON.stringify(message.topic)}`);
     }
     const awaitsRelease = qos === 2 && REASONS[outcome] < Reason.failure;
-    if (awaitsRelease) session.markReceived(packetId);
+    if (awaitsRelease) session.markReceived(packetId, outcome !== 'unwanted');
     if (awaitsRelease && !repeated) this.#unreleased++;
     const out = this.writer.acknowledgements(outcome === 'stored' || (awaitsRelease && session.durable));
     writeAcknowledgement(out, qos === 1 ? PUBACK : PUBREC, packetId, REASONS[outcome], version);

@@ -199,6 +199,16 @@ test('an instance that has stalled has its senders refused, and others go on', (
   world.until(() => caller.received.length === taken, 'a notice for each');
 });
 
+test('a QoS 2 message that is sent again is told again that nobody was online', (t) => {
+  const { world, caller } = setUp(t);
+  const codes = [];
+  caller.on('acknowledged', (_, code) => codes.push(code));
+  caller.publish('$service/nobody', 'x', 2);
+  caller.drop();
+  world.run(1000);
+  t.deepEqual(codes, [0x10]);
+});
+
 test('a notice is not for the next owner of a client id', (t) => {
   const { world, server, a2 } = setUp(t);
   const first = world.client(a2, { id: 'shared' });
