@@ -9,6 +9,8 @@ import type { ProducerOptions } from './sending/producer.ts';
 import { nobodyAt } from './services/notices.ts';
 import type { Topic } from './topic.ts';
 
+const ID_PART_LENGTH = 12;
+
 export interface RequestOptions
   extends Pick<ProducerOptions, 'properties' | 'jmsType' | 'contentType' | 'priority' | 'timeToLiveMs'> {
   /** By default, the connection's. It is also the request's time to live, unless that is given. */
@@ -24,20 +26,15 @@ export interface Pending<Reply> {
 
 /** Sends requests through one outbox, and keeps each until its reply, its failure or its timeout. */
 export class PendingRequests<Reply> {
-  readonly #context: Pick<Context, 'settings' | 'identity' | 'outbox'>;
   /** Every correlation id begins with it, so a reply that comes too late is still known as one. */
-  readonly #prefix = nanoid();
+  readonly prefix = nanoid(ID_PART_LENGTH);
+  readonly #context: Pick<Context, 'settings' | 'identity' | 'outbox'>;
   /** By correlation id. */
   readonly #pending = new Map<unknown, Pending<Reply>>();
   readonly #ends = new Condition();
-  #count = 0;
 
   constructor(context: Pick<Context, 'settings' | 'identity' | 'outbox'>) {
     this.#context = context;
-  }
-
-  get size(): number {
-    return this.#pending.size;
   }
 
   /** Without a `replyTopic`, the broker gives the sender's address. */
@@ -46,7 +43,8 @@ export class PendingRequests<Reply> {
     const { timeoutMs = settings.timeoutMs, signal } = options;
     inRange('timeoutMs', timeoutMs, 1, LONGEST_TIMER_MS);
     signal?.throwIfAborted();
-    const correlationId = this.#prefix + this.#count++;
+    // Were it a count, whoever had seen one request could answer the others.
+    const correlationId = this.prefix + nanoid(ID_PART_LENGTH);
     const messageId = identity.newMessageId();
     const send = async (): Promise<void> => {
       const replyTo = replyTopic ? await replyTopic() : null;
@@ -80,12 +78,12 @@ export class PendingRequests<Reply> {
 
   /** Whether one of these requests has or had this id. */
   hasIssued(correlationId: string | undefined): boolean {
-    return correlationId?.startsWith(this.#prefix) === true;
+    return correlationId?.startsWith(this.prefix) === true;
   }
 
   /** Waits, for a limited time, until none is pending. */
   async idle(): Promise<void> {
-    await this.#ends.until(() => this.size === 0, { timeoutMs: this.#context.settings.timeoutMs });
+    await this.#ends.until(() => this.#pending.size === 0, { timeoutMs: this.#context.settings.timeoutMs });
   }
 
   failAll(error: unknown): void {

@@ -11,6 +11,8 @@ export const Extension = {
   purpose: 'skerry-purpose',
   /** A flag, with Clean Start: this user's sessions with this client id and a purpose end in every cluster. */
   endEverywhere: 'skerry-end-everywhere',
+  /** How the Correlation Data of the client's requests to services begins. Its answers then wait behind no backlog. */
+  answers: 'skerry-answers',
 
   // CONNACK
   version: 'skerry-version',
@@ -31,6 +33,8 @@ export const Extension = {
   types: 'skerry-types',
   /** On a message to a service, the topic that reaches its sender. Only the broker sets it. */
   sender: 'skerry-sender',
+  /** On a frame of a conversation, its kind. */
+  frame: 'skerry-frame',
 
   // DISCONNECT
   /**

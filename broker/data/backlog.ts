@@ -92,7 +92,8 @@ export class Backlog {
 
   pump(): void {
     this.#express?.pump(this.ordinary.inFlight);
-    this.ordinary.pump(this.#express?.inFlight ?? 0);
+    const kept = this.#outlet?.answerPrefix === undefined ? 0 : Math.floor(this.#outlet.window / 2);
+    this.ordinary.pump(Math.max(this.#express?.inFlight ?? 0, kept));
   }
 
   #open(queue: number, firstSerial: number): Outbound {

@@ -15,6 +15,8 @@ export type Farewell = 'taken-over' | 'lost' | 'shutdown' | 'revoked' | 'mourned
 export interface Outlet {
   /** How many unacknowledged messages the client takes. */
   readonly window: number;
+  /** Set by a client that wants its answers from services expedited, and half of the window kept for them. */
+  readonly answerPrefix?: string;
   /** The queue waits while this holds. The outlet calls `Backlog.pump` when it is over. */
   readonly congested: boolean;
   /** False if the message was dropped. QoS 0 has no packet id. */

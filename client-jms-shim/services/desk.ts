@@ -1,4 +1,4 @@
-import { Extension, MAX_IN_FLIGHT } from '../../topics/extensions.ts';
+import { Extension } from '../../topics/extensions.ts';
 import { type Address, isService, topicOf } from '../../topics/services.ts';
 import { Condition } from '../condition.ts';
 import type { Context } from '../context.ts';
@@ -22,6 +22,8 @@ import type { Terms } from './terms.ts';
 import { Window } from './window.ts';
 
 const LAST_SENDS_MS = 2000;
+/** With a low concurrency, the next messages are at hand all the same. */
+const LEAST_HELD_MESSAGES = 256;
 
 /** What a login needs of its connection. */
 export interface Host extends Context {
@@ -44,22 +46,25 @@ export class Desk implements LineUser {
   readonly #changes = new Condition();
   #topic = '';
   #transport: Transport | undefined;
-  #window: Window | undefined;
   #established = false;
   #leaving: Promise<void> | undefined;
   #ending: Promise<void> | undefined;
   #onClosed!: (failure: SkerryError | undefined) => void;
 
   constructor(terms: Terms, host: Host) {
-    const userProperties = { [Extension.members]: 'false' };
-    this.greeting = { clientId: terms.instance, receiveMaximum: MAX_IN_FLIGHT, userProperties };
     this.#terms = terms;
     this.#host = host;
-    this.#line = host.board.add(this);
     this.#outbox = new Outbox(host.settings);
     this.caller = new Caller({ ...host, outbox: this.#outbox }, terms.onUndelivered);
-    this.conversations = new Conversations(terms, host, () => this.#makeRoom());
+    this.conversations = new Conversations(terms, host);
     this.#handlers = new Handlers(terms, host, this.caller);
+    this.greeting = {
+      clientId: terms.instance,
+      // The broker keeps half of it for answers, which handlers may be waiting for.
+      receiveMaximum: 2 * Math.max(terms.concurrency, LEAST_HELD_MESSAGES),
+      userProperties: { [Extension.answers]: this.caller.pending.prefix },
+    };
+    this.#line = host.board.add(this);
     this.closed = new Promise((resolve) => {
       this.#onClosed = resolve;
     });
@@ -79,10 +84,8 @@ export class Desk implements LineUser {
 
   request(topic: Topic, body: Body, options: RequestOptions): Promise<ServiceMessage> {
     // The address is about to go, and the reply would not find it.
-    if (this.#leaving && !this.#ending) return this.#host.requests.guest.request(topic, body, options);
-    const reply = this.caller.request(topic, body, options);
-    this.#makeRoom();
-    return reply;
+    const caller = this.#leaving && !this.#ending ? this.#host.requests.guest : this.caller;
+    return caller.request(topic, body, options);
   }
 
   wake(): void {
@@ -113,7 +116,6 @@ export class Desk implements LineUser {
     this.address = Object.freeze({ service, cluster, instance });
     this.#topic = topicOf(this.address);
     this.#transport = transport;
-    this.#window = window;
     transport.intake.begin((message) => this.#arrive(message, window));
     if (!this.#leaving) await transport.subscribe([topicOf({ service })], {});
     // What was sent before the login would be from a guest.
@@ -122,7 +124,7 @@ export class Desk implements LineUser {
   }
 
   detach(transport: Transport): SkerryError | undefined {
-    this.#transport = this.#window = undefined;
+    this.#transport = undefined;
     this.#outbox.detach();
     this.conversations.detach();
     if (transport.farewellCode !== SESSION_TAKEN_OVER) return undefined;
@@ -137,10 +139,7 @@ export class Desk implements LineUser {
 
   #arrive(message: Incoming, window: Window): void {
     if (this.#takeAnswer(message) || !isService(message.topic)) window.pass(message);
-    else if (!this.#ending) {
-      this.#handlers.add(message, window);
-      this.#makeRoom();
-    }
+    else if (!this.#ending) this.#handlers.add(message, window);
   }
 
   /** False unless it is one of those that never wait for a handler. */
@@ -153,13 +152,6 @@ export class Desk implements LineUser {
       this.caller.takeNotice(notice, message);
     }
     return true;
-  }
-
-  /** A backlog waits at the broker, unless answers would wait behind it, perhaps for the very handlers that await them. */
-  #makeRoom(): void {
-    if (this.#window?.full && this.caller.pending.size + this.conversations.size > 0) {
-      this.#handlers.makeRoom(this.#window);
-    }
   }
 
   async #leave(): Promise<void> {

@@ -59,15 +59,6 @@ export class Handlers {
     }
   }
 
-  /** Refuses the messages that have waited longest, until the broker can send again. */
-  makeRoom(window: Window): void {
-    while (window.full && this.#waiting.length > 0) {
-      const job = this.#waiting.shift() as Job;
-      this.#bytes -= job.bytes;
-      this.#refuse(job.message, job.window);
-    }
-  }
-
   /** Messages wait until this is called. */
   start(): void {
     this.#started = true;
@@ -97,17 +88,16 @@ export class Handlers {
   }
 
   async #handle({ message, window, expiresAtMs }: Job): Promise<void> {
-    if (expiresAtMs <= performance.now()) return window.decline(message, UNSPECIFIED_ERROR);
+    if (expiresAtMs <= performance.now()) return void window.decline(message, UNSPECIFIED_ERROR);
     const { service, onMessage } = this.#terms;
     try {
       await onMessage(serviceMessageOf(message, this.#caller, () => window.acknowledge(message)));
       window.acknowledge(message);
     } catch (cause) {
-      window.decline(message, UNSPECIFIED_ERROR);
+      const told = window.decline(message, UNSPECIFIED_ERROR);
       const fault = `the handler of ${service} threw${cause instanceof Error ? ` "${cause.message}"` : ''}`;
-      this.#context.settings.onError(
-        new ListenerError(`${fault}, so its message is rejected: catch it there`, { cause }),
-      );
+      const outcome = told ? 'so its message is rejected' : 'and its sender cannot be told';
+      this.#context.settings.onError(new ListenerError(`${fault}, ${outcome}: catch it there`, { cause }));
     }
   }
 
@@ -124,6 +114,6 @@ export class Handlers {
     if (this.#reportedFull) return;
     this.#reportedFull = true;
     const fault = `an instance of ${this.#terms.service} holds all the messages that it may, and rejects some`;
-    this.#context.settings.onError(new BufferFullError(`${fault}: run more instances, or raise concurrency`));
+    this.#context.settings.onError(new BufferFullError(`${fault}: run more instances, or raise unacknowledgedBytes`));
   }
 }

@@ -1,3 +1,4 @@
+import { MAX_IN_FLIGHT } from '../../topics/extensions.ts';
 import { MAX_INSTANCE_BYTES } from '../../topics/services.ts';
 import type { UndeliveredError } from '../errors.ts';
 import { isName, newTag } from '../identity.ts';
@@ -34,8 +35,8 @@ export interface Terms extends Required<Omit<LoginOptions, 'onConversation' | 's
   onConversation: ConversationHandler | undefined;
 }
 
-/** Well below the broker's window, so that a full window always has messages that have not been started. */
-const MAX_CONCURRENCY = 2048;
+/** The other half of the broker's largest window is for answers. */
+const MAX_CONCURRENCY = MAX_IN_FLIGHT / 2;
 const MIB = 2 ** 20;
 
 export function termsOf(service: string, onMessage: MessageHandler, options: LoginOptions, settings: Settings): Terms {

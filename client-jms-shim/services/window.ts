@@ -1,4 +1,3 @@
-import { MAX_IN_FLIGHT } from '../../topics/extensions.ts';
 import type { Incoming } from '../mqtt/publication.ts';
 import type { Transport } from '../mqtt/transport.ts';
 
@@ -16,19 +15,12 @@ export class Window {
     this.#transport = transport;
   }
 
-  /** Whether the broker can send no more, and so no reply either. */
-  get full(): boolean {
-    return this.#held.size >= MAX_IN_FLIGHT;
-  }
-
-  /** Acknowledges a message that is not for the handler. So that these keep coming, no other is held for too long. */
+  /** Acknowledges a message that is not for the handler. Those have a queue of their own at the broker. */
   pass({ packetId }: Incoming): void {
-    if (packetId === undefined) return;
-    this.#arrivals++;
-    this.#transport.acknowledge([packetId]);
-    this.#releaseOverdue();
+    if (packetId !== undefined) this.#transport.acknowledge([packetId]);
   }
 
+  /** None is held for so long that one slow handler would stop all the others. */
   hold(message: Incoming): void {
     if (message.packetId === undefined) return;
     this.#held.set(message, ++this.#arrivals);
@@ -39,9 +31,11 @@ export class Window {
     if (this.#held.delete(message)) this.#transport.acknowledge([message.packetId as number]);
   }
 
-  /** Its sender gets a notice. */
-  decline(message: Incoming, reasonCode: number): void {
-    if (this.#held.delete(message)) this.#transport.decline(message.packetId as number, reasonCode);
+  /** Its sender gets a notice. False if it is not held: it has been acknowledged, or has QoS 0. */
+  decline(message: Incoming, reasonCode: number): boolean {
+    if (!this.#held.delete(message)) return false;
+    this.#transport.decline(message.packetId as number, reasonCode);
+    return true;
   }
 
   #releaseOverdue(): void {

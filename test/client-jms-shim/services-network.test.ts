@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import test from 'ava';
-import { ConversationAbortedError, NoRespondersError } from '../../client-jms-shim/index.ts';
-import { numbers, numerals } from '../support/numbers.ts';
+import { ConversationAbortedError, NoRespondersError, UndeliveredError } from '../../client-jms-shim/index.ts';
+import { numerals } from '../support/numbers.ts';
 import { runBroker, runManager } from '../support/running.ts';
 import { until } from '../support/wait.ts';
 import { converse, echo, gate, logIn, logInPlain, textsOf } from './instances.ts';
@@ -69,33 +69,44 @@ test('a backlog past the window waits at the broker, and is handled before the l
   const server = await logIn(t, broker, { onMessage: () => busy.opened });
   const { me, notices } = await logIn(t, broker);
   const busy = gate(t);
-  await Promise.all(numerals(5000).map((text) => me.send(server.service, text)));
+  await Promise.all(numerals(1000).map((text) => me.send(server.service, text)));
   const loggedOut = server.me.logout();
   busy.open();
   await loggedOut;
   t.deepEqual(
     server.messages.map(({ text }) => text),
-    numerals(5000),
+    numerals(1000),
   );
   t.deepEqual(notices, []);
 });
 
-test('handlers get their replies past a backlog that fills the window, and each message has an outcome', async (t) => {
+test('a backlog of any priority waits, and handlers get their replies, notices and frames past it', async (t) => {
   const broker = await runBroker(t);
-  const back = await logIn(t, broker, { onMessage: echo });
-  let handled = 0;
-  const onMessage = async () => {
-    await burst.opened;
-    await front.me.request(back.service, '');
-    handled++;
-  };
-  const front = await logIn(t, broker, { onMessage });
+  const back = await logIn(t, broker, { onMessage: echo, onConversation: (end) => end.confirm() });
+  const plain = await logInPlain(t, broker);
+  plain.client.on('message', (_topic, payload, { properties: { responseTopic, correlationData } }) => {
+    plain.client.publish(responseTopic, payload, { qos: 1, properties: { correlationData } });
+  });
+  const failing = await logIn(t, broker, { onMessage: () => Promise.reject(new Error('no')) });
+  const calls = [
+    (me) => me.request(back.service, ''),
+    (me) => me.request(plain.service, ''),
+    (me) => t.throwsAsync(me.request(failing.service, ''), { instanceOf: UndeliveredError }),
+    async (me) => (await me.begin(back.service)).end(),
+  ];
+  const onMessage = ({ text }) => burst.opened.then(() => calls[text]?.(front.me));
+  // The backlog is larger than the buffer, too.
+  const front = await logIn(t, broker, { onMessage, concurrency: 1, connect: { unacknowledgedBytes: 200_000 } });
   const { me, notices } = await logIn(t, broker);
   const burst = gate(t);
-  await Promise.all(numbers(4500).map(() => me.send(front.service, '')));
+  await Promise.all(numerals(1200).map((text) => me.send(front.service, text, { priority: text % 2 ? 9 : 4 })));
   burst.open();
-  await until(() => handled + notices.length === 4500, 'the outcomes', 20_000);
-  t.true(handled > 4000);
+  const handled = await front.received(1200);
+  t.deepEqual(
+    handled.map(({ text }) => text),
+    numerals(1200),
+  );
+  t.deepEqual([...notices, ...front.errors], []);
 });
 
 test('one busy handler does not stop the messages that are far behind it', async (t) => {

@@ -43,6 +43,7 @@ export class Connection implements Outlet, SocketHandler {
   readonly login: Login;
   readonly piped: boolean;
   readonly window: number;
+  readonly answerPrefix: string | undefined;
   readonly extensions: Extensions | undefined;
   readonly #explains: boolean;
   readonly #resumed: boolean;
@@ -71,6 +72,7 @@ export class Connection implements Outlet, SocketHandler {
     this.login = login;
     this.piped = piped;
     this.window = terms.window;
+    this.answerPrefix = terms.extensions?.answerPrefix;
     this.extensions = terms.extensions;
     this.#explains = terms.explains;
     this.#version = terms.version;

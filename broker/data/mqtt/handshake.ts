@@ -48,6 +48,7 @@ export interface Extensions {
   deliveryCounts: boolean;
   endEverywhere: boolean;
   purpose: string | undefined;
+  answerPrefix: string | undefined;
 }
 
 export function agreeTerms({ limits, newId }: Context, packet: IConnectPacket, bytes: Buffer): Terms {
@@ -109,6 +110,7 @@ function extensionsOf({ properties, clean }: IConnectPacket): Extensions | undef
     deliveryCounts: flag(Extension.deliveryCounts),
     endEverywhere: flag(Extension.endEverywhere) && clean === true,
     purpose: userProperty(properties, Extension.purpose),
+    answerPrefix: userProperty(properties, Extension.answers),
   };
 }
 

@@ -52,7 +52,8 @@ export class Notices {
     const message = Message.of(NOTICES_TOPIC, Buffer.from(JSON.stringify(notice)), properties);
     const subscription = session.subscriptions.get(NOTICES_TOPIC);
     const grant = subscription && grantOf([subscription]);
-    Object.assign(message, { qos }, grant && { identifiers: grant.identifiers });
+    const expedited = qos > 0 && session.outlet?.answerPrefix !== undefined;
+    Object.assign(message, { qos, expedited }, grant && { identifiers: grant.identifiers });
     session.deliver(message, Math.min(qos, grant?.qos ?? qos) as Qos, false, undefined);
     this.sessions.enforceLimit(session);
   }

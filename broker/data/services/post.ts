@@ -44,7 +44,7 @@ export class Post {
     Object.assign(message, { picks: picks.length > 0 ? picks : NO_PICKS, groupsOnly: true, retain: false });
     if (admitted || message.qos === 0) return undefined;
     for (const pick of picks) {
-      const obstacle = this.tracker.obstacle(pick) ?? this.#lacksDisk(message, pick);
+      const obstacle = this.tracker.obstacle(message, pick) ?? this.#lacksDisk(message, pick);
       if (obstacle) return obstacle;
     }
     return this.routing.obstacle(message);

@@ -17,6 +17,7 @@ import type { Outbound } from '../outbound.ts';
 import type { Session } from '../session.ts';
 import type { Sessions } from '../sessions.ts';
 import { type Grant, grantOf } from '../subscription.ts';
+import { isAnswer } from './answers.ts';
 import type { Logins } from './logins.ts';
 import type { Reports } from './reports.ts';
 import { slipOf } from './slip.ts';
@@ -78,6 +79,9 @@ export class Reception {
       session.deliver(letter, 0, gated, undefined);
       return false;
     }
+    // Whatever its priority, other work would hold up the answers that it needs in order to finish.
+    const answerPrefix = session.outlet?.answerPrefix;
+    if (answerPrefix !== undefined) letter.expedited = isAnswer(message, answerPrefix);
     const queue = session.queueFor(letter);
     const qos = Math.min(message.qos, grant.qos) as Qos;
     this.#charge(session, { origin, address, queue, number: queue.last + 1, qos }, message.expiresAtMs);

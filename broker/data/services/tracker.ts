@@ -3,6 +3,7 @@ import type { Obstacle, Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Message, Pick } from '../../message.ts';
 import type { Postmark } from '../../postmark.ts';
+import { mayBeAnswer } from './answers.ts';
 import type { Notices } from './notices.ts';
 import type { Report } from './reports.ts';
 import { bytesOf, type Slip, slipOf } from './slip.ts';
@@ -39,11 +40,13 @@ export class Tracker {
   }
 
   /** Senders are slowed to the pace of an instance that is far behind, and refused if it stands still. */
-  obstacle({ broker, share }: Pick): Obstacle | undefined {
+  obstacle(message: Message, { broker, share }: Pick): Obstacle | undefined {
     const { warnings, wheel } = this.context;
     const account = this.#accounts.get(keyOf(broker, share));
     // Instances that are up to date go on, however many others have stalled.
-    if (!account || account.bytes < (this.#bytes < MAX_BYTES ? MAX_INSTANCE_BYTES : 0)) return undefined;
+    const limitBytes = this.#bytes < MAX_BYTES ? MAX_INSTANCE_BYTES : 0;
+    if (!account || account.bytes < limitBytes) return undefined;
+    if (account.bytes < 2 * limitBytes && mayBeAnswer(message)) return undefined;
     if (wheel.nowMs - account.movedAtMs < STANDSTILL_MS) return 'deferred';
     const fault = `it has left ${account.slips.size} unacknowledged`;
     warnings.warn(`stalled ${share}`, `refusing messages to ${JSON.stringify(share)}: ${fault}`);

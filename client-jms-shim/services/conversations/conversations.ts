@@ -32,23 +32,20 @@ const PROBE_INTERVAL_MS = 5000;
 export class Conversations {
   readonly #terms: Terms;
   readonly #context: Context;
-  readonly #onBegin: () => void;
   readonly #post: Post;
   readonly #watches: Watches;
   readonly #budget: Budget;
-  /** Every id begins with it, so none is also that of an earlier login. */
+  /** Every id begins with it, so a notice about a conversation that is over is still known as one. */
   readonly #prefix = newTag();
   readonly #channels = new Map<string | undefined, Channel>();
   /** The `begin` of each that another has begun, in case it comes twice. */
   readonly #calls = new Set<string>();
-  #count = 0;
   #ticker: NodeJS.Timeout | undefined;
   #leaving = false;
 
-  constructor(terms: Terms, context: Context, onBegin: () => void) {
+  constructor(terms: Terms, context: Context) {
     this.#terms = terms;
     this.#context = context;
-    this.#onBegin = onBegin;
     this.#post = new Post(context.settings);
     this.#watches = new Watches(context.settings);
     this.#budget = {
@@ -56,10 +53,6 @@ export class Conversations {
       totalBytes: context.settings.unacknowledgedBytes,
       heldBytes: 0,
     };
-  }
-
-  get size(): number {
-    return this.#channels.size;
   }
 
   async begin(
@@ -70,7 +63,6 @@ export class Conversations {
     inRange('timeoutMs', timeoutMs, 1, LONGEST_TIMER_MS);
     signal?.throwIfAborted();
     const channel = this.#open(topic);
-    this.#onBegin();
     void this.#follow(channel, service).then(() => channel.state === 'calling' && channel.begin(timeoutMs));
     await channel.changes.until(() => channel.state !== 'calling', { timeoutMs, signal });
     if (channel.peerId !== undefined) return new Conversation(channel, this.#context);
@@ -131,6 +123,10 @@ export class Conversations {
     await this.#post.close(this.#loggedOut());
   }
 
+  get #isFull(): boolean {
+    return this.#channels.size >= MAX_CONVERSATIONS;
+  }
+
   /** Gives the name of the service. */
   #checkBegin(topic: string): string {
     const { service = GUEST, cluster } = destinationOf(topic) ?? {};
@@ -138,7 +134,7 @@ export class Conversations {
       throw new InvalidDestinationError(`${topic} is not one instance of a service: begin a conversation with one`);
     }
     if (this.#leaving) throw this.#loggedOut();
-    if (this.size < MAX_CONVERSATIONS) return service;
+    if (!this.#isFull) return service;
     throw new BufferFullError(`${this.#post.topic} holds ${MAX_CONVERSATIONS} conversations: end some first`);
   }
 
@@ -150,7 +146,7 @@ export class Conversations {
     if (!onConversation) this.#refuse(begin, `${topic} takes no conversations`);
     else if (senderOf(begin.publication).service === GUEST) this.#refuse(begin, 'a guest must log in to hold one');
     else if (this.#leaving) this.#refuse(begin, `${topic} has logged out`);
-    else if (this.size >= MAX_CONVERSATIONS) this.#refuse(begin, `${topic} holds all the conversations that it may`);
+    else if (this.#isFull) this.#refuse(begin, `${topic} holds all the conversations that it may`);
     else {
       const channel = this.#open(begin.peer);
       channel.called(begin);
@@ -212,8 +208,9 @@ export class Conversations {
     for (const channel of this.#channels.values()) channel.abort(reason);
   }
 
+  /** Whoever could guess one could confirm a conversation that was begun with another. */
   #newId(): string {
-    return this.#prefix + (this.#count++).toString(36);
+    return this.#prefix + newTag();
   }
 
   #loggedOut(): IllegalStateError {

@@ -1,6 +1,6 @@
 // The messages that a conversation is made of. docs/conversations.md describes them.
 
-import { Header } from '../../../topics/extensions.ts';
+import { Extension } from '../../../topics/extensions.ts';
 import { userProperty } from '../../../topics/typed-properties.ts';
 import { numericHeader } from '../../message/decode.ts';
 import type { Publication } from '../../mqtt/publication.ts';
@@ -8,7 +8,7 @@ import { senderTopicOf } from '../addresses.ts';
 import { correlationOf } from '../caller.ts';
 
 export const Field = {
-  kind: 'skerry-frame',
+  kind: Extension.frame,
   /** The receiver's id. The sender's is the Correlation Data, which a notice has too. */
   to: 'skerry-conversation',
   number: 'skerry-number',
@@ -25,8 +25,6 @@ const SMALLEST_PACKET_BYTES = 1024;
 const MAX_ID_LENGTH = 64;
 /** It fits the smallest packet, beside the addresses. */
 const MAX_REASON_BYTES = 256;
-/** Frames overtake an instance's backlog at its broker. */
-const PRIORITY = '9';
 
 export type Kind = 'begin' | 'confirm' | 'continue' | 'credit' | 'probe' | 'end' | 'ended' | 'abort';
 
@@ -73,7 +71,6 @@ export function isId(id: string): boolean {
 
 export function writeFrame({ kind, peer, from, to, number }: Head, { payload, properties }: Content): Publication {
   const userProperties: Record<string, string | string[]> = { ...properties.userProperties };
-  userProperties[Header.priority] = PRIORITY;
   userProperties[Field.kind] = kind;
   if (to !== undefined) userProperties[Field.to] = to;
   if (number !== undefined) userProperties[Field.number] = String(number);

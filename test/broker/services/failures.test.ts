@@ -195,8 +195,12 @@ test('an instance that has stalled has its senders refused, and others go on', (
   t.is(taken, 279);
   t.is(send(world, caller, '$service/other'), 0);
   world.until(() => other.received.length === 1, 'the other service');
+  // It may have stalled for want of this reply.
+  caller.publish(`$service/server/b/${server.id}`, '', 1, { correlationData });
+  world.until(() => codes.length === 302, 'PUBACK');
+  t.is(codes.at(-1), 0);
   vanish(server);
-  world.until(() => caller.received.length === taken, 'a notice for each');
+  world.until(() => caller.received.length === taken + 1, 'a notice for each');
 });
 
 test('a QoS 2 message that is sent again is told again that nobody was online', (t) => {

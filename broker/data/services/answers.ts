@@ -1,0 +1,28 @@
+import { Extension } from '../../../topics/extensions.ts';
+import { destinationOf } from '../../../topics/services.ts';
+import { CORRELATION_DATA, splitProperties, userPropertyReader } from '../../headers.ts';
+import type { Message } from '../../message.ts';
+
+// An instance may need answers to finish its work, so they must not wait behind that work.
+
+/** A property's identifier and length. */
+const HEAD_BYTES = 3;
+const frameIn = userPropertyReader(Extension.frame);
+
+/** Whether it is a frame of a conversation, or a reply to a client whose Correlation Data begins with `prefix`. */
+export function isAnswer(message: Message, prefix: string): boolean {
+  if (replyIdOf(message)?.startsWith(prefix)) return true;
+  return splitProperties(message).some((property) => frameIn(property) !== undefined);
+}
+
+/** As much as the sender's broker can tell. */
+export function mayBeAnswer(message: Message): boolean {
+  return replyIdOf(message) !== undefined;
+}
+
+/** The Correlation Data, if the message goes to a whole address, as replies do. */
+function replyIdOf(message: Message): string | undefined {
+  if (destinationOf(message.topic)?.instance === undefined) return undefined;
+  const correlation = splitProperties(message).find(([property]) => property === CORRELATION_DATA);
+  return correlation?.toString('utf8', HEAD_BYTES);
+}
