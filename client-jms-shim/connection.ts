@@ -5,7 +5,7 @@ import type { Target } from './dial.ts';
 import { ConnectionError, IllegalStateError, RefusedError, type SkerryError, UnsupportedError } from './errors.ts';
 import { Identity } from './identity.ts';
 import type { Body, ReceivedMessage } from './message/message.ts';
-import { type ConnectOptions, type Settings, settingsOf, targetsOf } from './options.ts';
+import { type ConnectOptions, checkFunction, type Settings, settingsOf, targetsOf } from './options.ts';
 import type { RequestOptions } from './pending-requests.ts';
 import { Dispatcher } from './receiving/dispatcher.ts';
 import { Feeds } from './receiving/feeds.ts';
@@ -96,7 +96,7 @@ export class Connection implements AsyncDisposable {
   /** Gives the listener a service's instances: once before it resolves, and again after each change. */
   async watch(service: string, listener: PresenceListener = ignore): Promise<PresenceWatch> {
     this.#checkServices();
-    return this.#sender.watches.open(checkService(service), listener);
+    return this.#sender.watches.open(checkService(service), checkFunction('the listener', listener));
   }
 
   /** Undoes `stop`. A connection begins started. */

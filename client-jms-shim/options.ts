@@ -76,10 +76,7 @@ const OPTIONS: readonly (keyof ConnectOptions)[] = [
 
 export function settingsOf(options: ConnectOptions): Settings {
   // Otherwise `{ host, port }` or a URL object would connect to the nearest broker, without a word.
-  for (const name in options) {
-    if (OPTIONS.includes(name as keyof ConnectOptions)) continue;
-    throw new TypeError(`connect has no option "${name}": give ${OPTIONS.join(', ')}`);
-  }
+  checkOptions('connect', options, OPTIONS);
   const { failover = true, timeoutMs = 30_000, keepAliveS = 30 } = options;
   const { sendBufferBytes = 32 * MIB, receiveBufferBytes = 4 * MIB, unacknowledgedBytes = 256 * MIB } = options;
   const { onError = (error) => process.emitWarning(error), onStatus = () => {} } = options;
@@ -94,6 +91,18 @@ export function settingsOf(options: ConnectOptions): Settings {
     onError: (error) => queueMicrotask(() => onError(error)),
     onStatus: (status) => queueMicrotask(() => onStatus(status)),
   };
+}
+
+export function checkOptions<Options>(call: string, options: Options, names: readonly (keyof Options)[]): void {
+  const cure = `give ${names.join(', ')}`;
+  if (typeof options !== 'object' || !options) throw new TypeError(`the options of ${call} are no object: ${cure}`);
+  for (const name in options)
+    if (!names.includes(name)) throw new TypeError(`${call} has no option "${name}": ${cure}`);
+}
+
+export function checkFunction<Value>(name: string, value: Value): Value {
+  if (typeof value === 'function') return value;
+  throw new TypeError(`${name} is ${typeof value}: give a function`);
 }
 
 export function inRange(name: string, value: number, least: number, most: number): number {

@@ -63,7 +63,9 @@ export class Line {
   }
 
   async close(): Promise<void> {
-    this.#stop.abort(new IllegalStateError('the consumer, its session or the connection has closed: create another'));
+    this.#stop.abort(
+      new IllegalStateError('the consumer or login, its session or the connection has closed: create another'),
+    );
     await this.#transport?.close(this.#user.farewell?.());
     this.#board.forget(this);
   }

@@ -44,5 +44,6 @@ export function senderOf(publication: Publication): Address {
 /** Empty for one that would be read as another address. */
 function spell(to: Destination | undefined): string {
   if (typeof to?.service !== 'string' || `${to.service}${to.cluster}`.includes('/')) return '';
-  return to.instance !== undefined && to.cluster === undefined ? '' : topicOf(to);
+  if (to.instance === undefined) return topicOf(to);
+  return typeof to.instance === 'string' && to.cluster !== undefined ? topicOf(to) : '';
 }

@@ -54,11 +54,9 @@ export class Caller {
   /** A request that has already ended has told its caller all that there is to know. */
   takeNotice(notice: Undelivered, message: Publication): void {
     const correlationId = correlationOf(message);
-    if (!this.pending.hasIssued(correlationId)) this.#onUndelivered(undelivered(notice));
-    else
-      this.pending
-        .get(correlationId)
-        ?.reject(notice.reason === 'offline' ? nobodyAt(notice.topic) : undelivered(notice));
+    const request = this.pending.get(correlationId);
+    if (request) request.reject(notice.reason === 'offline' ? nobodyAt(notice.topic) : undelivered(notice));
+    else if (!this.pending.hasIssued(correlationId)) this.#onUndelivered(undelivered(notice));
   }
 }
 

@@ -2,6 +2,7 @@ import type { Address } from '../../topics/services.ts';
 import type { Patience } from '../condition.ts';
 import type { SkerryError } from '../errors.ts';
 import type { Body } from '../message/message.ts';
+import { checkOptions } from '../options.ts';
 import type { RequestOptions } from '../pending-requests.ts';
 import type { ProducerOptions, SendReceipt } from '../sending/producer.ts';
 import { type Recipient, topicFor } from './addresses.ts';
@@ -36,6 +37,7 @@ export class Instance implements AsyncDisposable {
 
   /** Begins a conversation, and resolves when an instance has confirmed it. */
   async begin(to: Recipient, options: Patience = {}): Promise<Conversation> {
+    checkOptions('begin', options, ['timeoutMs', 'signal']);
     return this.#desk.conversations.begin(topicFor(to).mqttTopic, options);
   }
 

@@ -2,7 +2,7 @@ import { type Failure, isService, NOTICES_TOPIC, type Notice, type Undelivered }
 import { NoRespondersError, UndeliveredError } from '../errors.ts';
 import type { Publication } from '../mqtt/publication.ts';
 
-const AGAIN_IF_HARMLESS = 'it may have been handled, so send it again only if that does no harm';
+const AGAIN_IF_HARMLESS = 'send it again only if handling it twice does no harm';
 
 const CURES: Record<Failure, string> = {
   offline: 'start an instance, and send it again',

@@ -2,7 +2,7 @@ import { MAX_IN_FLIGHT } from '../../topics/extensions.ts';
 import { MAX_INSTANCE_BYTES } from '../../topics/services.ts';
 import type { UndeliveredError } from '../errors.ts';
 import { isName, newTag } from '../identity.ts';
-import { type Settings, wholeInRange } from '../options.ts';
+import { checkFunction, checkOptions, type Settings, wholeInRange } from '../options.ts';
 import { checkService } from './addresses.ts';
 import type { Conversation } from './conversations/conversation.ts';
 import type { ServiceMessage } from './service-message.ts';
@@ -38,27 +38,23 @@ export interface Terms extends Required<Omit<LoginOptions, 'onConversation' | 's
 /** The other half of the broker's largest window is for answers. */
 const MAX_CONCURRENCY = MAX_IN_FLIGHT / 2;
 const MIB = 2 ** 20;
+const OPTIONS = ['instance', 'concurrency', 'onConversation', 'onUndelivered', 'maxMessageBytes', 'signal'] as const;
 
 export function termsOf(service: string, onMessage: MessageHandler, options: LoginOptions, settings: Settings): Terms {
+  checkOptions('login', options, OPTIONS);
   const { instance = newTag(), concurrency = 256, maxMessageBytes = 64 * MIB } = options;
   const { onConversation, onUndelivered = settings.onError } = options;
   if (!isName(instance) || Buffer.byteLength(instance) > MAX_INSTANCE_BYTES) {
     throw new TypeError(`instance is not valid: give 1 to ${MAX_INSTANCE_BYTES} bytes, with no control character`);
   }
-  for (const [name, handler] of Object.entries({
-    onMessage,
-    onUndelivered,
-    onConversation: onConversation ?? onMessage,
-  })) {
-    if (typeof handler !== 'function') throw new TypeError(`${name} is ${typeof handler}: give a function`);
-  }
+  checkFunction('onUndelivered', onUndelivered);
   return {
     service: checkService(service),
     instance,
     concurrency: wholeInRange('concurrency', concurrency, 1, MAX_CONCURRENCY),
     maxMessageBytes: wholeInRange('maxMessageBytes', maxMessageBytes, 1, 1024 * MIB),
-    onMessage,
-    onConversation,
+    onMessage: checkFunction('onMessage', onMessage),
+    onConversation: onConversation === undefined ? undefined : checkFunction('onConversation', onConversation),
     onUndelivered: (error) => queueMicrotask(() => onUndelivered(error)),
   };
 }

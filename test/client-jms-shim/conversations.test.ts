@@ -49,7 +49,8 @@ test('a conversation has an id at each end, stays on its instance, keeps its ord
 
   await theirs.send(new ObjectMessage({ seat: 4 }), { properties: { price: 2.5 } });
   t.like(await mine.receive(), { object: { seat: 4 }, properties: { price: 2.5 }, correlationId: undefined });
-  await t.throwsAsync(mine.receive({ timeoutMs: 1 }), { instanceOf: TimeoutError });
+  for (const patience of [1, { timeoutMs: 1 }])
+    await t.throwsAsync(mine.receive(patience), { instanceOf: TimeoutError });
   const texts = ['', ...numerals(200)];
   const [heard] = await Promise.all([textsOf(theirs), ...texts.map((text) => mine.send(text)), mine.end()]);
   t.deepEqual(heard, texts);
@@ -101,6 +102,13 @@ test('an abort has its reason at both ends, after what had arrived', async (t) =
   t.deepEqual([(await mine.closed).reason, (await theirs.closed).reason], ['sold out', 'sold out']);
   t.is((await theirs.receive()).text, 'first');
   for (const call of [theirs.receive(), theirs.send('x'), theirs.end()]) await t.throwsAsync(call, aborted(/sold out/));
+});
+
+test("an end that the peer's has forestalled does not claim that all has arrived", async (t) => {
+  const { mine, theirs } = await converse(t, broker);
+  const cutOff = [mine.send(randomBytes(100_000)), mine.end()];
+  await Promise.all([theirs.end(), ...cutOff.map((call) => t.throwsAsync(call, { instanceOf: IllegalStateError }))]);
+  t.deepEqual(await textsOf(theirs), []);
 });
 
 test('a begin that nobody confirms says why', async (t) => {
@@ -157,7 +165,8 @@ test('a kill in the middle of a large message fails its send', async (t) => {
 
 test('a restart under the same id aborts an idle conversation, and a new one works', async (t) => {
   const { client, server, mine } = await converse(t, broker);
-  await logIn(t, broker, { ...server.me.address, onConversation: (conversation) => conversation.confirm() });
+  const { service, instance } = server.me.address;
+  await logIn(t, broker, { service, instance, onConversation: (conversation) => conversation.confirm() });
   await t.throwsAsync(mine.receive({ timeoutMs: 4000 }), aborted());
   await (await client.me.begin(server.me.address)).end();
 });

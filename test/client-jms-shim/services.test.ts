@@ -47,7 +47,11 @@ test('what is no name, address or option is refused before anything is sent', as
   for (const name of ['', 'a/b', '#', '-', 7]) {
     await t.throwsAsync(connection.login(name, echo), { instanceOf: InvalidDestinationError });
   }
+  await t.throwsAsync(me.send({ ...me.address, instance: 5 }, 'x'), { instanceOf: InvalidDestinationError });
   await t.throwsAsync(connection.login('a', undefined), { instanceOf: TypeError });
+  await t.throwsAsync(connection.login('a', echo, { clientId: 'b' }), { message: /no option "clientId"/ });
+  await t.throwsAsync(me.begin('a', 2000), { message: /give timeoutMs/ });
+  await t.throwsAsync(connection.watch('a', 'b'), { instanceOf: TypeError });
   await t.throwsAsync(connection.login('a', echo, { instance: 'é'.repeat(129) }), { instanceOf: TypeError });
   await t.throwsAsync(connection.login('a', echo, { concurrency: 0 }), { instanceOf: RangeError });
 });
@@ -123,6 +127,18 @@ test('a plain MQTT client is the other end of a request, either way', async (t) 
     topic: properties.responseTopic,
     properties: { correlationData: properties.correlationData },
   });
+});
+
+test('the ids that an instance has seen do not let it answer what was sent to another', async (t) => {
+  const [forger, server, { me }] = await Promise.all([logInPlain(t, broker), logInPlain(t, broker), logIn(t, broker)]);
+  for (const call of [(to) => me.request(to, ''), (to) => me.begin(to)]) {
+    for (const { service } of [forger, server]) call(service).catch(() => {});
+    const [seen, secret] = [await forger.next(), await server.next()].map(
+      ({ properties }) => properties.correlationData,
+    );
+    // A count would differ in a character or two.
+    t.true(seen.filter((byte, at) => byte !== secret[at]).length > 4);
+  }
 });
 
 test('a handler may call its own service or forward a request, and a late reply reaches no handler', async (t) => {
@@ -248,7 +264,11 @@ test('a message that comes ahead of the SUBACK is handled once login has given t
 
 test('a second login with the same id ends the first, which stays out', async (t) => {
   const first = await logIn(t, broker);
-  const second = await logIn(t, broker, { ...first.me.address, onMessage: echo });
+  const second = await logIn(t, broker, {
+    service: first.service,
+    instance: first.me.address.instance,
+    onMessage: echo,
+  });
   t.true((await first.me.closed) instanceof TakenOverError);
   await t.throwsAsync(first.me.send('a', 'x'), { instanceOf: TakenOverError });
   t.is((await first.connection.request(`$service/${first.service}`, 'who?')).text, 'who?');

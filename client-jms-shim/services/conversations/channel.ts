@@ -116,7 +116,8 @@ export class Channel {
       await this.post.send(this.#frame(kind, this.#framesOut++, content));
       return true;
     } catch (error) {
-      this.undeliverable(error as SkerryError);
+      const cause = error as SkerryError;
+      this.undeliverable(cause, cause instanceof NoRespondersError ? `${this.peer} has gone offline` : cause.message);
       return false;
     }
   }
@@ -140,9 +141,8 @@ export class Channel {
     return message;
   }
 
-  undeliverable(cause: SkerryError): void {
+  undeliverable(cause: SkerryError, reason: string): void {
     if (this.state === 'closed') return;
-    const reason = cause instanceof NoRespondersError ? `${this.peer} has gone offline` : cause.message;
     if (this.state === 'calling') this.abort(reason, cause);
     else this.#verdict ??= setTimeout(() => this.abort(reason, cause), LAST_FRAME_MS);
   }
@@ -169,9 +169,9 @@ export class Channel {
       const fault = this.reassembly.add(publication);
       if (fault) this.abort(fault);
       this.#giveCredit();
-    } else if (kind === 'credit')
+    } else if (kind === 'credit') {
       this.#credited = Math.max(this.#credited, Number(publication.payload.toString()) || 0);
-    else if (kind === 'end' || kind === 'ended') {
+    } else if (kind === 'end' || kind === 'ended') {
       if (kind === 'end') void this.send('ended');
       this.#close(undefined);
     }

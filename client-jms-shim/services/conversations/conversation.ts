@@ -1,5 +1,4 @@
 import { type Address, destinationOf } from '../../../topics/services.ts';
-import { ignore } from '../../../wire/ignore.ts';
 import type { Patience } from '../../condition.ts';
 import type { Context } from '../../context.ts';
 import {
@@ -31,8 +30,8 @@ export class Conversation implements AsyncIterable<Message> {
   readonly closed: Promise<ConversationAbortedError | undefined>;
   readonly #channel: Channel;
   readonly #context: Pick<Context, 'settings' | 'identity'>;
-  /** Settles when the last message that was given to `send` has left. */
-  #lastLeft: Promise<unknown> = Promise.resolve();
+  /** Resolves when the last message that was given to `send` has left, or to false if it never will. */
+  #lastLeft = Promise.resolve(true);
   #unsentBytes = 0;
   #ending: Promise<void> | undefined;
 
@@ -59,7 +58,7 @@ export class Conversation implements AsyncIterable<Message> {
     const fragments = fragmentsOf(publication, Math.min(post.packetBytes, peerLimits.packetBytes), post.topic);
     this.#unsentBytes += bytes;
     const left = this.#lastLeft.then(() => this.#sendAll(fragments));
-    this.#lastLeft = left.catch(ignore);
+    this.#lastLeft = left.then(Boolean, () => false);
     try {
       const { taken } = await left;
       if (await taken) return;
@@ -70,8 +69,12 @@ export class Conversation implements AsyncIterable<Message> {
     }
   }
 
-  /** The next message, or `undefined` after the end. After an abort, it gives what had arrived, and then rejects. */
-  async receive({ timeoutMs = Infinity, signal }: Patience = {}): Promise<Message | undefined> {
+  /**
+   * The next message, or `undefined` after the end. After an abort, it gives what had arrived, and then rejects.
+   * A number is `timeoutMs`.
+   */
+  async receive(options: number | Patience = {}): Promise<Message | undefined> {
+    const { timeoutMs = Infinity, signal } = typeof options === 'number' ? { timeoutMs: options } : options;
     const channel = this.#channel;
     if (timeoutMs !== Infinity) inRange('timeoutMs', timeoutMs, 0, LONGEST_TIMER_MS);
     if (channel.state === 'called') throw channel.obstacle;
@@ -94,14 +97,15 @@ export class Conversation implements AsyncIterable<Message> {
 
   /** Ends it in both directions. Resolves when the other end has all that was sent before. */
   async end(): Promise<void> {
-    if (this.#channel.state === 'called')
+    if (this.#channel.state === 'called') {
       throw new IllegalStateError('the conversation is not confirmed: abort it instead');
+    }
     this.#ending ??= this.#end();
     return this.#ending;
   }
 
   /** Drops what has not been sent. The other end gets the first 256 bytes of the reason. */
-  abort(reason: string): void {
+  abort(reason = 'no reason was given'): void {
     this.#channel.abort(String(reason));
   }
 
@@ -142,10 +146,12 @@ export class Conversation implements AsyncIterable<Message> {
   async #end(): Promise<void> {
     const channel = this.#channel;
     const { timeoutMs } = this.#context.settings;
-    await this.#lastLeft;
+    const allLeft = await this.#lastLeft;
     if (channel.state === 'open') channel.end();
     const answered = await channel.changes.until(() => channel.state === 'closed', { timeoutMs });
     if (!answered) channel.abort(`its end was not answered in ${timeoutMs} ms`);
     if (channel.failure) throw channel.failure;
+    if (allLeft) return;
+    throw new IllegalStateError(`${channel.peer} ended the conversation before all was sent: agree on which end does`);
   }
 }

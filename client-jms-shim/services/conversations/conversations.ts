@@ -88,7 +88,7 @@ export class Conversations {
   /** False if it is not about a frame. */
   takeNotice(notice: Undelivered, message: Publication): boolean {
     const id = correlationOf(message);
-    this.#channels.get(id)?.undeliverable(undelivered(notice));
+    this.#channels.get(id)?.undeliverable(undelivered(notice), notice.text);
     return id?.startsWith(this.#prefix) === true;
   }
 

@@ -18,7 +18,7 @@ export function fragmentsOf(message: Publication, packetBytes: number, sender: s
   const laterBytes = roomBeside({});
   if (firstBytes >= 0 && laterBytes >= SMALLEST_FRAGMENT_BYTES) return cut(message, firstBytes, laterBytes);
   const fault = `the properties and addresses of a message to ${message.topic} do not fit a packet of ${packetBytes} bytes`;
-  throw new MessageFormatError(`${fault}: shorten them, or move the properties to the body`);
+  throw new MessageFormatError(`${fault}: shorten them, move the properties to the body, or raise --max-packet-bytes`);
 }
 
 function* cut({ payload, properties }: Publication, firstBytes: number, laterBytes: number): Iterable<Content> {

@@ -83,8 +83,9 @@ export class Reassembly {
     if (payloadBytes > messageBytes) return `a message of ${payloadBytes} bytes is past the limit of ${messageBytes}`;
     const bytes = bufferedBytes(first) - first.payload.length + payloadBytes;
     // A message that is larger than the buffer may still come alone.
-    if (heldBytes > 0 && heldBytes + bytes > totalBytes)
+    if (heldBytes > 0 && heldBytes + bytes > totalBytes) {
       return `the receiver's conversations hold its limit of ${totalBytes} bytes`;
+    }
     this.#count(bytes);
     const payload = payloadBytes === first.payload.length ? first.payload : Buffer.allocUnsafe(payloadBytes);
     const { correlationData: _id, responseTopic: _sender, ...properties } = first.properties;
