@@ -1,13 +1,19 @@
 import type { Listing } from '../../context.ts';
 import { markListing } from '../tables/marks.ts';
 
+interface Entry {
+  listing: Listing;
+  /** The keys of the records that have it. */
+  sources: Set<string>;
+}
+
 /** The lists of services of all brokers in reach, taken together. */
 export class Listings {
-  /** Rises whenever there is a new entry. */
+  /** Rises with each entry that no other broker had, and when this cluster gets a list. */
   revision = 0;
-  /** By name, and then by the record and mark that each comes from. */
-  readonly #entries = new Map<string, Map<string, Listing>>();
-  /** The sources of those that this cluster's brokers have. */
+  /** By name and mark. */
+  readonly #entries = new Map<string, Map<string, Entry>>();
+  /** The sources and marks of those that this cluster's brokers have. */
   readonly #own = new Set<string>();
 
   get names(): Iterable<string> {
@@ -19,21 +25,25 @@ export class Listings {
   }
 
   of(name: string): Listing[] {
-    const entries = [...(this.#entries.get(name)?.values() ?? [])];
-    return [...new Map(entries.map((listing) => [markListing(listing), listing])).values()];
+    return Array.from(this.#entries.get(name)?.values() ?? [], ({ listing }) => listing);
   }
 
   add(source: string, listing: Listing, own: boolean): void {
-    const entries = this.#entries.get(listing.name) ?? new Map<string, Listing>();
-    if (entries.has(source)) return;
-    this.#entries.set(listing.name, entries.set(source, listing));
-    if (own) this.#own.add(source);
-    this.revision++;
+    const mark = markListing(listing);
+    const entries = this.#entries.get(listing.name) ?? new Map<string, Entry>();
+    const entry = entries.get(mark) ?? { listing, sources: new Set() };
+    if (entry.sources.size === 0 || (own && !this.anyOwn)) this.revision++;
+    entry.sources.add(source);
+    this.#entries.set(listing.name, entries.set(mark, entry));
+    if (own) this.#own.add(`${source} ${mark}`);
   }
 
-  delete(source: string, { name }: Listing): void {
-    this.#own.delete(source);
-    this.#entries.get(name)?.delete(source);
-    if (this.#entries.get(name)?.size === 0) this.#entries.delete(name);
+  delete(source: string, listing: Listing): void {
+    const mark = markListing(listing);
+    const entries = this.#entries.get(listing.name);
+    const sources = entries?.get(mark)?.sources;
+    this.#own.delete(`${source} ${mark}`);
+    if (sources?.delete(source) && sources.size === 0) entries?.delete(mark);
+    if (entries?.size === 0) this.#entries.delete(listing.name);
   }
 }

@@ -3,7 +3,8 @@ import type { Instance } from '../../boundary.ts';
 interface Crew {
   /** By client id, latest first. One that has moved to another broker has two logins for a moment. */
   logins: Map<string, Instance[]>;
-  turn: Iterator<Instance[]>;
+  /** The client ids that have yet to have their turn, the next one last. An iterator would keep all that the map has had. */
+  due: string[];
 }
 
 /** The instances of one service, by cluster, and whose turn it is in each. */
@@ -31,14 +32,15 @@ export class Roll {
   next(cluster: string): Instance | undefined {
     const crew = this.#crews.get(cluster);
     if (!crew) return undefined;
-    const { done, value } = crew.turn.next();
-    if (!done) return value[0];
-    crew.turn = crew.logins.values();
-    return this.next(cluster);
+    for (;;) {
+      if (crew.due.length === 0) crew.due = [...crew.logins.keys()].reverse();
+      const login = this.find(cluster, crew.due.pop() as string);
+      if (login) return login;
+    }
   }
 
   add(login: Instance): void {
-    const crew = this.#crews.get(login.cluster) ?? newCrew();
+    const crew = this.#crews.get(login.cluster) ?? { logins: new Map<string, Instance[]>(), due: [] };
     const same = [login, ...(crew.logins.get(login.instance) ?? [])].sort((a, b) => b.since - a.since);
     crew.logins.set(login.instance, same);
     this.#crews.set(login.cluster, crew);
@@ -51,9 +53,4 @@ export class Roll {
     else logins.delete(instance);
     if (logins.size === 0) this.#crews.delete(cluster);
   }
-}
-
-function newCrew(): Crew {
-  const logins = new Map<string, Instance[]>();
-  return { logins, turn: logins.values() };
 }

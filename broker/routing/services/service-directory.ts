@@ -40,7 +40,7 @@ export class ServiceDirectory implements ServiceRouting {
       if (before) books.setInterest(before, undefined);
     });
     for (const listing of context.situation.services) {
-      this.#listings.add(markListing(listing), listing, true);
+      this.#listings.add(context.self.identity, listing, true);
       books.setInterest(markListing(listing), WHILE_PRESENT);
     }
   }
@@ -107,8 +107,8 @@ export class ServiceDirectory implements ServiceRouting {
     }
     const listing = readListing(mark);
     if (!listing) return;
-    if (counts(replica)) this.#listings.add(`${replica.key} ${mark}`, listing, replica.isBroker());
-    else this.#listings.delete(`${replica.key} ${mark}`, listing);
+    if (counts(replica)) this.#listings.add(replica.key, listing, replica.isBroker());
+    else this.#listings.delete(replica.key, listing);
     this.#changed(listing.name);
   }
 
