@@ -22,14 +22,14 @@ export function excerptEnd({ payloadStart, end }: { payloadStart: number; end: n
   return Math.min(end, payloadStart + EXCERPT_BYTES);
 }
 
-/** No directory lists a guest, so its address names its broker. */
-export function senderOf({ service, cluster, broker, clientId }: Postmark): Address {
-  return { service, cluster, instance: service === GUEST ? `${broker}:${clientId}` : clientId };
+/** No directory lists a guest, so its address names its broker. It names its session, since client ids change hands. */
+export function senderOf({ service, cluster, broker, clientId, session }: Postmark): Address {
+  return { service, cluster, instance: service === GUEST ? `${broker}:${session.toString(36)}:${clientId}` : clientId };
 }
 
-export function readGuest(instance: string): { broker: string; clientId: string } {
-  const colon = instance.indexOf(':');
-  return { broker: instance.slice(0, Math.max(0, colon)), clientId: instance.slice(colon + 1) };
+export function readGuest(instance: string): Pick<Postmark, 'broker' | 'session' | 'clientId'> {
+  const [broker = '', session = '', ...rest] = instance.split(':');
+  return { broker, session: Number.parseInt(session, 36), clientId: rest.join(':') };
 }
 
 export function writePostmark(out: ByteWriter, postmark: Postmark): void {

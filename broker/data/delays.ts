@@ -66,13 +66,12 @@ export class Delays {
   }
 
   #release(): void {
-    const { calendar, counters, store, topics } = this.context;
+    const { store, topics } = this.context;
     for (const { number, client_id, message: bytes } of this.#due()) {
       const message = new Message().read(bytes, 0, topics);
       store.write('DELETE FROM delayed WHERE number = ?', number);
       this.#bytes -= bytes.length;
-      if (message.hasExpired(calendar.nowMs)) counters.outdated++;
-      else this.publish(message, client_id);
+      this.publish(message, client_id);
     }
   }
 

@@ -65,7 +65,14 @@ export class Distributor implements Delivery {
 
   /** A delayed message is due. It was acknowledged, so no limit can refuse it now. */
   release(message: Message, publisher: Session | undefined): void {
-    if (isService(message.topic)) this.here.services.post.address(message, true);
+    const { calendar, counters } = this.context;
+    const { post } = this.here.services;
+    if (message.hasExpired(calendar.nowMs)) {
+      counters.outdated++;
+      if (message.postmark) post.bounce(message, 'expired');
+      return;
+    }
+    if (isService(message.topic)) post.address(message, true);
     else this.#pick(message);
     this.#spreadAdmitted(message, publisher);
   }
@@ -112,7 +119,7 @@ export class Distributor implements Delivery {
     const { table, services } = this.here;
     if (!isService(message.topic)) return this.#spread(message, table.targets(message.topic), publisher, true);
     const outcome = services.post.send(message);
-    if (outcome === 'unwanted') services.post.bounce(message);
+    if (outcome === 'unwanted') services.post.bounce(message, 'offline');
     return outcome;
   }
 
@@ -132,7 +139,7 @@ export class Distributor implements Delivery {
 
   deliver(messages: Buffer, skewMs: number, mayWait: boolean): number {
     const { calendar, store } = this.context;
-    const { table, groups, services, sessions } = this.here;
+    const { table, services, sessions } = this.here;
     let taken = 0;
     for (let offset = 0; offset < messages.length; offset = this.#message.end, taken++) {
       const message = this.#read(messages, offset);
@@ -140,7 +147,7 @@ export class Distributor implements Delivery {
       const targets = message.groupsOnly ? NOBODY : table.targets(message.topic);
       if (mayWait && store.congested) break;
       const tight = mayWait && store.spareBytes < message.bytes;
-      if (tight && (targets.some(needsDisk) || groups.backlogBytesFor(message) !== undefined)) {
+      if (tight && this.#needsDisk(message, targets)) {
         sessions.makeRoom();
         break;
       }
@@ -151,6 +158,12 @@ export class Distributor implements Delivery {
       else this.distribute(message, targets, undefined, true);
     }
     return taken;
+  }
+
+  #needsDisk(message: Message, targets: readonly Target[]): boolean {
+    const { groups, services } = this.here;
+    if (isService(message.topic)) return services.reception.storingSession(message) !== undefined;
+    return targets.some(needsDisk) || groups.backlogBytesFor(message) !== undefined;
   }
 
   /** A batch may have waited, so there is no link to close any more. Its lengths were checked when it came. */

@@ -11,6 +11,9 @@ export const MAX_SPAN = 8192;
 
 export type Farewell = 'taken-over' | 'lost' | 'shutdown' | 'revoked' | 'mourned' | 'logged-out';
 
+/** What has become of a message. One that is `rejected` could not be sent, or was refused. */
+export type Fate = 'taken' | 'expired' | 'rejected';
+
 /** A client's connection, as its session sees it. Each door has its own kind. */
 export interface Outlet {
   /** How many unacknowledged messages the client takes. */
@@ -72,7 +75,7 @@ export class Outbound {
   /** What was lent before a restart is given out again by its group. */
   #lentThrough = 0;
   /** By number, who is to be told when the client is done with a message. */
-  #lenders: Map<number, (taken: boolean) => void> | undefined;
+  #lenders: Map<number, (fate: Fate) => void> | undefined;
 
   constructor(
     private readonly context: Context,
@@ -135,8 +138,7 @@ export class Outbound {
     return this.#queue.position < (stamp > 0 ? this.#queue.last : this.#barrier);
   }
 
-  /** A message is not `taken` if it expired, could not be sent, or was refused. */
-  onDone(number: number, action: (taken: boolean) => void): void {
+  onDone(number: number, action: (fate: Fate) => void): void {
     this.#lenders ??= new Map();
     this.#lenders.set(number, action);
   }
@@ -172,7 +174,7 @@ export class Outbound {
   /** Takes a message out of the queue of a client that is not connected. */
   withdraw(number: number): void {
     this.#lenders?.delete(number);
-    if (!this.#outlet) this.#finish(number, false);
+    if (!this.#outlet) this.#finish(number, 'rejected');
   }
 
   attach(outlet: Outlet): void {
@@ -209,16 +211,17 @@ export class Outbound {
       const duplicate = number <= this.#sent;
       if (!duplicate) this.#sent = number;
       else message.attempts += this.attemptsOf(number);
-      if (message.lent && number <= this.#lentThrough) this.#finish(number, false);
+      if (message.lent && number <= this.#lentThrough) this.#finish(number, 'rejected');
       else if (message.expiresAtMs > 0 && this.#isOutdated(message, number, duplicate)) {
         this.context.counters.outdated++;
-        this.#finish(number, false);
+        this.#finish(number, 'expired');
       } else if (message.qos === 0) {
-        this.#finish(number, number > this.#staleThrough && outlet.send(message, 0, 0, false));
+        const sent = number > this.#staleThrough && outlet.send(message, 0, 0, false);
+        this.#finish(number, sent ? 'taken' : 'rejected');
       } else if (this.#released.has(number) || outlet.send(message, message.qos, this.#packetIdOf(number), duplicate)) {
         this.inFlight++;
         if (message.qos === 2) this.#exactlyOnce = (this.#exactlyOnce ?? new Set<number>()).add(number);
-      } else this.#finish(number, false);
+      } else this.#finish(number, 'rejected');
     }
   }
 
@@ -236,20 +239,20 @@ export class Outbound {
   answered(packetId: number, answer: 'taken' | 'declined' | 'completed', refused: boolean): void {
     const number = this.#numberOf(packetId);
     if (number === undefined || (answer === 'completed') !== this.#released.has(number)) return;
-    if (this.#qosOf(number) !== (answer === 'taken' ? 2 : 1)) this.#complete(number, !refused);
+    if (this.#qosOf(number) !== (answer === 'taken' ? 2 : 1)) this.#complete(number, refused ? 'rejected' : 'taken');
   }
 
   /** The outlet is done with a message, by no protocol. */
   settled(packetId: number): void {
     const number = this.#numberOf(packetId);
-    if (number !== undefined) this.#complete(number, true);
+    if (number !== undefined) this.#complete(number, 'taken');
   }
 
-  #complete(number: number, taken: boolean): void {
+  #complete(number: number, fate: Fate): void {
     if (number <= this.#queue.position) this.inFlight--;
     this.#released.delete(number);
     this.#exactlyOnce?.delete(number);
-    this.#finish(number, taken);
+    this.#finish(number, fate);
   }
 
   /** Undefined if a client that has returned answers ahead of the resend. */
@@ -279,7 +282,7 @@ export class Outbound {
     return number <= this.#sent && !this.#done.has(number) ? number : undefined;
   }
 
-  #finish(number: number, taken: boolean): void {
+  #finish(number: number, fate: Fate): void {
     if (number === this.#acknowledged + 1) {
       do this.#acknowledged++;
       while (this.#done.size > 0 && this.#done.delete(this.#acknowledged + 1));
@@ -290,7 +293,7 @@ export class Outbound {
     const lender = this.#lenders?.get(number);
     if (!lender) return;
     this.#lenders?.delete(number);
-    lender(taken);
+    lender(fate);
   }
 
   #packetIdOf(number: number): number {

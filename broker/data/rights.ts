@@ -30,7 +30,7 @@ export function maySubscribe(permit: Permit, filter: string, shared = false): bo
 /** What comes back to a sender needs no right, and an inbox needs that of its service. */
 export function mayReceive(permit: Permit, topic: string): boolean {
   if (topic.charCodeAt(0) !== DOLLAR) return permit.mayReceive(topic);
-  if (isUnder(INBOX_ROOT, topic)) return permit.mayReceive(topicOf({ service: topic.split('/', 2)[1] as string }));
+  if (isUnder(INBOX_ROOT, topic)) return mayReceive(permit, topicOf({ service: topic.split('/', 2)[1] as string }));
   return isReturnTopic(topic) || permit.mayReceive(topic);
 }
 

@@ -110,14 +110,16 @@ export class Session {
 
   /**
    * Sends or queues a message at the QoS granted. Whatever was published at QoS 1 or 2 queues, also for a QoS 0
-   * subscription, since it must not overtake the same publisher's earlier messages.
+   * subscription, since it must not overtake the same publisher's earlier messages. False if it was dropped at once.
    */
-  deliver(message: Message, qos: Qos, gated: boolean, shared: SharedPage | undefined): void {
-    if (qos === 0 && !this.outlet) return;
+  deliver(message: Message, qos: Qos, gated: boolean, shared: SharedPage | undefined): boolean {
+    if (qos === 0 && !this.outlet) return false;
     const direct = message.qos === 0 && (!this.backlog?.ordinary.holdsBack(message) || this.kind === 'mailbox');
-    if (direct) this.outlet?.send(message, 0, 0, false);
-    else if (qos === 0 && this.backlogBytes >= MAX_QOS0_BACKLOG_BYTES) this.context.counters.dropped++;
-    else this.#ensureBacklog().add(message, qos, gated, shared);
+    if (direct) return this.outlet?.send(message, 0, 0, false) ?? false;
+    const fits = qos > 0 || this.backlogBytes < MAX_QOS0_BACKLOG_BYTES;
+    if (fits) this.#ensureBacklog().add(message, qos, gated, shared);
+    else this.context.counters.dropped++;
+    return fits;
   }
 
   /** Where a message of QoS 1 or 2 would wait. */

@@ -50,13 +50,13 @@ export class Sessions {
   ) {}
 
   restore(): void {
-    const { store } = this.context;
-    // Rows of clean sessions are still there after a crash, so their ids cannot be used again yet.
+    const { calendar, store } = this.context;
+    // No id is used twice: rows of clean sessions are still there after a crash, and messages to services name theirs.
     const highest = store.row<{ id: number | null }>(
       `SELECT max(id) AS id FROM (SELECT max(session) AS id FROM sessions UNION SELECT max(session) FROM queues
                                    UNION SELECT -min(session) FROM queues)`,
     );
-    this.#lastId = Math.max(0, highest?.id ?? 0);
+    this.#lastId = Math.max(calendar.stamp(), highest?.id ?? 0);
     const restored = [...store.rows<SessionRow>('SELECT * FROM sessions WHERE expiry_s > 0')].map((row) =>
       Session.restore(this.context, row, this.access.permit(row.user, row.kind === 'client' ? row.client_id : '')),
     );

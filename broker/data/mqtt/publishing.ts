@@ -107,7 +107,7 @@ export class Publishing {
     const outcome = this.#prepare(message, instructions) ?? this.data.distributor.publish(message, this.session);
     if (outcome === 'stored') visitor?.published(message);
     const unsaid = outcome === 'unwanted' && message.postmark && (message.qos === 0 || this.version < 5);
-    if (unsaid) this.data.services.post.bounce(message);
+    if (unsaid) this.data.services.post.bounce(message, 'offline');
     return outcome;
   }
 

@@ -76,7 +76,7 @@ export function subscribe(
   });
 }
 
-/** A logout is answered once the network knows, and until then the instance takes what was on its way. */
+/** A logout is answered once the network knows, and the instance has been sent what was on its way. */
 export function unsubscribe(
   data: Data,
   session: Session,
@@ -94,7 +94,8 @@ export function unsubscribe(
     for (const end of endings) end();
     answer({ cmd: 'unsuback', messageId, granted });
   };
-  if (services.length > 0) whenKnown(data, services, finish);
+  if (services.length > 0)
+    whenKnown(data, services, () => data.services.reception.whenDrained(session, services, finish));
   else finish();
 }
 

@@ -1,3 +1,4 @@
+import { isService } from '../../../topics/services.ts';
 import type { Context } from '../../context.ts';
 import { shadowOf } from '../../ledger/shadow.ts';
 import { Message } from '../../message.ts';
@@ -17,8 +18,9 @@ export class Current {
     private readonly replays: Replays,
   ) {}
 
-  /** It joins the store's open transaction. */
+  /** It joins the store's open transaction. A message to a service is for its instance alone. */
   note(message: Message): void {
+    if (isService(message.topic)) return;
     const { calendar } = this.context;
     const shadow = Message.of(shadowOf(message.topic), message.encode());
     this.retained.keep(Object.assign(shadow, { stamp: calendar.stamp(), expiresAtMs: calendar.nowMs + KEPT_MS }));

@@ -63,17 +63,17 @@ export function unlisted(directory: ServiceRouting, service: string, cluster: st
 }
 
 /** What the list has against a login, if one of the `others` came first. */
-export function outranked(directory: ServiceRouting, login: Instance, others: () => Instance[]): string | undefined {
+export function outranked(directory: ServiceRouting, login: Instance, others: Iterable<Instance>): string | undefined {
   const { service, cluster, instance, since, broker } = login;
   const claims = directory.listings(service).filter((one) => one.exclusive && (one.cluster ?? cluster) === cluster);
   if (claims.length === 0) return undefined;
   const everywhere = claims.some((claim) => claim.cluster === undefined);
-  const first = others().find(
-    (other) =>
-      (other.cluster === cluster ? other.instance !== instance : everywhere) &&
-      (other.since === since ? other.broker < broker : other.since < since),
-  );
-  return (
-    first && `${service} is exclusive, and ${first.instance} in cluster ${first.cluster} has it: stop one of the two`
-  );
+  for (const other of others) {
+    const competes = other.cluster === cluster ? other.instance !== instance : everywhere;
+    const earlier = other.since === since ? other.broker < broker : other.since < since;
+    if (competes && earlier) {
+      return `${service} is exclusive, and ${other.instance} in cluster ${other.cluster} has it: stop one of the two`;
+    }
+  }
+  return undefined;
 }

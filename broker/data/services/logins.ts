@@ -16,6 +16,8 @@ export interface Login extends Instance {
   noLocal: boolean;
   /** One that is `leaving` has left the directory, and still takes what was on its way. */
   state: 'joining' | 'in' | 'leaving';
+  /** When a message last came for it. */
+  calledAtMs?: number;
   /** Why the broker has ended it. */
   objection?: string;
 }
@@ -72,7 +74,7 @@ export class Logins {
 
   /** The network knows of the login, and this broker of any that raced it. Gives what has ended it, if anything has. */
   confirm(login: Login): Refusal | undefined {
-    if (this.#stands(login)) this.#review(login);
+    this.#review(login);
     if (login.state === 'joining') login.state = 'in';
     return login.objection === undefined ? undefined : forbidden(login.objection);
   }
@@ -97,7 +99,7 @@ export class Logins {
 
   /** After a change of the rules or of the list. */
   reviewAll(): void {
-    for (const logins of this.#byService.values()) for (const login of logins.values()) this.#review(login);
+    for (const service of this.#byService.keys()) this.#reviewService(service);
   }
 
   /** An entry that has gone ends no login, since its broker may only be restarting. */
@@ -107,7 +109,7 @@ export class Logins {
     this.#listRevision = directory.listRevision;
     const exclusive = [...this.#contested].filter((name) => directory.listings(name).some((one) => one.exclusive));
     this.#contested.clear();
-    for (const name of exclusive) for (const login of this.#byService.get(name)?.values() ?? []) this.#review(login);
+    for (const name of exclusive) this.#reviewService(name);
   }
 
   #instance({ clientId: instance }: Session, service: string): Instance {
@@ -117,17 +119,25 @@ export class Logins {
 
   #objection(session: Session, login: Instance): string | undefined {
     const { directory } = this;
-    const { service, cluster, broker } = login;
+    const { service, cluster } = login;
     if (!session.permit.mayReceive(topicOf({ service }))) return `the rules do not let it read ${topicOf({ service })}`;
-    // The directory may lag behind this broker's own logins.
-    const others = (): Instance[] => [
-      ...[...(this.#byService.get(service)?.values() ?? [])].filter(({ state }) => state !== 'leaving'),
-      ...directory.instances(service).filter((other) => other.broker !== broker),
-    ];
-    return unlisted(directory, service, cluster) ?? outranked(directory, login, others);
+    return unlisted(directory, service, cluster) ?? outranked(directory, login, this.#rivals(service));
+  }
+
+  /** This broker's own come first: the directory may lag behind them, and is slow to read for a crowd. */
+  *#rivals(service: string): Iterable<Instance> {
+    const { identity } = this.context.self;
+    for (const login of this.#byService.get(service)?.values() ?? []) if (login.state !== 'leaving') yield login;
+    yield* this.directory.instances(service).filter(({ broker }) => broker !== identity);
+  }
+
+  /** The latest first, so that all but the oldest have their rival at hand. */
+  #reviewService(service: string): void {
+    for (const login of [...(this.#byService.get(service)?.values() ?? [])].reverse()) this.#review(login);
   }
 
   #review(login: Login): void {
+    if (!this.#stands(login)) return;
     const { session, service, state } = login;
     login.objection = state === 'leaving' ? undefined : this.#objection(session, login);
     if (login.objection === undefined) return;

@@ -38,16 +38,17 @@ export class Post {
 
   /** Gives the message its picks, and says what keeps it from being sent now, unless it has been `admitted`. */
   address(message: Message, admitted: boolean): Obstacle | undefined {
-    const picks = this.#choose(message.topic, !admitted);
+    // A will gets no second try if its client is back.
+    const picks = this.#choose(message.topic, !admitted && !message.will);
     if (picks === 'deferred') return picks;
     message.postmark ??= this.#postmark(GUEST, '', 0);
     Object.assign(message, { picks: picks.length > 0 ? picks : NO_PICKS, groupsOnly: true, retain: false });
     if (admitted || message.qos === 0) return undefined;
     for (const pick of picks) {
-      const obstacle = this.tracker.obstacle(message, pick) ?? this.#lacksDisk(message, pick);
+      const obstacle = this.tracker.obstacle(message, pick);
       if (obstacle) return obstacle;
     }
-    return this.routing.obstacle(message);
+    return this.#lacksDisk(message) ?? this.routing.obstacle(message);
   }
 
   send(message: Message): Outcome {
@@ -65,9 +66,9 @@ export class Post {
     return logged || queued ? 'stored' : 'sent';
   }
 
-  /** For one that found nobody online, where no acknowledgement says so. */
-  bounce(message: Message): void {
-    this.notices.undelivered(slipOf(message), 'offline', undefined);
+  /** For one that was not sent, where no acknowledgement says so. */
+  bounce(message: Message, reason: 'offline' | 'expired'): void {
+    this.notices.undelivered(slipOf(message), reason, undefined);
   }
 
   #choose(topic: string, mayWait: boolean): Pick[] | 'deferred' {
@@ -79,11 +80,11 @@ export class Post {
     return mayBeHere ? this.routing.services.choose({ ...destination, cluster: HERE }, mayWait) : [];
   }
 
-  #lacksDisk({ bytes }: Message, { broker, share }: Pick): Obstacle | undefined {
-    const { self, store, warnings } = this.context;
-    const session = broker === self.identity ? this.reception.recipient(share)?.session : undefined;
-    if (!session?.queuesOnDisk || session.backlogBytes + bytes <= store.spareBytes) return undefined;
-    warnings.warn(`room ${share}`, `refusing messages for ${session.name}: ${store.shortage}`);
+  #lacksDisk(message: Message): Obstacle | undefined {
+    const { store, warnings } = this.context;
+    const session = this.reception.storingSession(message);
+    if (!session || session.backlogBytes + message.bytes <= store.spareBytes) return undefined;
+    warnings.warn(`room ${session.name}`, `refusing messages for ${session.name}: ${store.shortage}`);
     return 'refused';
   }
 

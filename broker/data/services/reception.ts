@@ -22,6 +22,10 @@ import type { Logins } from './logins.ts';
 import type { Reports } from './reports.ts';
 import { slipOf } from './slip.ts';
 
+/** An instance that is logging out may have stopped acknowledging. */
+const DRAIN_MS = 5000;
+/** The word that all know of a logout overtakes messages that wait for their origin's disk. */
+const QUIET_MS = 200;
 const GUEST_GRANT: Grant = { qos: 1, keepsRetain: false, identifiers: NO_BYTES };
 /** As a Response Topic it can only mean the sender, for a client that names the topic on which it waits. */
 const GUEST_RESPONSE = writeHeaders({ responseTopic: topicOf({ service: GUEST }) });
@@ -32,12 +36,14 @@ interface Recipient {
   grant: Grant;
   service: string;
   noLocal: boolean;
+  calledAtMs?: number;
 }
 
 /** A message in a session's queue, whose origin waits for a report. */
 interface Charge {
   origin: Postmark;
   address: string;
+  service: string;
   queue: Outbound;
   number: number;
   qos: Qos;
@@ -56,27 +62,27 @@ export class Reception {
     private readonly reports: Reports,
   ) {}
 
-  recipient(address: string): Recipient | undefined {
-    const { service = '', instance = '' } = destinationOf(address) ?? {};
-    if (service !== GUEST) return this.logins.get(service, instance);
-    const session = this.sessions.clients.get(readGuest(instance).clientId);
-    if (!session || !this.guests.has(session)) return undefined;
-    const subscription = session.subscriptions.get(topicOf({ service }));
-    return { session, service, noLocal: false, grant: subscription ? grantOf([subscription]) : GUEST_GRANT };
+  /** The session that would have to queue a message on disk, if any would. */
+  storingSession({ qos, picks }: Message): Session | undefined {
+    const own = qos > 0 ? picks.find(({ broker }) => broker === this.context.self.identity) : undefined;
+    const session = own && this.#recipient(own.share)?.session;
+    return session?.queuesOnDisk ? session : undefined;
   }
 
   /** True if it was stored. */
   take(message: Message, address: string, gated: boolean): boolean {
     const origin = message.postmark as Postmark;
-    const recipient = this.recipient(address);
+    const recipient = this.#recipient(address);
     const failure = this.#failure(message, origin, recipient);
     if (failure) this.reports.failed(origin, address, failure, slipOf(message));
     if (failure || !recipient) return false;
+    recipient.calledAtMs = this.context.wheel.nowMs;
     const { session, grant, service } = recipient;
     const letter = letterOf(message, senderOf(origin), service, session.subscriptions.has(`${INBOX_ROOT}/#`));
     letter.identifiers = grant.identifiers;
     if (message.qos === 0) {
-      session.deliver(letter, 0, gated, undefined);
+      if (!session.deliver(letter, 0, gated, undefined))
+        this.reports.failed(origin, address, 'rejected', slipOf(message));
       return false;
     }
     // Whatever its priority, other work would hold up the answers that it needs in order to finish.
@@ -84,10 +90,21 @@ export class Reception {
     if (answerPrefix !== undefined) letter.expedited = isAnswer(message, answerPrefix);
     const queue = session.queueFor(letter);
     const qos = Math.min(message.qos, grant.qos) as Qos;
-    this.#charge(session, { origin, address, queue, number: queue.last + 1, qos }, message.expiresAtMs);
+    this.#charge(session, { origin, address, service, queue, number: queue.last + 1, qos });
     queue.add(letter, qos, gated, undefined);
     this.sessions.enforceLimit(session);
     return session.durable;
+  }
+
+  /** Runs once no more comes for these logins, which are leaving, and they have been sent all that came. */
+  whenDrained(session: Session, services: string[], action: () => void): void {
+    const { wheel } = this.context;
+    const untilMs = wheel.nowMs + DRAIN_MS;
+    const check = (): void => {
+      if (wheel.nowMs < untilMs && this.#isDraining(session, services)) wheel.watch(0, check);
+      else action();
+    };
+    check();
   }
 
   /** A persistent session keeps what it has not acknowledged, but no sender is left waiting for that. */
@@ -98,6 +115,29 @@ export class Reception {
       this.reports.failed(origin, address, kept ? 'parked' : queue.wasSent(number) ? 'unacknowledged' : 'gone');
     }
     this.#charges.delete(session);
+  }
+
+  #recipient(address: string): Recipient | undefined {
+    const { service = '', instance = '' } = destinationOf(address) ?? {};
+    if (service !== GUEST) return this.logins.get(service, instance);
+    const guest = readGuest(instance);
+    const session = this.sessions.clients.get(guest.clientId);
+    if (session?.id !== guest.session || !this.guests.has(session)) return undefined;
+    const subscription = session.subscriptions.get(topicOf({ service }));
+    return { session, service, noLocal: false, grant: subscription ? grantOf([subscription]) : GUEST_GRANT };
+  }
+
+  #isDraining(session: Session, services: string[]): boolean {
+    const { nowMs } = this.context.wheel;
+    const leaving = services
+      .flatMap((service) => this.logins.get(service, session.clientId) ?? [])
+      .filter(({ state }) => state === 'leaving');
+    if (leaving.some(({ calledAtMs = Number.NEGATIVE_INFINITY }) => nowMs - calledAtMs < QUIET_MS)) return true;
+    const names = new Set(leaving.map(({ service }) => service));
+    for (const { service, queue, number } of this.#charges.get(session) ?? []) {
+      if (names.has(service) && !queue.wasSent(number)) return true;
+    }
+    return false;
   }
 
   #failure(message: Message, origin: Postmark, recipient: Recipient | undefined): Failure | undefined {
@@ -112,15 +152,14 @@ export class Reception {
     return own && recipient.noLocal ? 'rejected' : undefined;
   }
 
-  #charge(session: Session, charge: Charge, expiresAtMs: number): void {
+  #charge(session: Session, charge: Charge): void {
     const { origin, address, queue, number } = charge;
     const charges = this.#charges.get(session) ?? new Set();
     this.#charges.set(session, charges.add(charge));
-    queue.onDone(number, (taken) => {
+    queue.onDone(number, (fate) => {
       if (this.#charges.get(session) !== charges || !charges.delete(charge)) return;
-      const expired = expiresAtMs > 0 && expiresAtMs <= this.context.calendar.nowMs;
-      if (taken) this.reports.taken(origin, address);
-      else this.reports.failed(origin, address, expired ? 'expired' : 'rejected');
+      if (fate === 'taken') this.reports.taken(origin, address);
+      else this.reports.failed(origin, address, fate);
     });
   }
 }

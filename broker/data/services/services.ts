@@ -23,7 +23,7 @@ export class Services {
   readonly tracker: Tracker;
   readonly reports: Reports;
   readonly presence: PresenceTopics;
-  readonly #reception: Reception;
+  readonly reception: Reception;
 
   constructor(
     private readonly context: Context,
@@ -36,15 +36,15 @@ export class Services {
     this.logins = new Logins(context, routing.services, table, notices);
     this.tracker = new Tracker(context, routing, notices);
     this.reports = new Reports(context, routing, (report) => this.tracker.reported(report));
-    this.#reception = new Reception(context, sessions, this.logins, this.reports);
-    this.post = new Post(context, routing, this.logins, this.#reception, this.tracker, notices);
+    this.reception = new Reception(context, sessions, this.logins, this.reports);
+    this.post = new Post(context, routing, this.logins, this.reception, this.tracker, notices);
     this.presence = new PresenceTopics(context, routing.services, table, deliver);
   }
 
   /** From another broker: a message to a service, or a report on some. */
   receive(message: Message): void {
     const own = message.picks.find(({ broker }) => broker === this.context.self.identity);
-    if (own && message.postmark) this.#reception.take(message, own.share, true);
+    if (own && message.postmark) this.reception.take(message, own.share, true);
     else if (own) this.reports.receive(message);
   }
 
@@ -67,7 +67,7 @@ export class Services {
 
   disconnected(session: Session): void {
     this.logins.disconnected(session);
-    this.#reception.disconnected(session);
+    this.reception.disconnected(session);
   }
 
   tick(): void {

@@ -1,5 +1,6 @@
 import test from 'ava';
 import mqtt from 'mqtt-packet';
+import { Message } from '../../../broker/message.ts';
 import { destinationOf, topicOf } from '../../../topics/services.ts';
 import { crossings } from '../../simulator/traffic.ts';
 import { simulate } from '../../simulator/world.ts';
@@ -204,4 +205,43 @@ test('transactions, delayed messages and wills reach services too', (t) => {
   t.deepEqual(late.received.map(senderOf), ['$service/caller/a/c']);
   t.deepEqual(failuresOf(caller), ['offline 1', 'offline due']);
   t.is(send(world, workers[0], senderOf(workers[0].received[1])), 0x10);
+});
+
+test("a reply to a guest is not for the next owner of the guest's client id", (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  const server = instance(world, a1, 'server', 's');
+  const guests = ['first', 'second'].map((payload) => {
+    const guest = world.client(a1, { id: 'shared' });
+    send(world, guest, '$service/server', payload);
+    return Object.assign(guest, { absent: true });
+  });
+  for (const request of server.received.splice(0)) send(world, server, senderOf(request), request.payload);
+  t.deepEqual([guests[1].payloads, failuresOf(server)], [['second'], ['gone first']]);
+});
+
+test('the will of a connection that is taken over does not wait for round trips, and so is not lost', (t) => {
+  const world = simulate(t);
+  const { a1, b1, c1 } = world.build({ a: 1, b: 1, c: 1 });
+  const all = [b1, c1].map((host) => instance(world, host, 's', 'one'));
+  world.client(a1, { id: 'same', will: { topic: '$service/s', payload: 'will', qos: 1 } }).absent = true;
+  world.client(a1, { id: 'same' });
+  world.run(2000);
+  t.deepEqual(
+    all.flatMap(({ payloads }) => payloads),
+    ['will'],
+  );
+});
+
+test('a message to a service is not kept as the current message of its topic', (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  const { current } = a1.broker.data;
+  const kept = [];
+  for (const topic of ['$service/s', 'plain']) {
+    a1.process.run(() => current.note(Message.of(topic, Buffer.from('secret'))));
+    a1.process.run(() => current.fetch(topic, (message) => kept.push(message?.topic)));
+    world.run(500);
+  }
+  t.deepEqual(kept, [undefined, 'plain']);
 });

@@ -174,7 +174,7 @@ test('an instance that unsubscribes first fails nobody', (t) => {
   const other = instance(world, b1, 'server', 'other');
   for (let number = 0; number < 200; number++) {
     caller.publish('$service/server', String(number), 1);
-    if (number === 50) server.unsubscribe('$service/server', () => world.process.after(5, () => server.leave()));
+    if (number === 50) server.unsubscribe('$service/server', () => server.leave());
     world.run(1);
   }
   world.run(1000);
@@ -223,4 +223,68 @@ test('a notice is not for the next owner of a client id', (t) => {
   vanish(server);
   world.run(1000);
   t.deepEqual([second.received, a2.counters.undelivered], [[], 1]);
+});
+
+test('a notice is not for the owner of a client id after a restart either', (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  const first = world.client(a1, { id: 'shared' });
+  send(world, first, '$service/nobody', 'secret', { userProperties: { 'skerry-delay-ms': '5000' } });
+  vanish(first);
+  a1.kill();
+  a1.start();
+  const second = world.client(a1, { id: 'shared' });
+  world.run(6000);
+  t.deepEqual([second.received, a1.counters.undelivered], [[], 1]);
+});
+
+test('UNSUBACK follows what is queued for a busy instance, and waits 5 s at most', (t) => {
+  const { world, server, caller, b2 } = setUp(t, { receiveMaximum: 1 });
+  for (let number = 0; number < 500; number++) caller.publish('$service/server', String(number), 1);
+  world.until(() => server.received.length > 0, 'the first', 1000, 0.1);
+  server.unsubscribe('$service/server', () => server.leave());
+  world.run(2000);
+  t.deepEqual([server.received.length, failuresOf(caller)], [500, []]);
+
+  const stalled = Object.assign(instance(world, b2, 'stalled', 'x', { receiveMaximum: 1 }), { mute: true });
+  for (const payload of ['sent', 'queued']) send(world, caller, '$service/stalled', payload);
+  stalled.unsubscribe('$service/stalled', () => stalled.leave());
+  world.run(6000);
+  t.deepEqual(failuresOf(caller), ['unacknowledged sent', 'gone queued']);
+});
+
+test('a message that expires during its delay brings a notice', (t) => {
+  const { world, server, caller } = setUp(t, {}, { a: 2 });
+  const userProperties = { 'skerry-delay-ms': '500', 'skerry-ttl-ms': '100' };
+  t.is(send(world, caller, '$service/server', 'late', { userProperties }), 0);
+  world.run(1000);
+  t.deepEqual([server.payloads, failuresOf(caller)], [[], ['expired late']]);
+});
+
+test('a message that its instance has had is not called expired', (t) => {
+  const { world, server, caller } = setUp(t, {}, { a: 2 });
+  server.reasonCode = 0x83;
+  server.stopReading();
+  send(world, caller, '$service/server', 'slow', { expiryS: 1 });
+  world.run(2000);
+  server.goOnReading();
+  world.run(500);
+  t.deepEqual([server.payloads, failuresOf(caller)], [['slow'], ['rejected slow']]);
+});
+
+test('a QoS 0 message that its instance cannot be given brings a notice', (t) => {
+  const { world, caller } = setUp(t, { maximumPacketSize: 300 }, { a: 2 });
+  send(world, caller, '$service/server', 'x'.repeat(1000), { qos: 0 });
+  t.deepEqual(failuresOf(caller), [`rejected ${'x'.repeat(64)}`]);
+});
+
+test("with the disk nearly full, only messages for a persistent instance wait in their origin's log", (t) => {
+  const { world, server, caller, b2 } = setUp(t, { persistent: true });
+  const clean = instance(world, b2, 'clean', 'c');
+  b2.spareBytes = 0;
+  for (const name of ['clean', 'server']) send(world, caller, `$service/${name}`, name);
+  t.deepEqual([clean.payloads, server.payloads], [['clean'], []]);
+  b2.spareBytes = Number.POSITIVE_INFINITY;
+  world.until(() => server.received.length === 1, 'the message');
+  t.deepEqual(failuresOf(caller), []);
 });

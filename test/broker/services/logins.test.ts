@@ -2,7 +2,7 @@ import test from 'ava';
 import { simulate } from '../../simulator/world.ts';
 import { addRule, addUser, SHA512 } from '../access/fixtures.ts';
 import { change, logIn } from '../access/simulated.ts';
-import { instance, listsOf, noticesOf, send, tryFilter } from './fixtures.ts';
+import { instance, listsOf, noticesOf, send, senderOf, tryFilter } from './fixtures.ts';
 
 const tryLogin = (world, host, service, id) => tryFilter(world, world.client(host, { id }), `$service/${service}`);
 const online = (host, service) => host.broker.router.services.instances(service).map((one) => one.instance);
@@ -176,4 +176,52 @@ test('rules cover logging in, sending and presence, and a right that is taken aw
   world.run(1000);
   t.deepEqual([server.topics().at(-1), server.closed, online(a1, 's')], ['$notices', true, []]);
   t.deepEqual(caller.topics(), ['$presence/s', '$service/-', '$presence/s']);
+});
+
+test('a guest needs no right to get its replies in its inbox', async (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  for (const name of ['server', 'caller']) change(a1, addUser, name, SHA512);
+  change(a1, addRule, 'user server', 'readwrite', '$service/#');
+  change(a1, addRule, 'user caller', 'write', '$service/s/#');
+  const [server, caller] = [await logIn(world, a1, 'server', { clientId: 'one' }), await logIn(world, a1, 'caller')];
+  server.subscribe('$service/s');
+  caller.subscribe('$inbox/#');
+  caller.publish('$service/s');
+  server.publish(senderOf(server.packets.at(-1)));
+  t.deepEqual(caller.topics(), ['$inbox/-/s/a/one']);
+});
+
+test('a list that makes a crowded service exclusive keeps the first, and reads the directory for that one only', (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  for (let number = 0; number < 30; number++) instance(world, a1, 's', `i${number}`).absent = true;
+  const { services } = a1.broker.router;
+  const read = services.instances.bind(services);
+  let reads = 0;
+  services.instances = (service) => ++reads && read(service);
+  const a2 = world.host('a2', 'a');
+  a2.situation.services = [{ name: 's', exclusive: true }];
+  a2.start();
+  world.run(3000);
+  t.true(reads < 10, `${reads} reads`);
+  t.deepEqual(online(a2, 's'), ['i0']);
+});
+
+test('an entry that another broker has already is no news, so a restart there logs out nobody', (t) => {
+  const world = simulate(t);
+  const { a1, a2, a3, a4 } = world.build({ a: 4 });
+  const restart = (host, name) => {
+    host.kill();
+    host.situation.services = [{ name, exclusive: false }];
+    host.start();
+    world.run(3000);
+  };
+  restart(a2, 'rare');
+  for (const host of [a3, a4]) restart(host, 'common');
+  instance(world, a1, 'rare', 'one');
+  a2.stop();
+  world.run(1000);
+  restart(a3, 'common');
+  t.deepEqual(online(a1, 'rare'), ['one']);
 });
