@@ -33,7 +33,7 @@ const network = new Stations(size);
 const { world } = network;
 const { links } = metered(world, () => network.coldStart());
 const start = { convergedMs: world.nowMs, startBytes: Math.max(...links.values()), instances: countInstances() };
-world.run(REST_MS);
+world.run(WINDOW_MS + REST_MS);
 const idle = new Rest(network, IDLE_MS);
 // The last to be admitted, so that its changes cross its LAN too.
 const host = network.members.findLast(({ cluster }) => cluster === FIRST_SITE);
