@@ -9,6 +9,7 @@ import {
   PRESENCE_ROOT,
   SERVICE_ROOT,
 } from '../../../topics/services.ts';
+import { intersect } from '../../access/filter-list.ts';
 import type { Instance, ServiceRouting } from '../../boundary.ts';
 import { isReturnTopic } from '../rights.ts';
 import type { Session } from '../session.ts';
@@ -30,6 +31,8 @@ export function serviceOf(filter: string): string | undefined {
 /** For a filter that is of services. A login has further tests to pass. */
 export function filterRefusal(session: Session, filter: string, { criteria }: Subscription): Refusal | undefined {
   if (isUnder(PRESENCE_ROOT, filter)) {
+    if (!intersect(filter, `${PRESENCE_ROOT}/+`))
+      return { kind: 'invalid', text: `subscribe to ${PRESENCE_ROOT}/NAME` };
     return session.permit.maySubscribe(filter) ? undefined : forbidden(`the rules do not let it read ${filter}`);
   }
   if (criteria) return { kind: 'unsupported', text: 'what is addressed to a client cannot be filtered by a selector' };

@@ -12,6 +12,8 @@ import { JSON_HEADERS } from './notices.ts';
 /** After long lists the next wait, so that a crowd logging in does not cost one for each login. */
 const PAUSE_BYTES_PER_MS = 5000;
 const LONGEST_PAUSE_MS = 500;
+/** How many more services than there are a subscriber may be owed word of. Only names that come and go get it there. */
+const MAX_BYGONE = 100_000;
 
 /** The instances of a service, by cluster and client id. */
 export function presenceOf(directory: ServiceRouting, name: string): Presence[] {
@@ -110,6 +112,7 @@ export class PresenceTopics {
       messages.set(service, message);
       this.deliver(message, target);
     }
+    if (owed.size > MAX_BYGONE && owed.size > MAX_BYGONE + this.directory.names.length) session.outlet?.close('lost');
     if (owed.size === 0 || !session.outlet) this.#owed.delete(session);
   }
 }

@@ -1,7 +1,7 @@
 import type { Context } from '../../context.ts';
 import type { Echo, Echoed, Notice } from '../streams/notices.ts';
 
-const LONGEST_WAIT_MS = 1000;
+const LONGEST_WAIT_MS = 5000;
 /** A dial and two echoes take five round trips, and some work. A cluster that needs longer is not the nearest. */
 const WAIT_ROUND_TRIPS = 8;
 const WAIT_WORK_MS = 100;

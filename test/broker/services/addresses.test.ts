@@ -82,6 +82,16 @@ test('the nearest cluster is the one with the shortest round trip, from the firs
   t.deepEqual(counts(all), [0, 1, 0]);
 });
 
+test('the first message goes to the nearest cluster over slow links too', (t) => {
+  const world = simulate(t);
+  world.internet.wan.delayOf = (...ends) => (ends.some(({ cluster }) => cluster === 'root') ? 400 : 250);
+  const { root1, a1, b1 } = world.build({ root: 1, a: 1, b: 1 });
+  const all = [root1, b1].map((host) => instance(world, host, 's', 'one'));
+  send(world, world.client(a1), '$service/s');
+  world.run(1000);
+  t.deepEqual(counts(all), [0, 1]);
+});
+
 test('a call and its reply go through a relay', (t) => {
   const world = simulate(t);
   world.internet.firewall((from, to) => [from.cluster, to.cluster].sort().join() === 'a,b');

@@ -25,7 +25,19 @@ test('what is no login is refused, with the reason', (t) => {
   const client = world.client(a1);
   for (const [code, filters] of [
     [0xa2, ['$service/#', '$service/+', '$service/s/#', '$service/s/+/x']],
-    [0x8f, ['$service', '$service/', '$service/s/a', `$service/${'x'.repeat(129)}`, '$service/a\nb', '$inbox/s']],
+    [
+      0x8f,
+      [
+        '$service',
+        '$service/',
+        '$service/s/a',
+        `$service/${'x'.repeat(129)}`,
+        '$service/a\nb',
+        '$inbox/s',
+        '$presence',
+        '$presence/s/a',
+      ],
+    ],
     [0x9e, ['$share/g/$service/s', '$share/g/$presence/s']],
     [1, ['$service/-', '$notices', '$inbox/#', '$services/#', '$presence/#']],
   ]) {

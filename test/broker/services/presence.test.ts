@@ -146,6 +146,20 @@ test('a subscriber that is slow, or has been away, gets the latest list', (t) =>
   for (const client of [slow, away]) t.deepEqual(listsOf(client, 's'), [[], ['a/one', 'a/three', 'a/two']]);
 });
 
+test('a subscriber that never reads is not owed word of ever more services', (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  const [slow] = watchers(world, [a1], '$presence/+');
+  world.subscribe(slow, 'bulk', 0);
+  slow.stopReading();
+  world.publish(a1, 'bulk', Buffer.alloc(2 * 2 ** 20), 0);
+  const { mqtt, router } = a1.broker;
+  const [changed] = [...router.services.watchers].slice(-1);
+  for (let number = 0; number <= 100_000; number++) changed(`bygone-${number}`);
+  world.run(1000);
+  t.false(mqtt.connected.has(slow.id));
+});
+
 for (const [what, sizes, side] of [
   ['five brokers in three clusters', { a: 2, b: 2, c: 1 }, ['a1', 'a2']],
   ['one cluster', { a: 5 }, ['a2', 'a4']],
