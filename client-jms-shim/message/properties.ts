@@ -29,7 +29,9 @@ export function writeProperties(properties: Record<string, PropertyValue | undef
 }
 
 export function readProperties({ userProperties = {} }: Publication['properties']): Record<string, PropertyValue> {
-  const texts = Object.entries(userProperties).map(([name, text]) => [name, [text].flat()[0]] as UserProperty);
+  const texts = Object.entries(userProperties).map(
+    ([name, text]) => [name, Array.isArray(text) ? text[0] : text] as UserProperty,
+  );
   const values = [...readTyped(texts)].filter(([name]) => isApplications(name));
   return Object.fromEntries(values.map(([name, value]) => [name, isSafe(value) ? Number(value) : value]));
 }

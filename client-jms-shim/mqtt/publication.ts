@@ -27,7 +27,8 @@ export function bufferedBytes({ topic, payload, properties }: Publication): numb
   let bytes = OVERHEAD_BYTES + payload.length + correlationData.length;
   bytes += Buffer.byteLength(topic + contentType + responseTopic);
   for (const [name, texts] of Object.entries(userProperties)) {
-    for (const text of [texts].flat()) bytes += USER_PROPERTY_BYTES + Buffer.byteLength(name + text);
+    const nameBytes = USER_PROPERTY_BYTES + Buffer.byteLength(name);
+    for (const text of Array.isArray(texts) ? texts : [texts]) bytes += nameBytes + Buffer.byteLength(text);
   }
   return bytes;
 }

@@ -92,6 +92,11 @@ export class Transport {
     });
     // Each QoS 0 message in the send window may be waiting for "drain".
     this.#socket.setMaxListeners(2 * LARGEST_SEND_WINDOW);
+    // The package handles each packet of a read in a tick of its own. What they cause leaves in one write, after the last.
+    this.#socket.prependListener('data', () => {
+      this.#socket.cork();
+      queueMicrotask(() => this.#socket.uncork());
+    });
     this.intake = new Intake(this.#client);
     keepAlive(this.#client, this.#socket, () => this.intake.stalled);
     this.ended = this.#watch();
@@ -162,6 +167,12 @@ export class Transport {
   /** Resolves with the broker's answer, or at the end of the connection. */
   unsubscribe(filter: string): Promise<void> {
     return this.#unlessEnded((resolve) => this.#client.unsubscribe(filter, () => resolve())).catch(ignore);
+  }
+
+  /** What is written until the next tick leaves in one write. */
+  gather(): void {
+    this.#socket.cork();
+    process.nextTick(() => this.#socket.uncork());
   }
 
   /** Acknowledges a message with a reason code of failure. */

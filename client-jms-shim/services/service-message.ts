@@ -18,16 +18,16 @@ export function serviceMessageOf(
   acknowledge: () => void,
 ): ServiceMessage {
   const message = decode(publication);
-  const arrival: Arrival = {
-    ...stampsOf(publication, undefined),
+  const stamps = stampsOf(publication, undefined);
+  const arrival: Omit<Arrival, keyof typeof stamps> = {
     deliveryCount: 1,
     redelivered: false,
     acknowledge: async () => acknowledge(),
     reply: async (body, options) => {
-      const { replyTo, correlationId = arrival.messageId } = message;
+      const { replyTo, correlationId = stamps.messageId } = message;
       if (!replyTo) throw new InvalidDestinationError('the message has no replyTo: answer only those that have one');
       return replies.send(body, replyTo, { correlationId, ...options });
     },
   };
-  return Object.assign(message, arrival, { sender: senderOf(publication) });
+  return Object.assign(message, stamps, arrival, { sender: senderOf(publication) });
 }

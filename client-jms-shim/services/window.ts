@@ -28,7 +28,9 @@ export class Window {
   }
 
   acknowledge(message: Incoming): void {
-    if (this.#held.delete(message)) this.#transport.acknowledge([message.packetId as number]);
+    if (!this.#held.delete(message)) return;
+    this.#transport.gather();
+    this.#transport.acknowledge([message.packetId as number]);
   }
 
   /** Its sender gets a notice. False if it is not held: it has been acknowledged, or has QoS 0. */
