@@ -108,7 +108,7 @@ export function destinationOf(topic: string): Destination | undefined {
 }
 
 function escapeLevel(text: string): string {
-  return text.replace(/[%/+#]/g, encodeURIComponent);
+  return /[%/+#]/.test(text) ? text.replace(/[%/+#]/g, encodeURIComponent) : text;
 }
 
 function unescapeLevel(level: string): string {

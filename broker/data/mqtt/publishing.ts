@@ -1,6 +1,6 @@
 import { Extension, TRANSACTION_TOPIC } from '../../../topics/extensions.ts';
 import { isTooDeep } from '../../../topics/filters.ts';
-import { destinationOf, isService } from '../../../topics/services.ts';
+import { isService } from '../../../topics/services.ts';
 import { type ByteReader, MalformedError } from '../../../wire/bytes.ts';
 import type { Outcome } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
@@ -140,12 +140,14 @@ export class Publishing {
   /** Before MQTT 5 a denied message is acknowledged, since its client would only send it again [MQTT-3.3.5-2]. */
   #prepare(message: Message, instructions: Instructions | undefined): Fault | undefined {
     const { session, context } = this;
+    const { services } = this.data;
     const { topic } = message;
     if (isTooDeep(topic)) return this.#invalid(message, 'its topic has too many levels');
     const addressed = isService(topic);
-    if (addressed && !destinationOf(topic)) return this.#invalid(message, 'its topic is not the address of a service');
+    if (addressed && !services.destinationOf(topic))
+      return this.#invalid(message, 'its topic is not the address of a service');
     if (!mayPublish(session.permit, topic)) return this.#deny(topic, '');
-    const unsigned = addressed && this.data.services.post.sign(message, session, instructions?.get(Extension.as));
+    const unsigned = addressed && services.post.sign(message, session, instructions?.get(Extension.as));
     if (unsigned) return this.#deny(topic, `: ${unsigned}`);
     const unclear = instructions && obey(instructions, message, context.calendar.nowMs);
     return unclear ? this.#misunderstand(`a message: its ${unclear} is not a whole number of milliseconds`) : undefined;

@@ -1,4 +1,4 @@
-import { destinationOf, EVERYWHERE, GUEST, HERE } from '../../../topics/services.ts';
+import { type Destination, EVERYWHERE, GUEST, HERE } from '../../../topics/services.ts';
 import type { Obstacle, Outcome, Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import { type Message, NO_PICKS, type Pick } from '../../message.ts';
@@ -20,6 +20,7 @@ export class Post {
     private readonly reception: Reception,
     private readonly tracker: Tracker,
     private readonly notices: Notices,
+    private readonly destinationOf: (topic: string) => Destination | undefined,
   ) {}
 
   /** A door says who has sent it, and `as` which service. Gives what is wrong with that, if anything is. */
@@ -72,7 +73,7 @@ export class Post {
   }
 
   #choose(topic: string, mayWait: boolean): Pick[] | 'deferred' {
-    const destination = destinationOf(topic);
+    const destination = this.destinationOf(topic);
     if (!destination) return [];
     if (!this.routing.isLocal(topic)) return this.routing.services.choose(destination, mayWait);
     const { cluster = HERE } = destination;

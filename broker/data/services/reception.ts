@@ -1,7 +1,7 @@
 import { Extension } from '../../../topics/extensions.ts';
 import {
   type Address,
-  destinationOf,
+  type Destination,
   type Failure,
   GUEST,
   INBOX_ROOT,
@@ -60,6 +60,7 @@ export class Reception {
     private readonly sessions: Sessions,
     private readonly logins: Logins,
     private readonly reports: Reports,
+    private readonly destinationOf: (topic: string) => Destination | undefined,
   ) {}
 
   /** The session that would have to queue a message on disk, if any would. */
@@ -118,7 +119,7 @@ export class Reception {
   }
 
   #recipient(address: string): Recipient | undefined {
-    const { service = '', instance = '' } = destinationOf(address) ?? {};
+    const { service = '', instance = '' } = this.destinationOf(address) ?? {};
     if (service !== GUEST) return this.logins.get(service, instance);
     const guest = readGuest(instance);
     const session = this.sessions.clients.get(guest.clientId);

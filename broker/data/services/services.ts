@@ -1,4 +1,5 @@
-import { isUnder, PRESENCE_ROOT } from '../../../topics/services.ts';
+import { MatchCache } from '../../../topics/match-cache.ts';
+import { type Destination, destinationOf, isUnder, PRESENCE_ROOT } from '../../../topics/services.ts';
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
@@ -24,6 +25,7 @@ export class Services {
   readonly reports: Reports;
   readonly presence: PresenceTopics;
   readonly reception: Reception;
+  readonly #destinations = new MatchCache((topic) => [destinationOf(topic)] as const);
 
   constructor(
     private readonly context: Context,
@@ -36,10 +38,13 @@ export class Services {
     this.logins = new Logins(context, routing.services, table, notices);
     this.tracker = new Tracker(context, routing, notices);
     this.reports = new Reports(context, routing, (report) => this.tracker.reported(report));
-    this.reception = new Reception(context, sessions, this.logins, this.reports);
-    this.post = new Post(context, routing, this.logins, this.reception, this.tracker, notices);
+    this.reception = new Reception(context, sessions, this.logins, this.reports, this.destinationOf);
+    this.post = new Post(context, routing, this.logins, this.reception, this.tracker, notices, this.destinationOf);
     this.presence = new PresenceTopics(context, routing.services, table, deliver);
   }
+
+  /** Each message's address is read several times. */
+  readonly destinationOf = (topic: string): Destination | undefined => this.#destinations.get(topic)[0];
 
   /** From another broker: a message to a service, or a report on some. */
   receive(message: Message): void {

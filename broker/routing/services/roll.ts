@@ -1,8 +1,14 @@
+import { topicOf } from '../../../topics/services.ts';
 import type { Instance } from '../../boundary.ts';
+import type { Pick } from '../../message.ts';
+
+interface Login extends Instance {
+  picks?: Pick[];
+}
 
 interface Crew {
   /** By client id, latest first. One that has moved to another broker has two logins for a moment. */
-  logins: Map<string, Instance[]>;
+  logins: Map<string, Login[]>;
   /** The client ids that have yet to have their turn, the next one last. An iterator would keep all that the map has had. */
   due: string[];
 }
@@ -25,17 +31,21 @@ export class Roll {
     return this.#crews.has(cluster);
   }
 
-  find(cluster: string, instance: string): Instance | undefined {
-    return this.#crews.get(cluster)?.logins.get(instance)?.[0];
+  /** One pick, or none. */
+  find(cluster: string, instance: string): Pick[] {
+    const login = this.#crews.get(cluster)?.logins.get(instance)?.[0];
+    if (!login) return [];
+    login.picks ??= [{ share: topicOf(login), cluster, broker: login.broker }];
+    return login.picks;
   }
 
-  next(cluster: string): Instance | undefined {
+  next(cluster: string): Pick[] {
     const crew = this.#crews.get(cluster);
-    if (!crew) return undefined;
+    if (!crew) return [];
     for (;;) {
       if (crew.due.length === 0) crew.due = [...crew.logins.keys()].reverse();
-      const login = this.find(cluster, crew.due.pop() as string);
-      if (login) return login;
+      const picks = this.find(cluster, crew.due.pop() as string);
+      if (picks.length > 0) return picks;
     }
   }
 

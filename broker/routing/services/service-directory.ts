@@ -88,10 +88,10 @@ export class ServiceDirectory implements ServiceRouting {
     if (service === GUEST) return this.#guest(cluster as string, instance as string);
     const roll = this.#register.roll(service);
     if (!roll) return [];
-    if (cluster === EVERYWHERE) return roll.clusters.flatMap((each) => picksOf(roll.next(each)));
-    if (cluster !== undefined) return picksOf(instance ? roll.find(cluster, instance) : roll.next(cluster));
+    if (cluster === EVERYWHERE) return roll.clusters.flatMap((each) => roll.next(each));
+    if (cluster !== undefined) return instance ? roll.find(cluster, instance) : roll.next(cluster);
     const nearest = this.#nearest(roll, mayWait);
-    return nearest === undefined ? 'deferred' : picksOf(roll.next(nearest));
+    return nearest === undefined ? 'deferred' : roll.next(nearest);
   }
 
   /** Another broker's or cluster's mark has come or gone, or no longer counts. */
@@ -136,8 +136,4 @@ export class ServiceDirectory implements ServiceRouting {
     if (sure) roll.nearest = { cluster, ticks: wheel.ticks };
     return sure || !mayWait ? cluster : undefined;
   }
-}
-
-function picksOf(instance: Instance | undefined): Pick[] {
-  return instance ? [{ share: topicOf(instance), cluster: instance.cluster, broker: instance.broker }] : [];
 }
