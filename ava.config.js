@@ -1,10 +1,14 @@
-/** What `npm run test:long` has: storms, fuzzers, the conformance suite's second run, and slow tests of services. */
-export const LONG = ['simulator/storm', 'fuzz/*', 'conformance/three-clusters', 'client-jms-shim/services-network'].map(
-  (name) => `build/test/${name}.test.js`,
-);
+/** What `npm run test:long` has: storms, fuzzers, the conformance suite's second run, and the longest scenarios. */
+export const LONG = [
+  'simulator/storm',
+  'fuzz/*',
+  'conformance/three-clusters',
+  'broker/routing/{delivery,reachability,fan-out}',
+  'client-jms-shim/services-network',
+].map((name) => `build/test/${name}.test.js`);
 
 // The slowest files start first, so that both workers end together.
-const SLOW = /storm|cli\/clients|routing\/delivery/;
+const SLOW = /storm|cli\/clients|routing\/delivery|key-rotation/;
 
 export default {
   files: ['build/test/**/*.test.js', '!build/test/system/**', ...LONG.map((files) => `!${files}`)],
