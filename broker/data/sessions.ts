@@ -56,7 +56,7 @@ export class Sessions {
       `SELECT max(id) AS id FROM (SELECT max(session) AS id FROM sessions UNION SELECT max(session) FROM queues
                                    UNION SELECT -min(session) FROM queues)`,
     );
-    this.#lastId = Math.max(calendar.stamp(), highest?.id ?? 0);
+    this.#lastId = Math.max(calendar.freshSerial, highest?.id ?? 0);
     const restored = [...store.rows<SessionRow>('SELECT * FROM sessions WHERE expiry_s > 0')].map((row) =>
       Session.restore(this.context, row, this.access.permit(row.user, row.kind === 'client' ? row.client_id : '')),
     );

@@ -36,6 +36,11 @@ export class Calendar {
     return Math.floor(this.clock.nowMs() - this.#zeroMs);
   }
 
+  /** To count on from, so that no earlier start has used the numbers. Unlike network time, no other broker can move it. */
+  get freshSerial(): number {
+    return 1000 * this.nowMs;
+  }
+
   /** Network time in microseconds, later than any that this broker has given or heard. */
   stamp(): number {
     this.#lastStamp = Math.max(this.#lastStamp + 1, this.#networkUs);

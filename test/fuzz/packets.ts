@@ -3,8 +3,19 @@ import mqtt from 'mqtt-packet';
 import { ByteReader, ByteWriter } from '../../wire/bytes.ts';
 import { mutateBytes, randomBytes } from './mutations.ts';
 
-const TOPICS = ['f/a', 'f/b/c', 'f/å', 'f//', '$f/a'];
-const FILTERS = [...TOPICS, '#', 'f/+', 'f/#', '+/+/c', '$share/g/f/#', '$share/h/f/a', '$SYS/broker/uptime'];
+const TOPICS = ['f/a', 'f/b/c', 'f/å', 'f//', '$f/a', '$service/f', '$service/f/*'];
+const FILTERS = [
+  ...TOPICS,
+  '#',
+  'f/+',
+  'f/#',
+  '+/+/c',
+  '$share/g/f/#',
+  '$share/h/f/a',
+  '$SYS/broker/uptime',
+  '$presence/+',
+  '$inbox/#',
+];
 
 /** About half of the fields. */
 function some(random, fields) {

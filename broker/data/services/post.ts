@@ -53,14 +53,11 @@ export class Post {
   }
 
   send(message: Message): Outcome {
-    const { calendar, counters, self } = this.context;
+    const { counters, self } = this.context;
     const { picks, qos } = message;
     counters.published++;
     if (picks === NO_PICKS) return 'unwanted';
-    if (qos > 0) {
-      message.postmark = { ...(message.postmark as Postmark), ticket: calendar.stamp() };
-      this.tracker.follow(message);
-    }
+    if (qos > 0) this.tracker.follow(message);
     const logged = this.routing.publish(message, true) === 'stored';
     const own = picks.find(({ broker }) => broker === self.identity);
     const queued = own !== undefined && this.reception.take(message, own.share, logged);

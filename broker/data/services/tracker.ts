@@ -27,8 +27,9 @@ interface Account {
 export class Tracker {
   /** By broker and address. */
   readonly #accounts = new Map<string, Account>();
-  /** Tickets go by network time, so those of earlier starts are lower. */
+  /** Those of earlier starts are lower. */
   readonly #firstTicket: number;
+  #nextTicket: number;
   #bytes = 0;
 
   constructor(
@@ -36,7 +37,7 @@ export class Tracker {
     private readonly routing: Routing,
     private readonly notices: Notices,
   ) {
-    this.#firstTicket = context.calendar.stamp();
+    this.#firstTicket = this.#nextTicket = context.calendar.freshSerial;
   }
 
   /** Senders are slowed to the pace of an instance that is far behind, and refused if it stands still. */
@@ -53,8 +54,10 @@ export class Tracker {
     return 'refused';
   }
 
+  /** Gives the message its ticket. */
   follow(message: Message): void {
-    const { ticket } = message.postmark as Postmark;
+    const ticket = this.#nextTicket++;
+    message.postmark = { ...(message.postmark as Postmark), ticket };
     const slip = slipOf(message);
     const bytes = bytesOf(slip);
     for (const pick of message.picks) {

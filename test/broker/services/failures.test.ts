@@ -213,6 +213,24 @@ test('a QoS 2 message that is sent again is told again that nobody was online', 
   t.deepEqual(codes, [0x10]);
 });
 
+test('sessions and messages keep numbers of their own, however far network time has leapt', (t) => {
+  const world = simulate(t);
+  const { a1 } = world.build({ a: 1 });
+  a1.broker.context.calendar.hear(2 ** 53);
+  world.run(2000);
+  a1.kill();
+  a1.start();
+  const server = Object.assign(instance(world, a1, 'server', 's'), { mute: true });
+  const callers = [0, 1].map(() => world.client(a1, { persistent: true }));
+  for (const caller of callers) send(world, caller, '$service/server', caller.id);
+  vanish(server);
+  world.run(1000);
+  t.deepEqual(
+    callers.map(failuresOf),
+    callers.map(({ id }) => [`unacknowledged ${id}`]),
+  );
+});
+
 test('a notice is not for the next owner of a client id', (t) => {
   const { world, server, a2 } = setUp(t);
   const first = world.client(a2, { id: 'shared' });
