@@ -11,7 +11,7 @@ import {
   NO_MATCHING_SUBSCRIBERS,
   reasonOf,
 } from '../client-jms-shim/reasons.ts';
-import { nobodyAt, noticeIn, undelivered } from '../client-jms-shim/services/notices.ts';
+import { failureOf, nobodyAt, noticeIn } from '../client-jms-shim/services/notices.ts';
 import { causeOf, certificateFault } from '../client-jms-shim/tls.ts';
 import { isService, type Notice } from '../topics/services.ts';
 import { SetupError } from '../wire/errors.ts';
@@ -183,7 +183,7 @@ export class Connection {
     const notice = this.#notice;
     if (!notice) return `lost the broker at ${this.address} (${this.#cause}): see its log, then try again`;
     if (notice.type === 'logged-out') return `the broker at ${this.address} has logged this client out: ${notice.text}`;
-    return (notice.reason === 'offline' ? nobodyAt(notice.topic) : undelivered(notice)).message;
+    return failureOf(notice).message;
   }
 
   #whyNotConnected(): string {

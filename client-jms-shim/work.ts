@@ -1,10 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
-import { isService } from '../topics/services.ts';
 import type { Context } from './context.ts';
 import {
   ConnectionError,
   IllegalStateError,
-  InvalidDestinationError,
   type SkerryError,
   TimeoutError,
   TransactionRolledBackError,
@@ -18,8 +16,9 @@ import { type AcknowledgeMode, Handout, isAutomatic } from './receiving/handout.
 import type { Request } from './receiving/subscription.ts';
 import type { Outgoing } from './sending/outbox.ts';
 import type { Dispatch, Letter, SendOptions, SendReceipt } from './sending/producer.ts';
+import { replyFor } from './sending/reply.ts';
 import { Transaction } from './sending/transaction.ts';
-import { nobodyAt } from './services/notices.ts';
+import { checkHeard } from './services/notices.ts';
 import type { Topic } from './topic.ts';
 
 /** The inside of a session: what it has sent and received, up to the acknowledgement or the commit. */
@@ -64,8 +63,7 @@ export class Work implements Dispatch, Reception {
     if (this.mode === 'transacted') this.#transaction.add(parts);
     else if (parts.length === 1) {
       const [[, topic]] = letters as [Letter];
-      const outcome = await outbox.send(parts[0] as Outgoing);
-      if (outcome === 'unheard' && isService(topic.mqttTopic)) throw nobodyAt(topic.mqttTopic);
+      checkHeard(await outbox.send(parts[0] as Outgoing), topic.mqttTopic);
     } else {
       const batch = new Transaction(settings.sendBufferBytes);
       batch.add(parts);
@@ -99,11 +97,7 @@ export class Work implements Dispatch, Reception {
         if (this.automatic) handout.acknowledge();
         else if (this.mode === 'client') this.acknowledgeAll();
       },
-      reply: async (body, options) => {
-        const { replyTo, correlationId = arrival.messageId } = message;
-        if (!replyTo) throw new InvalidDestinationError('the message has no replyTo: answer only those that have one');
-        return this.send(body, replyTo, { correlationId, ...options });
-      },
+      reply: replyFor(message, this),
     };
     return { message: Object.assign(message, arrival), handout };
   }

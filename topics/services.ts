@@ -8,11 +8,14 @@ export const SERVICE_ROOT = '$service';
 export const PRESENCE_ROOT = '$presence';
 /** Who subscribes to `$inbox/#` gets its messages on `$inbox/NAME/SERVICE/CLUSTER/INSTANCE`, which names the sender. */
 export const INBOX_ROOT = '$inbox';
+export const INBOX_FILTER = `${INBOX_ROOT}/#`;
 /** It has a `Notice` as JSON, and needs no subscription. */
 export const NOTICES_TOPIC = '$notices';
 
 /** The service in the address of a sender that has not logged in. */
 export const GUEST = '-';
+/** Replies reach a guest on it. */
+export const GUEST_TOPIC = `${SERVICE_ROOT}/${GUEST}`;
 /** In place of a cluster: the sender's own, and each that has the service. */
 export const HERE = '.';
 export const EVERYWHERE = '*';
@@ -97,6 +100,10 @@ export function topicOf({ service, cluster, instance }: Destination): string {
   const topic = `${SERVICE_ROOT}/${service}`;
   if (cluster === undefined) return topic;
   return instance === undefined ? `${topic}/${cluster}` : `${topic}/${cluster}/${escapeLevel(instance)}`;
+}
+
+export function presenceTopicOf(service: string): string {
+  return `${PRESENCE_ROOT}/${service}`;
 }
 
 /** Undefined if the topic is no address. A client id's slashes need no escape, since it comes last. */

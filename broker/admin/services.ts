@@ -1,4 +1,4 @@
-import { PRESENCE_ROOT, type Presence } from '../../topics/services.ts';
+import { type Presence, presenceTopicOf } from '../../topics/services.ts';
 import type { Permit } from '../access/permit.ts';
 import type { ServiceRouting } from '../boundary.ts';
 import type { Listing } from '../context.ts';
@@ -14,7 +14,7 @@ export interface ServiceStatus {
 }
 
 export function servicesOf(directory: ServiceRouting, permit: Permit, nowUs: number): ServiceStatus[] {
-  const names = directory.names.filter((name) => permit.mayReceive(`${PRESENCE_ROOT}/${name}`)).sort();
+  const names = directory.names.filter((name) => permit.mayReceive(presenceTopicOf(name))).sort();
   return names.map((name) => {
     const instances = presenceOf(directory, name).map((instance) => ({
       ...instance,

@@ -1,7 +1,7 @@
 import { MEMBERS_TOPIC, TEMPORARY_ROOT, TRANSACTION_TOPIC } from '../../topics/extensions.ts';
 import { isShared, isTopic } from '../../topics/filters.ts';
 import {
-  GUEST,
+  GUEST_TOPIC,
   INBOX_ROOT,
   isAboutServices,
   isService,
@@ -15,7 +15,6 @@ import { isSystem } from './system-topics.ts';
 // What the rules allow, less what the broker reserves. Every door asks here.
 
 const DOLLAR = 0x24;
-const GUEST_TOPIC = topicOf({ service: GUEST });
 
 export function mayPublish(permit: Permit, topic: string): boolean {
   return !(topic.charCodeAt(0) === DOLLAR && isReserved(topic)) && permit.mayPublish(topic);

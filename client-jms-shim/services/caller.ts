@@ -1,5 +1,5 @@
 import { Header } from '../../topics/extensions.ts';
-import { isService, type Undelivered } from '../../topics/services.ts';
+import type { Undelivered } from '../../topics/services.ts';
 import { userProperty } from '../../topics/typed-properties.ts';
 import { ignore } from '../../wire/ignore.ts';
 import type { Context } from '../context.ts';
@@ -11,7 +11,7 @@ import { PendingRequests, type RequestOptions } from '../pending-requests.ts';
 import type { ProducerOptions, SendReceipt } from '../sending/producer.ts';
 import type { Topic } from '../topic.ts';
 import { senderTopicOf } from './addresses.ts';
-import { nobodyAt, undelivered } from './notices.ts';
+import { checkHeard, failureOf, undelivered } from './notices.ts';
 import { type ServiceMessage, serviceMessageOf } from './service-message.ts';
 
 type Means = Pick<Context, 'settings' | 'identity' | 'outbox'>;
@@ -30,8 +30,7 @@ export class Caller {
 
   async send(body: Body, topic: Topic, options: ProducerOptions): Promise<SendReceipt> {
     const outgoing = encode(body, topic, options, this.#means.identity.newMessageId());
-    const outcome = await this.#means.outbox.send(outgoing);
-    if (outcome === 'unheard' && isService(topic.mqttTopic)) throw nobodyAt(topic.mqttTopic);
+    checkHeard(await this.#means.outbox.send(outgoing), topic.mqttTopic);
     return { messageId: outgoing.messageId, timestamp: outgoing.timestamp };
   }
 
@@ -55,7 +54,7 @@ export class Caller {
   takeNotice(notice: Undelivered, message: Publication): void {
     const correlationId = correlationOf(message);
     const request = this.pending.get(correlationId);
-    if (request) request.reject(notice.reason === 'offline' ? nobodyAt(notice.topic) : undelivered(notice));
+    if (request) request.reject(failureOf(notice));
     else if (!this.pending.hasIssued(correlationId)) this.#onUndelivered(undelivered(notice));
   }
 }

@@ -1,6 +1,7 @@
 import { type Failure, isService, NOTICES_TOPIC, type Notice, type Undelivered } from '../../topics/services.ts';
 import { NoRespondersError, UndeliveredError } from '../errors.ts';
 import type { Publication } from '../mqtt/publication.ts';
+import type { Outcome } from '../sending/outbox.ts';
 
 const AGAIN_IF_HARMLESS = 'send it again only if handling it twice does no harm';
 
@@ -26,6 +27,16 @@ export function noticeIn({ topic, payload }: Publication): Notice | undefined {
 export function undelivered(notice: Undelivered): UndeliveredError {
   const { topic, text, reason } = notice;
   return new UndeliveredError(`a message to ${topic} was not delivered (${text}): ${CURES[reason]}`, notice);
+}
+
+/** For a caller that still waits, to whom `offline` is the same as an acknowledgement that says so. */
+export function failureOf(notice: Undelivered): NoRespondersError | UndeliveredError {
+  return notice.reason === 'offline' ? nobodyAt(notice.topic) : undelivered(notice);
+}
+
+/** A topic may well have no subscriber, but a message to a service is meant for somebody. */
+export function checkHeard(outcome: Outcome, mqttTopic: string): void {
+  if (outcome === 'unheard' && isService(mqttTopic)) throw nobodyAt(mqttTopic);
 }
 
 /** For a message that the broker had nobody to give to. */

@@ -1,9 +1,9 @@
 import type { Address } from '../../topics/services.ts';
-import { InvalidDestinationError } from '../errors.ts';
 import { decode, stampsOf } from '../message/decode.ts';
 import type { Arrival, ReceivedMessage } from '../message/message.ts';
 import type { Publication } from '../mqtt/publication.ts';
 import type { Dispatch } from '../sending/producer.ts';
+import { replyFor } from '../sending/reply.ts';
 import { senderOf } from './addresses.ts';
 
 /** `reply` goes to the sender, unless that has asked for another topic. */
@@ -23,11 +23,7 @@ export function serviceMessageOf(
     deliveryCount: 1,
     redelivered: false,
     acknowledge: async () => acknowledge(),
-    reply: async (body, options) => {
-      const { replyTo, correlationId = stamps.messageId } = message;
-      if (!replyTo) throw new InvalidDestinationError('the message has no replyTo: answer only those that have one');
-      return replies.send(body, replyTo, { correlationId, ...options });
-    },
+    reply: replyFor(message, replies),
   };
   return Object.assign(message, stamps, arrival, { sender: senderOf(publication) });
 }

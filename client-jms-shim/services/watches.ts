@@ -1,4 +1,4 @@
-import { isUnder, PRESENCE_ROOT, type Presence } from '../../topics/services.ts';
+import { isUnder, PRESENCE_ROOT, type Presence, presenceTopicOf } from '../../topics/services.ts';
 import { Condition } from '../condition.ts';
 import { IllegalStateError, ListenerError, RefusedError, type SkerryError, TimeoutError } from '../errors.ts';
 import type { Publication } from '../mqtt/publication.ts';
@@ -34,7 +34,7 @@ export class Watches {
   }
 
   async open(service: string, listener: PresenceListener): Promise<PresenceWatch> {
-    const topic = `${PRESENCE_ROOT}/${service}`;
+    const topic = presenceTopicOf(service);
     const watched = this.#watched.get(topic) ?? this.#add(topic);
     watched.users++;
     const { timeoutMs } = this.#settings;

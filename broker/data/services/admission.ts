@@ -1,6 +1,6 @@
 import { hasWildcard } from '../../../topics/filters.ts';
 import {
-  INBOX_ROOT,
+  INBOX_FILTER,
   isServiceName,
   isUnder,
   MAX_INSTANCE_BYTES,
@@ -36,9 +36,9 @@ export function filterRefusal(session: Session, filter: string, { criteria }: Su
     return session.permit.maySubscribe(filter) ? undefined : forbidden(`the rules do not let it read ${filter}`);
   }
   if (criteria) return { kind: 'unsupported', text: 'what is addressed to a client cannot be filtered by a selector' };
-  if (isReturnTopic(filter) || filter === `${INBOX_ROOT}/#`) return undefined;
+  if (isReturnTopic(filter) || filter === INBOX_FILTER) return undefined;
   if (!isUnder(SERVICE_ROOT, filter))
-    return { kind: 'invalid', text: `subscribe to ${INBOX_ROOT}/# or ${NOTICES_TOPIC}` };
+    return { kind: 'invalid', text: `subscribe to ${INBOX_FILTER} or ${NOTICES_TOPIC}` };
   if (hasWildcard(filter))
     return { kind: 'wildcard', text: `a login names one service: subscribe to ${SERVICE_ROOT}/NAME` };
   if (!serviceOf(filter)) {

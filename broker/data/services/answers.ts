@@ -11,18 +11,18 @@ const frameIn = userPropertyReader(Extension.frame);
 
 /** Whether it is a frame of a conversation, or a reply to a client whose Correlation Data begins with `prefix`. */
 export function isAnswer(message: Message, prefix: string): boolean {
-  if (replyIdOf(message)?.startsWith(prefix)) return true;
-  return splitProperties(message).some((property) => frameIn(property) !== undefined);
+  const properties = splitProperties(message);
+  if (replyIdOf(message, properties)?.startsWith(prefix)) return true;
+  return properties.some((property) => frameIn(property) !== undefined);
 }
 
 /** As much as the sender's broker can tell. */
 export function mayBeAnswer(message: Message): boolean {
-  return replyIdOf(message) !== undefined;
+  return replyIdOf(message, splitProperties(message)) !== undefined;
 }
 
 /** The Correlation Data, if the message goes to a whole address, as replies do. */
-function replyIdOf(message: Message): string | undefined {
-  if (destinationOf(message.topic)?.instance === undefined) return undefined;
-  const correlation = splitProperties(message).find(([property]) => property === CORRELATION_DATA);
-  return correlation?.toString('utf8', HEAD_BYTES);
+function replyIdOf({ topic }: Message, properties: Buffer[]): string | undefined {
+  if (destinationOf(topic)?.instance === undefined) return undefined;
+  return properties.find(([property]) => property === CORRELATION_DATA)?.toString('utf8', HEAD_BYTES);
 }

@@ -53,14 +53,13 @@ export class Post {
   }
 
   send(message: Message): Outcome {
-    const { counters, self } = this.context;
     const { picks, qos } = message;
-    counters.published++;
+    this.context.counters.published++;
     if (picks === NO_PICKS) return 'unwanted';
     if (qos > 0) this.tracker.follow(message);
     const logged = this.routing.publish(message, true) === 'stored';
-    const own = picks.find(({ broker }) => broker === self.identity);
-    const queued = own !== undefined && this.reception.take(message, own.share, logged);
+    const address = this.reception.addressHere(message);
+    const queued = address !== undefined && this.reception.take(message, address, logged);
     return logged || queued ? 'stored' : 'sent';
   }
 

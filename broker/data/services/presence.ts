@@ -1,5 +1,5 @@
 import { hasWildcard } from '../../../topics/filters.ts';
-import { PRESENCE_ROOT, type Presence, topicOf } from '../../../topics/services.ts';
+import { PRESENCE_ROOT, type Presence, presenceTopicOf, topicOf } from '../../../topics/services.ts';
 import { oncePerTurn } from '../../../wire/clock.ts';
 import type { ServiceRouting } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
@@ -54,7 +54,10 @@ export class PresenceTopics {
     const [, name = '+'] = filter.split('/');
     const names = hasWildcard(name) ? this.directory.names.sort() : [name];
     for (const service of names) {
-      const [target] = this.table.match(topicFor(service), (whose, which) => whose === session && which === filter);
+      const [target] = this.table.match(
+        presenceTopicOf(service),
+        (whose, which) => whose === session && which === filter,
+      );
       if (target) this.#owe(target, service);
     }
     this.#flushSoon();
@@ -81,7 +84,7 @@ export class PresenceTopics {
   /** Gives the size of the list. */
   #update(service: string): number {
     const before = this.#lists.get(service);
-    const targets = this.table.targets(topicFor(service));
+    const targets = this.table.targets(presenceTopicOf(service));
     this.#lists.delete(service);
     if (targets.length === 0) return 0;
     const list = this.#list(service);
@@ -108,15 +111,11 @@ export class PresenceTopics {
     for (const [service, target] of owed) {
       if (session.outlet?.congested !== false) break;
       owed.delete(service);
-      const message = messages.get(service) ?? Message.of(topicFor(service), this.#list(service), JSON_HEADERS);
+      const message = messages.get(service) ?? Message.of(presenceTopicOf(service), this.#list(service), JSON_HEADERS);
       messages.set(service, message);
       this.deliver(message, target);
     }
     if (owed.size > MAX_BYGONE && owed.size > MAX_BYGONE + this.directory.names.length) session.outlet?.close('lost');
     if (owed.size === 0 || !session.outlet) this.#owed.delete(session);
   }
-}
-
-function topicFor(service: string): string {
-  return `${PRESENCE_ROOT}/${service}`;
 }

@@ -4,6 +4,8 @@ import {
   type Destination,
   type Failure,
   GUEST,
+  GUEST_TOPIC,
+  INBOX_FILTER,
   INBOX_ROOT,
   SERVICE_ROOT,
   topicOf,
@@ -28,7 +30,7 @@ const DRAIN_MS = 5000;
 const QUIET_MS = 200;
 const GUEST_GRANT: Grant = { qos: 1, keepsRetain: false, identifiers: NO_BYTES };
 /** As a Response Topic it can only mean the sender, for a client that names the topic on which it waits. */
-const GUEST_RESPONSE = writeHeaders({ responseTopic: topicOf({ service: GUEST }) });
+const GUEST_RESPONSE = writeHeaders({ responseTopic: GUEST_TOPIC });
 const senderIn = userPropertyReader(Extension.sender);
 
 interface Recipient {
@@ -63,10 +65,15 @@ export class Reception {
     private readonly destinationOf: (topic: string) => Destination | undefined,
   ) {}
 
+  /** The address at this broker that a message was picked for, if there is one. */
+  addressHere({ picks }: Message): string | undefined {
+    return picks.find(({ broker }) => broker === this.context.self.identity)?.share;
+  }
+
   /** The session that would have to queue a message on disk, if any would. */
-  storingSession({ qos, picks }: Message): Session | undefined {
-    const own = qos > 0 ? picks.find(({ broker }) => broker === this.context.self.identity) : undefined;
-    const session = own && this.#recipient(own.share)?.session;
+  storingSession(message: Message): Session | undefined {
+    const address = message.qos > 0 ? this.addressHere(message) : undefined;
+    const session = address === undefined ? undefined : this.#recipient(address)?.session;
     return session?.queuesOnDisk ? session : undefined;
   }
 
@@ -79,7 +86,7 @@ export class Reception {
     if (failure || !recipient) return false;
     recipient.calledAtMs = this.context.wheel.nowMs;
     const { session, grant, service } = recipient;
-    const letter = letterOf(message, senderOf(origin), service, session.subscriptions.has(`${INBOX_ROOT}/#`));
+    const letter = letterOf(message, senderOf(origin), service, session.subscriptions.has(INBOX_FILTER));
     letter.identifiers = grant.identifiers;
     if (message.qos === 0) {
       if (!session.deliver(letter, 0, gated, undefined))
@@ -124,7 +131,7 @@ export class Reception {
     const guest = readGuest(instance);
     const session = this.sessions.clients.get(guest.clientId);
     if (session?.id !== guest.session || !this.guests.has(session)) return undefined;
-    const subscription = session.subscriptions.get(topicOf({ service }));
+    const subscription = session.subscriptions.get(GUEST_TOPIC);
     return { session, service, noLocal: false, grant: subscription ? grantOf([subscription]) : GUEST_GRANT };
   }
 

@@ -28,7 +28,7 @@ export class Services {
   readonly #destinations = new MatchCache((topic) => [destinationOf(topic)] as const);
 
   constructor(
-    private readonly context: Context,
+    context: Context,
     routing: Routing,
     table: ClientsTable,
     sessions: Sessions,
@@ -48,9 +48,10 @@ export class Services {
 
   /** From another broker: a message to a service, or a report on some. */
   receive(message: Message): void {
-    const own = message.picks.find(({ broker }) => broker === this.context.self.identity);
-    if (own && message.postmark) this.reception.take(message, own.share, true);
-    else if (own) this.reports.receive(message);
+    const address = this.reception.addressHere(message);
+    if (address === undefined) return;
+    if (message.postmark) this.reception.take(message, address, true);
+    else this.reports.receive(message);
   }
 
   /** For a filter that is of services. */

@@ -8,7 +8,7 @@ import type { Notices } from './notices.ts';
 import type { Report } from './reports.ts';
 import { bytesOf, type Slip, slipOf } from './slip.ts';
 
-const MAX_INSTANCE_BYTES = 16 * 2 ** 20;
+const MAX_ACCOUNT_BYTES = 16 * 2 ** 20;
 const MAX_BYTES = 256 * 2 ** 20;
 const STANDSTILL_MS = 2000;
 
@@ -45,7 +45,7 @@ export class Tracker {
     const { warnings, wheel } = this.context;
     const account = this.#accounts.get(keyOf(broker, share));
     // Instances that are up to date go on, however many others have stalled.
-    const limitBytes = this.#bytes < MAX_BYTES ? MAX_INSTANCE_BYTES : 0;
+    const limitBytes = this.#bytes < MAX_BYTES ? MAX_ACCOUNT_BYTES : 0;
     if (!account || account.bytes < limitBytes) return undefined;
     if (account.bytes < 2 * limitBytes && mayBeAnswer(message)) return undefined;
     if (wheel.nowMs - account.movedAtMs < STANDSTILL_MS) return 'deferred';

@@ -3,7 +3,7 @@ import { bridgeOf } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import type { Message, Pick } from '../../message.ts';
 import type { LocalTopics } from '../local-topics.ts';
-import { isOfServices, isOwed, type LoggedPicks, type Lot, type Withdrawal } from '../streams/logged-picks.ts';
+import { isOwed, isServiceLot, type LoggedPicks, type Lot, type Withdrawal } from '../streams/logged-picks.ts';
 import type { Streams } from '../streams/streams.ts';
 import type { Seats } from './seats.ts';
 
@@ -52,7 +52,7 @@ export class SecondPicks {
   tick(): void {
     const { store, wheel } = this.context;
     if (wheel.strikes(LOOK_MS)) this.#look();
-    const stranded = this.#picks.all.filter((lot) => !isOfServices(lot) && this.#isStranded(lot));
+    const stranded = this.#picks.all.filter((lot) => !isServiceLot(lot) && this.#isStranded(lot));
     const moving = new Set<string>();
     for (const lot of stranded) {
       if (store.congested || store.spareBytes <= 0) return;

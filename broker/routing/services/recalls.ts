@@ -1,7 +1,7 @@
 import type { Delivery, Site } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import { REPORT } from '../../postmark.ts';
-import { isOfServices, isOwed, type LoggedPicks, type Lot } from '../streams/logged-picks.ts';
+import { isOwed, isServiceLot, type LoggedPicks, type Lot } from '../streams/logged-picks.ts';
 
 /** A broker that has just started has yet to find the others. */
 const STARTING_MS = 10_000;
@@ -24,7 +24,7 @@ export class Recalls {
 
   tick(): void {
     const { store, wheel } = this.context;
-    for (const lot of this.picks.all.filter(isOfServices)) {
+    for (const lot of this.picks.all.filter(isServiceLot)) {
       if (!isOwed(lot) || this.site.isPresent(lot.cluster, lot.broker)) {
         this.#strandedAtMs.delete(lot);
         continue;

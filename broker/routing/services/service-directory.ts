@@ -34,10 +34,14 @@ export class ServiceDirectory implements ServiceRouting {
   ) {
     this.roundTrips = new RoundTrips(context, notify);
     this.#announcer = new Announcer(context.wheel, (before, after) => {
-      if (after) this.#register.add(after);
-      if (after) books.setInterest(after, WHILE_PRESENT);
-      if (before) this.#register.delete(before);
-      if (before) books.setInterest(before, undefined);
+      if (after) {
+        this.#register.add(after);
+        books.setInterest(after, WHILE_PRESENT);
+      }
+      if (before) {
+        this.#register.delete(before);
+        books.setInterest(before, undefined);
+      }
     });
     for (const listing of context.situation.services) {
       this.#listings.add(context.self.identity, listing, true);

@@ -168,7 +168,7 @@ export class LoggedPicks {
   }
 }
 
-export function isOfServices({ party }: Lot): boolean {
+export function isServiceLot({ party }: Lot): boolean {
   return isService(party);
 }
 

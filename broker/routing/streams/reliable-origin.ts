@@ -7,7 +7,7 @@ import type { Directory } from '../tree/directory.ts';
 import { Batch } from './batch.ts';
 import type { Carrier } from './carrier.ts';
 import { type Debt, Log, type LoggedStream } from './log.ts';
-import { isOfServices, LoggedPicks } from './logged-picks.ts';
+import { isServiceLot, LoggedPicks } from './logged-picks.ts';
 import type { Acknowledge, Ask, Position } from './notices.ts';
 import { countMessages, newParcel, type Run, restrict, type Stop } from './parcel.ts';
 import type { Route } from './routes.ts';
@@ -71,7 +71,7 @@ export class ReliableOrigin {
     this.picks.settle();
     // These are waited for, whatever their interest is now. Services have no hold, so theirs count even while away.
     const picked = new Set(this.picks.all.map(({ broker }) => broker));
-    const served = this.picks.all.filter(isOfServices);
+    const served = this.picks.all.filter(isServiceLot);
     for (const [cluster, debt] of this.log.debts) {
       if (debt.bytes === 0) continue;
       const { present, holders } = this.directory.audience(cluster);

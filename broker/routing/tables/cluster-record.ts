@@ -42,7 +42,7 @@ export class ClusterRecord {
     const records = replicas.all.flatMap((replica) => (replica.isBroker() ? [replica.filters] : []));
     this.#inherited = filtersOf(records);
     // The first version takes the earlier record's place, and instances that it lacked would go offline for a moment.
-    for (const filters of records) for (const filter of filters.keys()) if (isMark(filter)) this.touch(filter);
+    for (const filter of filtersOf(records)) if (isMark(filter)) this.touch(filter);
   }
 
   /** A commit takes a slice of filters, and has left some for the next. */

@@ -1,10 +1,10 @@
+import { NO_BYTES } from '../../../wire/bytes.ts';
 import { MessageFormatError } from '../../errors.ts';
 import { bufferedBytes, type Publication } from '../../mqtt/publication.ts';
 import { type Content, Field } from './frames.ts';
 
 /** With less room than this, the addresses are too long for the packets. */
 const SMALLEST_FRAGMENT_BYTES = 64;
-const EMPTY = Buffer.alloc(0);
 
 /**
  * Cuts a message to fit packets of this size, also when the broker has added the sender's address, twice. The first
@@ -12,7 +12,7 @@ const EMPTY = Buffer.alloc(0);
  */
 export function fragmentsOf(message: Publication, packetBytes: number, sender: string): Iterable<Content> {
   const roomBeside = (properties: Publication['properties']): number =>
-    packetBytes - 2 * Buffer.byteLength(sender) - bufferedBytes({ ...message, payload: EMPTY, properties });
+    packetBytes - 2 * Buffer.byteLength(sender) - bufferedBytes({ ...message, payload: NO_BYTES, properties });
   const firstBytes = roomBeside(message.properties);
   if (message.payload.length <= firstBytes) return [message];
   const laterBytes = roomBeside({});
