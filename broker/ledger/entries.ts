@@ -92,7 +92,7 @@ export class Entries {
 
   /** So many keys from one on, in the order of their bytes. */
   keys(kind: Kind, from: string, count: number): string[] {
-    const query = 'SELECT key FROM ledger WHERE kind = ? AND key >= ? ORDER BY key LIMIT ?';
+    const query = 'SELECT key FROM ledger WHERE kind = ? AND key >= ? ORDER BY key LIMIT +?';
     const stored = this.store.tuples<[string]>(query, kind, from, count).map(([key]) => key);
     const shelf = this.#shelf(kind);
     shelf.sortedKeys ??= [...shelf.unsynced.keys()].sort(compareKeys);
@@ -120,7 +120,7 @@ export class Entries {
   }
 
   expired(kind: Kind, nowMs: number, count: number): Entry[] {
-    const query = 'SELECT key FROM ledger WHERE kind = ? AND expires_ms > 0 AND expires_ms <= ? LIMIT ?';
+    const query = 'SELECT key FROM ledger WHERE kind = ? AND expires_ms > 0 AND expires_ms <= ? LIMIT +?';
     return [...this.store.rows<{ key: string }>(query, kind, nowMs, count)]
       .filter(({ key }) => !this.#shelf(kind).unsynced.has(key))
       .map(({ key }) => this.get(kind, key) as Entry);

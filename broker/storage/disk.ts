@@ -22,7 +22,7 @@ export function bytesOf(write: Write): number {
   return bytes;
 }
 
-/** Prepares each statement once. */
+/** Prepares each statement once. SQLite does it anew for each run if it has `LIMIT ?`, so write `LIMIT +?`. */
 export function statementsOf(database: Database): (sql: string) => Statement<Value[]> {
   const prepared = new Map<string, Statement<Value[]>>();
   return (sql) => {

@@ -133,7 +133,8 @@ export class Log {
     const debt = this.#debt(cluster);
     const freed = store.row<{ bytes: number | null; last: number }>(
       `SELECT sum(bytes) AS bytes, max(last) AS last FROM (
-         SELECT bytes, last FROM debts WHERE cluster = ? AND stream = ? AND last > ? AND last <= ? ORDER BY last LIMIT ?
+         SELECT bytes, last FROM debts WHERE cluster = ? AND stream = ? AND last > ? AND last <= ?
+         ORDER BY last LIMIT +?
        )`,
       cluster,
       stream.id,
