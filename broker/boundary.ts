@@ -10,10 +10,11 @@ import type { Message, Pick } from './message.ts';
 // Where the data module and the routing module meet.
 
 /**
- * What became of a publish. `stored` must not be acknowledged until the store has synced. `deferred` and `refused`
- * have reached nobody, and the first should be tried again in a moment.
+ * What became of a publish. `stored` must not be acknowledged until the store has synced. Nor must `unordered`, which
+ * is stored too, until it has its number. `deferred` and `refused` have reached nobody, and the first should be tried
+ * again in a moment.
  */
-export type Outcome = 'unwanted' | 'sent' | 'stored' | Obstacle;
+export type Outcome = 'unwanted' | 'sent' | 'stored' | 'unordered' | Obstacle;
 export type Obstacle = 'deferred' | 'refused';
 
 /** The routing module, as the data module sees it. */
@@ -22,6 +23,7 @@ export interface Routing {
   readonly ready: boolean;
   readonly groups: GroupRouting;
   readonly services: ServiceRouting;
+  readonly ordered: OrderedRouting;
   readonly keepers: Keepers;
   readonly members: Members;
   readonly site: Site;
@@ -102,6 +104,48 @@ export interface ServiceRouting {
   host(cluster: string, broker: string): Host | undefined;
 }
 
+/** The sequence of ordered topics. */
+export interface OrderedRouting {
+  /** Messages that are added while this stays the same get their numbers together. */
+  readonly batch: number;
+  /** All that were added are committed. */
+  readonly idle: boolean;
+  obstacle(message: Message): Obstacle | undefined;
+  /** One that is `joined` gets the number after that of the last one added. */
+  add(message: Message, clientId: string | null, joined: boolean): void;
+  /** Runs `action` once all that were added so far are committed. Gives the function that calls it off. */
+  whenOrdered(action: () => void): () => void;
+  /** Whether a retained message with this stamp has yet to be delivered here in its turn. */
+  isAhead(stamp: number): boolean;
+}
+
+/** Messages with consecutive numbers. Their stamps begin at `stamp`, and are two apart. */
+export interface Numbered {
+  first: number;
+  stamp: number;
+  messages: Buffer;
+  /** How far their origin's calendar is behind this broker's. */
+  skewMs: number;
+}
+
+/** Who has published so many of a batch's messages. */
+export interface Sender {
+  clientId: string | null;
+  count: number;
+}
+
+/** The data module, as the sequence sees it. */
+export interface OrderedDelivery {
+  /** Joins the store's open transaction. Only the origin knows the `senders`. It and the voters keep what is retained. */
+  deliver(batch: Numbered, senders: Sender[] | undefined, keeps: boolean): void;
+  /** The same messages, each with a broker for every shared group that it matches. */
+  pick(messages: Buffer): Buffer;
+  /** What the subscribers here have had does not go on without a gap. */
+  broken(cause: string): void;
+  /** The sequence waits for the disk. */
+  makeRoom(): void;
+}
+
 /** The retained messages under a filter, but for those up to a vector. */
 export interface Want {
   filter: string;
@@ -158,6 +202,7 @@ export interface Site {
 
 /** The data module, as the routing module sees it. */
 export interface Delivery {
+  readonly ordered: OrderedDelivery;
   /**
    * A batch from another broker, whose calendar is `skewMs` behind. What it adds to queues joins the store's open
    * transaction. Gives the count that it took, which is all of them unless the rest `mayWait` for the disk.

@@ -6,6 +6,9 @@ import type { Qos } from './message.ts';
  */
 export type Interest = number;
 
+/** The client of a clean session may well be connected behind a cut, so its messages are held too. */
+export const MIN_HOLD_S = 24 * 3600;
+
 export function interestOf(qos: Qos, holdS: number): Interest {
   return qos === 0 ? 0 : holdS * 4 + qos;
 }

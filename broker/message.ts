@@ -55,6 +55,8 @@ export class Message {
   lent = false;
   /** It may overtake what waits in a session's queue. */
   expedited = false;
+  /** It is being delivered from the sequence, so even at QoS 0 it overtakes nothing. This is never written out. */
+  ordered = false;
   /** How long its origin is to keep it before publishing it. This is never written out. */
   delayMs = 0;
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { isFilter, isShared } from '../topics/filters.ts';
+import { isOrdered, ORDERED_ROOT } from '../topics/ordered.ts';
 import { isServiceName, MAX_SERVICE_BYTES } from '../topics/services.ts';
 import { isLoopback, isMulticast, parseEndpoint, withoutBrackets } from '../wire/address.ts';
 import {
@@ -41,6 +42,9 @@ const listing = z.strictObject({
 const localFilter = text(
   'a topic filter, such as plc/#, with + and # as its wildcards',
   (value) => isFilter(value) && !isShared(value) && !value.includes('*'),
+).refine(
+  (value) => !isOrdered(value),
+  `a filter outside ${ORDERED_ROOT}, since ordered topics have one sequence for all sites`,
 );
 
 const origin = text(

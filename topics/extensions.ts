@@ -33,6 +33,8 @@ export const Extension = {
   types: 'skerry-types',
   /** On a message to a service, the topic that reaches its sender. Only the broker sets it. */
   sender: 'skerry-sender',
+  /** On a message of an ordered topic, its number in the sequence. Only the broker sets it. */
+  sequence: 'skerry-sequence',
   /** On a frame of a conversation, its kind. */
   frame: 'skerry-frame',
 

@@ -11,6 +11,10 @@ export class Fifo<T> {
     return index < 0 ? undefined : this.#items[this.#head + index];
   }
 
+  *[Symbol.iterator](): Generator<T> {
+    for (let index = 0; index < this.length; index++) yield this.at(index) as T;
+  }
+
   push(item: T): void {
     this.#items.push(item);
   }

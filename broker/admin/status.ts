@@ -1,6 +1,7 @@
 import type { Context } from '../context.ts';
 import type { BridgeStatus } from '../data/bridges/bridges.ts';
 import type { Role } from '../routing/cluster/membership.ts';
+import { type OrderingStatus, orderingProblem, orderingStatus } from '../routing/ordering/standing.ts';
 import type { Router } from '../routing/router.ts';
 import { nameOf } from '../routing/tables/absentees.ts';
 import type { Peer } from '../routing/tree/peer.ts';
@@ -74,6 +75,8 @@ export interface BrokerStatus {
   away: string[];
   /** The filters whose topics stay in this cluster, whichever of its brokers has the setting. */
   local: string[];
+  /** Null while ordered topics have never been used. */
+  ordering: OrderingStatus | null;
   problems: string[];
   clients: number;
   wsn: WsnStatus;
@@ -126,7 +129,8 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
     backlog: Object.fromEntries(debts.map(([cluster, { bytes }]) => [cluster, bytes])),
     away: books.absentees.all.map(nameOf),
     local: directory.policy.local,
-    problems: [...problems, wsnProblem].filter((problem) => problem !== undefined),
+    ordering: orderingStatus(router.ordered),
+    problems: [...problems, orderingProblem(router.ordered), wsnProblem].filter((problem) => problem !== undefined),
     clients: host.clients,
     wsn,
     bridges: host.bridges,

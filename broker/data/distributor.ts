@@ -1,3 +1,4 @@
+import { isOrdered } from '../../topics/ordered.ts';
 import { isService } from '../../topics/services.ts';
 import { MalformedError, NO_BYTES } from '../../wire/bytes.ts';
 import type { Delivery, Obstacle, Outcome, Routing } from '../boundary.ts';
@@ -8,6 +9,7 @@ import type { Bridges } from './bridges/bridges.ts';
 import type { ClientsTable } from './clients-table.ts';
 import type { Delays } from './delays.ts';
 import type { Groups } from './groups/groups.ts';
+import { OrderedTopics } from './ordered-topics.ts';
 import type { Replays } from './retained/replays.ts';
 import type { Retained } from './retained/retained.ts';
 import type { Services } from './services/services.ts';
@@ -16,6 +18,7 @@ import type { Sessions } from './sessions.ts';
 import { SharedPages } from './shared-pages.ts';
 import type { Target } from './target.ts';
 
+const DOLLAR = 0x24;
 const NOBODY: readonly Target[] = [];
 
 /** Where a message may end up on this broker. */
@@ -30,8 +33,16 @@ export interface Destinations {
   delays: Delays;
 }
 
+/** How messages travel that do not simply go to whoever subscribes: those to services, and those of ordered topics. */
+export interface Way {
+  /** Says what keeps a message from being sent now, unless it has been `admitted`. */
+  address(message: Message, admitted: boolean): Obstacle | undefined;
+  send(message: Message, publisher: Session | undefined): Outcome;
+}
+
 /** The path of every message: from a door to the routing module, and from either into this broker's sessions. */
 export class Distributor implements Delivery {
+  readonly ordered: OrderedTopics;
   readonly #sharedPages: SharedPages;
   readonly #message = new Message();
 
@@ -40,14 +51,15 @@ export class Distributor implements Delivery {
     private readonly routing: Routing,
     private readonly here: Destinations,
   ) {
+    this.ordered = new OrderedTopics(context, routing, here, this);
     this.#sharedPages = new SharedPages(context.store);
   }
 
   /** A refused message reaches nobody, so that the client can safely send it again. */
   publish(message: Message, publisher: Session | undefined): Outcome {
     if (message.delayMs > 0) return this.publishAll([message], publisher);
-    const { post } = this.here.services;
-    const outcome = isService(message.topic) ? post.publish(message.copy()) : this.#publish(message, publisher);
+    const way = this.#wayOf(message);
+    const outcome = way ? publishBy(way, message.copy(), publisher) : this.#publish(message, publisher);
     if (outcome === 'refused') this.context.counters.refused++;
     return outcome;
   }
@@ -60,20 +72,21 @@ export class Distributor implements Delivery {
     const outcomes = messages.map((message) =>
       message.delayMs > 0 ? this.here.delays.keep(message, publisher) : this.#spreadAdmitted(message, publisher),
     );
+    if (outcomes.includes('unordered')) return 'unordered';
     return outcomes.every((outcome) => outcome === 'unwanted') ? 'unwanted' : 'stored';
   }
 
   /** A delayed message is due. It was acknowledged, so no limit can refuse it now. */
   release(message: Message, publisher: Session | undefined): void {
     const { calendar, counters } = this.context;
-    const { post } = this.here.services;
     if (message.hasExpired(calendar.nowMs)) {
       counters.outdated++;
-      if (message.postmark) post.bounce(message, 'expired');
+      if (message.postmark) this.here.services.post.bounce(message, 'expired');
       return;
     }
-    if (isService(message.topic)) post.address(message, true);
-    else this.#pick(message);
+    const way = this.#wayOf(message);
+    if (way) way.address(message, true);
+    else this.pick(message);
     this.#spreadAdmitted(message, publisher);
   }
 
@@ -83,18 +96,23 @@ export class Distributor implements Delivery {
 
   #publish(message: Message, publisher: Session | undefined): Outcome {
     const targets = this.here.table.targets(message.topic);
-    this.#pick(message);
+    this.pick(message);
     const fits = (message.qos === 0 && !message.retain) || this.#hasRoom(message, targets);
     return fits ? this.#spread(message, targets, publisher, false) : 'refused';
   }
 
-  #pick(message: Message): void {
+  #wayOf({ topic }: Message): Way | undefined {
+    if (topic.charCodeAt(0) !== DOLLAR) return undefined;
+    return isService(topic) ? this.here.services.post : isOrdered(topic) ? this.ordered : undefined;
+  }
+
+  pick(message: Message): void {
     this.routing.groups.pick(message);
     if (message.picks !== NO_PICKS) this.here.bridges.narrow(message);
   }
 
   #admit(messages: Message[]): Obstacle | undefined {
-    const { delays, services } = this.here;
+    const { delays } = this.here;
     const bytes = messages.reduce((sum, message) => sum + message.bytes, 0);
     if (bytes > this.context.store.spareBytes) return this.#refuse('messages that must be stored') || 'refused';
     for (const message of messages) {
@@ -103,7 +121,8 @@ export class Distributor implements Delivery {
       // Whoever is online when it is due has nothing to do with who is now.
       if (delayed && isService(message.topic)) continue;
       // Any other meets the limits now, since none can refuse it when it is due.
-      const obstacle = isService(message.topic) ? services.post.address(message, false) : this.#obstacle(message);
+      const way = this.#wayOf(message);
+      const obstacle = way ? way.address(message, false) : this.#obstacle(message);
       if (obstacle) return obstacle;
       if (delayed) message.picks = NO_PICKS;
     }
@@ -111,14 +130,15 @@ export class Distributor implements Delivery {
   }
 
   #obstacle(message: Message): Obstacle | undefined {
-    this.#pick(message);
+    this.pick(message);
     return this.#hasRoom(message, this.here.table.targets(message.topic)) ? this.routing.obstacle(message) : 'refused';
   }
 
   #spreadAdmitted(message: Message, publisher: Session | undefined): Outcome {
     const { table, services } = this.here;
-    if (!isService(message.topic)) return this.#spread(message, table.targets(message.topic), publisher, true);
-    const outcome = services.post.send(message);
+    const way = this.#wayOf(message);
+    if (!way) return this.#spread(message, table.targets(message.topic), publisher, true);
+    const outcome = way.send(message, publisher);
     if (outcome === 'unwanted') services.post.bounce(message, 'offline');
     return outcome;
   }
@@ -142,7 +162,7 @@ export class Distributor implements Delivery {
     const { table, services, sessions } = this.here;
     let taken = 0;
     for (let offset = 0; offset < messages.length; offset = this.#message.end, taken++) {
-      const message = this.#read(messages, offset);
+      const message = this.read(this.#message, messages, offset);
       if (!message) continue;
       const targets = message.groupsOnly ? NOBODY : table.targets(message.topic);
       if (mayWait && store.congested) break;
@@ -167,9 +187,9 @@ export class Distributor implements Delivery {
   }
 
   /** A batch may have waited, so there is no link to close any more. Its lengths were checked when it came. */
-  #read(messages: Buffer, offset: number): Message | undefined {
+  read(message: Message, messages: Buffer, offset: number): Message | undefined {
     try {
-      return this.#message.read(messages, offset, this.context.topics);
+      return message.read(messages, offset, this.context.topics);
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
       this.context.warnings.warn('malformed', `skipping a message from another broker: ${error.message}`);
@@ -237,6 +257,10 @@ export class Distributor implements Delivery {
     warnings.warn(`room ${what}`, `refusing ${what}: ${store.shortage}`);
     return false;
   }
+}
+
+function publishBy(way: Way, message: Message, publisher: Session | undefined): Outcome {
+  return way.address(message, false) ?? way.send(message, publisher);
 }
 
 function needsDisk({ session, grant }: Target): boolean {

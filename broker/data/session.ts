@@ -1,6 +1,8 @@
 import type { Permit } from '../access/permit.ts';
+import type { Outcome } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import type { Watch } from '../heartbeat/timing-wheel.ts';
+import { MIN_HOLD_S } from '../interest.ts';
 import type { Message, Qos } from '../message.ts';
 import { Backlog, type SavedBacklog } from './backlog.ts';
 import type { Outbound, Outlet } from './outbound.ts';
@@ -8,8 +10,6 @@ import { MEMORY_BYTES } from './queue.ts';
 import type { SharedPage } from './shared-pages.ts';
 import type { Grant, Subscription } from './subscription.ts';
 
-/** The client of a clean session may well be connected behind a cut, so its messages are held too. */
-export const MIN_HOLD_S = 24 * 3600;
 /** Past this backlog, messages for QoS 0 subscriptions are dropped. */
 export const MAX_QOS0_BACKLOG_BYTES = 64 * 2 ** 20;
 
@@ -30,7 +30,7 @@ export interface SessionRow {
 
 interface Saved {
   backlog?: SavedBacklog;
-  unreleased: [packetId: number, wanted: boolean][];
+  unreleased: [packetId: number, outcome: Outcome][];
   replays: string[];
 }
 
@@ -53,7 +53,7 @@ export class Session {
   backlog: Backlog | undefined;
   /** The filters that are still owed retained messages, with where to go on if that was interrupted. */
   replays: Map<string, string | undefined> | undefined;
-  #unreleased: Map<number, boolean> | undefined;
+  #unreleased: Map<number, Outcome> | undefined;
 
   constructor(
     private readonly context: Context,
@@ -114,7 +114,8 @@ export class Session {
    */
   deliver(message: Message, qos: Qos, gated: boolean, shared: SharedPage | undefined): boolean {
     if (qos === 0 && !this.outlet) return false;
-    const direct = message.qos === 0 && (!this.backlog?.ordinary.holdsBack(message) || this.kind === 'mailbox');
+    const direct =
+      message.qos === 0 && !message.ordered && (!this.backlog?.ordinary.holdsBack(message) || this.kind === 'mailbox');
     if (direct) return this.outlet?.send(message, 0, 0, false) ?? false;
     const fits = qos > 0 || this.backlogBytes < MAX_QOS0_BACKLOG_BYTES;
     if (fits) this.#ensureBacklog().add(message, qos, gated, shared);
@@ -135,14 +136,14 @@ export class Session {
     this.deliver(message, Math.min(message.qos, qos) as Qos, false, undefined);
   }
 
-  /** Whether anybody wanted the QoS 2 publish with this id. Undefined unless one was taken, and has not been released. */
-  wasWanted(packetId: number): boolean | undefined {
+  /** What became of the QoS 2 publish with this id. Undefined unless one was taken, and has not been released. */
+  outcomeOf(packetId: number): Outcome | undefined {
     return this.#unreleased?.get(packetId);
   }
 
-  markReceived(packetId: number, wanted: boolean): void {
+  markReceived(packetId: number, outcome: Outcome): void {
     this.#unreleased ??= new Map();
-    this.#unreleased.set(packetId, wanted);
+    this.#unreleased.set(packetId, outcome);
     this.save();
   }
 

@@ -30,6 +30,8 @@ export const SCOPES = {
   span: 'network',
   /** By bridge and topic: the retained values that have crossed it last. */
   crossed: 'cluster',
+  /** Under the empty key: the voters for ordered topics. */
+  ring: 'network',
   /** By name. */
   user: 'network',
   /** By whom they are for. */

@@ -38,7 +38,7 @@ export class Representative implements Standing {
   constructor(
     private readonly context: Context,
     network: Network,
-    managerAddress: ManagerAddress,
+    private readonly managerAddress: ManagerAddress,
     private readonly books: Bookkeeper,
     private readonly carrier: Carrier,
     private readonly gossip: Gossip,
@@ -113,6 +113,13 @@ export class Representative implements Standing {
 
   get settled(): boolean {
     return this.#tree.settled;
+  }
+
+  /** There is a manager, and so a network, of which this cluster has yet to see anything. */
+  get newcomer(): boolean {
+    const { cluster } = this.context.self;
+    if (this.managerAddress.current === undefined || this.books.directory.known.length > 1) return false;
+    return this.#tree.rank === null || (this.#manager.root?.cluster ?? cluster) !== cluster;
   }
 
   get problems(): (string | undefined)[] {

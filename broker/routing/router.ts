@@ -1,3 +1,4 @@
+import { isOrdered, ORDERED_ROOT } from '../../topics/ordered.ts';
 import { MalformedError } from '../../wire/bytes.ts';
 import { CONTROL, decodeControl, encodeControl, isControl } from '../../wire/frames.ts';
 import type { Network, Stream } from '../../wire/network.ts';
@@ -16,6 +17,7 @@ import { Gossip } from './gossip/gossip.ts';
 import { Seats } from './groups/seats.ts';
 import { SecondPicks } from './groups/second-picks.ts';
 import { LocalTopics } from './local-topics.ts';
+import { Ordering } from './ordering/ordering.ts';
 import { Representative } from './representative.ts';
 import { Keeper } from './retained/keeper.ts';
 import { Pulls } from './retained/pulls.ts';
@@ -27,6 +29,7 @@ import { decodeParcel } from './streams/parcel.ts';
 import { Streams } from './streams/streams.ts';
 import { nameOf } from './tables/absentees.ts';
 import { Bookkeeper } from './tables/bookkeeper.ts';
+import { filterOfMark } from './tables/marks.ts';
 import { awaitHello, turnAway } from './tree/calls.ts';
 import { ManagerProxy } from './tree/manager-proxy.ts';
 
@@ -39,6 +42,7 @@ export class Router implements Routing {
   readonly streams: Streams;
   readonly groups: Seats;
   readonly services: ServiceDirectory;
+  readonly ordered: Ordering;
   readonly keepers: Pulls;
   readonly members: Fellows;
   readonly site: Site;
@@ -75,6 +79,7 @@ export class Router implements Routing {
       marked: (replica, mark) => {
         this.groups.marked(replica, mark);
         this.services.marked(replica, mark);
+        this.ordered.parts.participants.marked(replica, mark);
         this.keepers.marked(mark);
       },
       directoryChanged: () => this.representative?.peers.followDirectory(),
@@ -88,6 +93,7 @@ export class Router implements Routing {
       holdRanOut: (holdS, filters) => this.#delivery.holdRanOut(holdS, filters),
       progressed: () => this.keepers.progressed(),
       notice: (notice) => this.#notice(notice),
+      letter: (parcel) => this.ordered.mailroom.open(parcel),
     });
     this.#managerProxy = new ManagerProxy(context, network, manager);
     this.#gossip = new Gossip(context, membership, channel);
@@ -102,8 +108,13 @@ export class Router implements Routing {
     this.#keeper = new Keeper(context, this.#canvass, this.#local, positions);
     this.keepers = new Pulls(context, membership, books, this.streams, this.#keeper, this.#local);
     this.groups = new Seats(context, books.directory, this.#local, (mark, interest) =>
-      books.setInterest(mark, interest),
+      this.setInterest(mark, interest),
     );
+    this.ordered = new Ordering(context, membership, books, this.streams.carrier, {
+      delivery: () => this.#delivery.ordered,
+      mayFound: () => this.representative?.newcomer === false,
+      hasGroups: () => this.groups.wants(`${ORDERED_ROOT}/#`, () => true),
+    });
     this.#secondPicks = new SecondPicks(context, this.site, this.groups, this.#local, this.streams, deliver);
     this.services = new ServiceDirectory(context, books, (notice) => this.streams.carrier.notify(notice));
     this.#recalls = new Recalls(context, this.site, this.streams.origin.picks, (message, pick) =>
@@ -115,6 +126,7 @@ export class Router implements Routing {
   start(delivery: Delivery, door: Door): void {
     this.#delivery = delivery;
     this.#door = door;
+    this.ordered.start();
     this.#unheardOf = this.books.own.holdS === 0;
     this.books.tables.restore();
     this.network.listen({
@@ -136,10 +148,11 @@ export class Router implements Routing {
 
   setInterest(filter: string, interest: Interest | undefined): void {
     this.books.setInterest(filter, interest);
+    if (isOrdered(filterOfMark(filter))) this.ordered.setInterest(filter, interest);
   }
 
   whenKnown(action: (confirmed: boolean) => void): void {
-    this.books.whenKnown(action);
+    this.ordered.whenKnown(action);
   }
 
   get revision(): number {
@@ -191,7 +204,9 @@ export class Router implements Routing {
     this.keepers.tick();
     this.#secondPicks.tick();
     this.services.tick();
-    if (this.ready) this.#recalls.tick();
+    if (!this.ready) return;
+    this.#recalls.tick();
+    this.ordered.tick();
   }
 
   stop(): void {
@@ -215,6 +230,7 @@ export class Router implements Routing {
     this.#gossip.rosterChanged();
     this.#canvass.rosterChanged();
     this.members.rosterChanged();
+    this.ordered.rosterChanged();
   }
 
   #leaveOffice(succeeded: boolean): void {

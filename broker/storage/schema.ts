@@ -135,6 +135,25 @@ export const MIGRATIONS = [
      cursor  INTEGER NOT NULL
    ) STRICT;
 
+   -- Batches of ordered messages that were published here, until they come back in the sequence. Senders are JSON.
+   CREATE TABLE outbox (
+     row      INTEGER PRIMARY KEY,
+     ticket   TEXT NOT NULL,
+     count    INTEGER NOT NULL,
+     senders  TEXT NOT NULL,
+     messages BLOB NOT NULL
+   ) STRICT;
+
+   -- This broker's part of the sequence. The fact of the same name says how much of it is committed.
+   CREATE TABLE sequence (
+     last     INTEGER PRIMARY KEY,
+     first    INTEGER NOT NULL,
+     ticket   TEXT NOT NULL,
+     stamp    INTEGER NOT NULL,
+     skew_ms  INTEGER NOT NULL,
+     messages BLOB NOT NULL
+   ) STRICT;
+
    -- Retained messages, wills, the holders of sessions, users and rules.
    CREATE TABLE ledger (
      kind       TEXT NOT NULL,

@@ -1,4 +1,5 @@
 import { matches } from '../support/naive-match.ts';
+import { OrderChecker } from './order-checker.ts';
 
 /** The brokers that one says that it reaches now. */
 function reachedBy(host) {
@@ -7,6 +8,11 @@ function reachedBy(host) {
     ...members,
     ...tree.filter(({ cluster, attached }) => attached && cluster !== host.cluster).flatMap((node) => node.members),
   ];
+}
+
+/** The messages that keep their order among themselves. */
+function lineOf({ publisher, qos, topic }) {
+  return `${publisher.id} ${qos} ${topic.startsWith('$ordered/')}`;
 }
 
 /**
@@ -18,7 +24,9 @@ export class Checker {
   #messages = new Map();
   #clients = new Map();
 
-  constructor(private readonly world) {}
+  constructor(private readonly world) {
+    this.order = new OrderChecker(world);
+  }
 
   watch(client) {
     const record = { client, published: 0, session: 0, subscriptions: new Map(), got: new Map(), latest: new Map() };
@@ -121,21 +129,24 @@ export class Checker {
 
   /** A subscription that ends is owed nothing more, but what it did get must have had no gap. */
   #end({ client, subscriptions, got, latest }, filter) {
-    for (const { id, publisher, qos, number, acknowledged } of subscriptions.get(filter).owed) {
-      if (acknowledged && !got.has(id) && number < latest.get(`${publisher.id} ${qos}`)) {
+    for (const message of subscriptions.get(filter).owed) {
+      const { id, number, acknowledged } = message;
+      if (acknowledged && !got.has(id) && number < latest.get(lineOf(message))) {
         this.world.fail(`${id} is lost: ${client.id} got later messages, and not that one`);
       }
     }
     subscriptions.delete(filter);
   }
 
-  #arrived({ client, session, got, latest }, { topic, payload, qos, dup }) {
+  #arrived({ client, session, got, latest }, packet) {
+    const { topic, payload, qos, dup } = packet;
     const message = this.#find(payload);
     const { id, publisher, number, sends } = message;
     if (topic !== message.topic || payload.length !== id.length + 1 + message.paddingBytes || qos > message.qos) {
       this.world.fail(`${id} reached ${client.id} changed`);
     }
     this.world.detail?.(`${client.id} gets ${id} on ${topic} at QoS ${qos}${dup ? ' again' : ''}`);
+    if (topic.startsWith('$ordered/')) this.order.arrived(client, message, packet);
     const earlier = got.get(id);
     if (earlier) {
       // MQTT itself repeats at QoS 1, and so does a publisher at QoS 2 whose session has ended.
@@ -146,7 +157,7 @@ export class Checker {
       return;
     }
     got.set(id, { copies: 1, session });
-    const line = `${publisher.id} ${message.qos}`;
+    const line = lineOf(message);
     // What was sent twice has two places in the order.
     if (sends === 1 && number < latest.get(line)) this.world.fail(`${id} is out of order at ${client.id}`);
     if (!(number < latest.get(line))) latest.set(line, number);

@@ -87,7 +87,7 @@ export function tableFault(hosts) {
 
 export function leftover(hosts) {
   for (const host of hosts) {
-    for (const table of ['log', 'debts', 'queues', 'shared_pages']) {
+    for (const table of ['log', 'debts', 'queues', 'shared_pages', 'outbox', 'sequence']) {
       if (host.rows(`SELECT 1 FROM ${table} LIMIT 1`).length > 0) return `the ${table} of ${host.name} is not empty`;
     }
   }

@@ -2,12 +2,20 @@ import { parseArgs } from 'node:util';
 import { Bridges } from './bridges.ts';
 import { Delivery } from './delivery.ts';
 import { Fleet } from './fleet.ts';
+import { Ordered } from './ordered.ts';
 import { Orders } from './orders.ts';
 import { Services } from './services.ts';
 
-// npm run simulate -- [--from SEED] [--seeds COUNT] [--storm delivery|fleet|orders|bridges|services] [--log]
+// npm run simulate -- [--from SEED] [--seeds COUNT] [--storm delivery|fleet|orders|bridges|services|ordered] [--log]
 
-const STORMS = { delivery: Delivery, fleet: Fleet, orders: Orders, bridges: Bridges, services: Services };
+const STORMS = {
+  delivery: Delivery,
+  fleet: Fleet,
+  orders: Orders,
+  bridges: Bridges,
+  services: Services,
+  ordered: Ordered,
+};
 
 const { values } = parseArgs({
   options: {

@@ -1,7 +1,8 @@
 import type { Context } from '../../context.ts';
+import { MIN_HOLD_S } from '../../interest.ts';
 import type { Message, Qos } from '../../message.ts';
 import { MAX_SPAN, type Outbound, type Outlet } from '../outbound.ts';
-import { MIN_HOLD_S, type Session } from '../session.ts';
+import type { Session } from '../session.ts';
 import type { Sessions } from '../sessions.ts';
 import type { Place } from './member.ts';
 

@@ -230,7 +230,8 @@ export class Connection implements Outlet, SocketHandler {
     if (outcome === 'deferred') {
       this.#socket.splitter.unread();
       this.#wait((resume) => this.context.wheel.watch(0, resume));
-    } else if (outcome === 'stored' || (message.qos > 0 && outcome === 'sent')) this.#waitForDisk();
+    } else if (outcome === 'stored' || outcome === 'unordered' || (message.qos > 0 && outcome === 'sent'))
+      this.#waitForDisk();
   }
 
   #request(bytes: Buffer): void {
@@ -293,6 +294,7 @@ export class Connection implements Outlet, SocketHandler {
     }
     this.#closed = true;
     this.#watch?.cancel();
+    this.#publishing.acknowledgements.discard();
     this.#socket.end();
     this.ended();
     if (session.ended) return;

@@ -5,10 +5,16 @@ import { TRAIL } from '../bridges/trail.ts';
 /** The user properties of a PUBLISH that the broker acts on, by name. */
 export type Instructions = Map<string, string>;
 
-/** A delivery count is only taken off: subscribers must be able to trust that it is the broker's. */
-const NAMES = [Extension.as, Extension.delayMs, Extension.ttlMs, Header.priority, Header.deliveryCount, TRAIL].map(
-  (name) => Buffer.from(name),
-);
+/** A delivery count and a number are only taken off: subscribers must be able to trust that they are the broker's. */
+const NAMES = [
+  Extension.as,
+  Extension.delayMs,
+  Extension.ttlMs,
+  Extension.sequence,
+  Header.priority,
+  Header.deliveryCount,
+  TRAIL,
+].map((name) => Buffer.from(name));
 const LENGTHS = new Set(NAMES.map(({ length }) => length));
 /** About 30 years. */
 const MILLISECONDS = /^\d{1,12}$/;

@@ -9,6 +9,7 @@ import { readTrail, TRAIL } from '../bridges/trail.ts';
 import type { Data } from '../data.ts';
 import { mayPublish } from '../rights.ts';
 import type { Session } from '../session.ts';
+import { Acknowledgements } from './acknowledgements.ts';
 import { ClientAliases } from './aliases.ts';
 import { PUBACK, PUBCOMP, PUBREC, PUBREL, Reason, type Version, Violation } from './codes.ts';
 import { RECEIVE_MAXIMUM } from './handshake.ts';
@@ -22,6 +23,7 @@ const REASONS = {
   unwanted: Reason.noMatchingSubscribers,
   sent: Reason.success,
   stored: Reason.success,
+  unordered: Reason.success,
   refused: Reason.quotaExceeded,
   denied: Reason.notAuthorized,
   invalid: Reason.topicNameInvalid,
@@ -32,6 +34,7 @@ type Fault = 'denied' | 'invalid' | 'unintelligible';
 
 /** Handles one connected client's PUBLISH packets, and the acknowledgements of both directions. */
 export class Publishing {
+  readonly acknowledgements: Acknowledgements;
   readonly #source: Source;
   /**
    * QoS 2 messages of this connection that are not released. QoS 1 is slowed instead of counted: it is unacknowledged
@@ -47,6 +50,7 @@ export class Publishing {
     private readonly version: Version,
     private readonly visitor: VisitingBridge | undefined,
   ) {
+    this.acknowledgements = new Acknowledgements(writer, data.routing.ordered);
     this.#source = {
       topics: context.topics,
       calendar: context.calendar,
@@ -61,22 +65,23 @@ export class Publishing {
     const { session, version } = this;
     const packetId = readPublish(header, reader, this.#source, message);
     const { qos } = message;
-    const wanted = qos === 2 ? session.wasWanted(packetId) : undefined;
-    const repeated = wanted !== undefined;
+    const earlier = qos === 2 ? session.outcomeOf(packetId) : undefined;
+    const repeated = earlier !== undefined;
     // [MQTT-3.3.4-7]
     if (this.#unreleased >= RECEIVE_MAXIMUM && qos > 0 && version === 5 && !repeated) {
       throw new Violation(Reason.receiveMaximumExceeded, `it has over ${RECEIVE_MAXIMUM} messages unacknowledged`);
     }
     // The first copy may still be on its way to the disk, and its answer may have been lost.
-    const outcome = !repeated ? this.#take(message) : wanted ? 'stored' : 'unwanted';
+    const outcome = !repeated ? this.#take(message) : earlier === 'sent' ? 'stored' : earlier;
     if (qos === 0 || outcome === 'deferred') return outcome;
     if (outcome === 'refused' && version < 5) {
       throw new Violation(Reason.quotaExceeded, `there is no room for its message to ${JSON.stringify(message.topic)}`);
     }
     const awaitsRelease = qos === 2 && REASONS[outcome] < Reason.failure;
-    if (awaitsRelease) session.markReceived(packetId, outcome !== 'unwanted');
+    if (awaitsRelease) session.markReceived(packetId, outcome as Outcome);
     if (awaitsRelease && !repeated) this.#unreleased++;
-    const out = this.writer.acknowledgements(outcome === 'stored' || (awaitsRelease && session.durable));
+    const stored = outcome === 'stored' || (awaitsRelease && session.durable);
+    const out = outcome === 'unordered' ? this.acknowledgements.onceOrdered() : this.acknowledgements.next(stored);
     writeAcknowledgement(out, qos === 1 ? PUBACK : PUBREC, packetId, REASONS[outcome], version);
     return outcome;
   }
@@ -105,7 +110,7 @@ export class Publishing {
     const { instructions } = this.#source;
     if (visitor?.absorbs(message) || (instructions && this.#hasLooped(message, instructions))) return 'sent';
     const outcome = this.#prepare(message, instructions) ?? this.data.distributor.publish(message, this.session);
-    if (outcome === 'stored') visitor?.published(message);
+    if (outcome === 'stored' || outcome === 'unordered') visitor?.published(message);
     const unsaid = outcome === 'unwanted' && message.postmark && (message.qos === 0 || this.version < 5);
     if (unsaid) this.data.services.post.bounce(message, 'offline');
     return outcome;

@@ -110,6 +110,8 @@ export class Replays {
       this.#note(topic, true);
       return true;
     }
+    // The newer one follows in the sequence.
+    if (message.ordered) return true;
     // An older one that is owed must be delivered, and must not be the last.
     if (qos === 0) return false;
     this.#restatements.owe(topic);

@@ -1,3 +1,4 @@
+import { isOrdered } from '../../../topics/ordered.ts';
 import { NO_BYTES } from '../../../wire/bytes.ts';
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
@@ -51,6 +52,13 @@ export class Retained {
     this.routing.keepers.announce();
   }
 
+  /** A message of the sequence, whose stamps rise with its numbers. Several brokers keep it, and one may lag. */
+  noteOrdered(message: Message, stamp: number, keeps: boolean): void {
+    message.stamp = stamp + ((stamp + Number(message.empty)) % 2);
+    if (keeps && message.stamp > (this.context.ledger.get('retained', message.topic)?.stamp ?? 0)) this.keep(message);
+    this.noteLive(message);
+  }
+
   /** Whether a live message is another cluster's, under the name of a local topic. */
   isForeign(message: Message): boolean {
     return this.routing.isLocal(message.topic) && !message.local;
@@ -67,6 +75,8 @@ export class Retained {
   /** A value has been pulled. If it is the newest, `advanced` gets what to tell standing subscriptions, if anything. */
   notePulled(entry: Entry, advanced: (news: Message | undefined) => void): void {
     const { calendar, ledger } = this.context;
+    // It comes in its turn.
+    if (isOrdered(entry.key) && this.routing.ordered.isAhead(entry.stamp)) return;
     const value = this.#toKnow(entry);
     if (!isNewer(value, this.#known(entry.key))) return;
     const had = ledger.get('known', entry.key);

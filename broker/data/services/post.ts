@@ -33,10 +33,6 @@ export class Post {
     return undefined;
   }
 
-  publish(message: Message): Outcome {
-    return this.address(message, false) ?? this.send(message);
-  }
-
   /** Gives the message its picks, and says what keeps it from being sent now, unless it has been `admitted`. */
   address(message: Message, admitted: boolean): Obstacle | undefined {
     // A will gets no second try if its client is back.

@@ -38,7 +38,7 @@ export class Carrier {
     const local = this.#local(parcel);
     this.context.counters.copiesReceived += countMessages(parcel);
     this.gateway?.relay(this.#remote(parcel));
-    this.#multicast(local);
+    if (parcel.addressee !== this.context.self.identity) this.#multicast(local);
     this.#take(local);
   }
 

@@ -39,6 +39,8 @@ export interface Parcel {
   scattered: boolean;
   fanOut: number;
   detoursLeft: number;
+  /** Set if its one run is no messages, but a letter about ordered topics: to this broker, or if empty to all. */
+  addressee: string | undefined;
   runs: Run[];
 }
 
@@ -53,6 +55,7 @@ const STOP_BYTES = 16;
 const RELIABLE = 1;
 const REPAIR = 2;
 const SCATTERED = 4;
+const LETTER = 8;
 
 export function newParcel({ self, limits, calendar }: Context, runs: Run[]): Parcel {
   return {
@@ -66,6 +69,7 @@ export function newParcel({ self, limits, calendar }: Context, runs: Run[]): Par
     scattered: false,
     fanOut: limits.fanOut,
     detoursLeft: MAX_DETOURS,
+    addressee: undefined,
     runs,
   };
 }
@@ -78,7 +82,9 @@ export function encodeParcel(parcel: Parcel): Buffer {
   const out = new ByteWriter(
     parcel.runs.reduce((sum, { stops, messages }) => sum + STOP_BYTES * stops.length + messages.length, HEAD_BYTES),
   );
-  out.byte((parcel.reliable ? RELIABLE : 0) | (parcel.repair ? REPAIR : 0) | (parcel.scattered ? SCATTERED : 0));
+  const { reliable, repair, scattered, addressee } = parcel;
+  const letter = addressee === undefined ? 0 : LETTER;
+  out.byte((reliable ? RELIABLE : 0) | (repair ? REPAIR : 0) | (scattered ? SCATTERED : 0) | letter);
   out.byte(0);
   out.byte(parcel.fanOut);
   out.varint(parcel.detoursLeft);
@@ -87,6 +93,7 @@ export function encodeParcel(parcel: Parcel): Buffer {
   out.text(parcel.originCluster);
   out.varint(parcel.originSerial);
   out.varint(parcel.sentAtMs);
+  if (addressee !== undefined) out.text(addressee);
 
   const clusters = new Map<string, number>();
   for (const { stops } of parcel.runs)
@@ -129,6 +136,7 @@ export function decodeParcel(frame: Buffer): Parcel {
     originCluster: reader.text(),
     originSerial: reader.varint(),
     sentAtMs: reader.varint(),
+    addressee: flags & LETTER ? reader.text() : undefined,
     runs: [],
   };
   if (parcel.fanOut === 0) throw new MalformedError('a parcel has a fan-out of 0');
@@ -147,7 +155,8 @@ export function decodeParcel(frame: Buffer): Parcel {
     }
     const count = reader.varint();
     const start = reader.offset;
-    skipMessages(reader, count);
+    if (flags & LETTER) reader.skip(reader.end - start);
+    else skipMessages(reader, count);
     parcel.runs.push({ stops, count, messages: frame.subarray(start, reader.offset) });
   }
   return parcel;

@@ -10,6 +10,7 @@ import { FleetingInbox } from './fleeting-inbox.ts';
 import { FleetingOrigin } from './fleeting-origin.ts';
 import { Lapses } from './lapses.ts';
 import type { Notice, Position } from './notices.ts';
+import type { Parcel } from './parcel.ts';
 import { ReliableInbox } from './reliable-inbox.ts';
 import { ReliableOrigin } from './reliable-origin.ts';
 import { type Route, Routes } from './routes.ts';
@@ -19,6 +20,8 @@ export interface StreamsListener extends Pick<Delivery, 'deliver' | 'holdRanOut'
   progressed(): void;
   /** Every notice for this cluster. */
   notice(notice: Notice): void;
+  /** A parcel that is in no stream. */
+  letter(parcel: Parcel): void;
 }
 
 /** Both ends of this broker's streams, and the carrier between them and the network. */
@@ -43,6 +46,7 @@ export class Streams {
     const notify = (notice: Notice): void => this.carrier.notify(notice);
     this.carrier = new Carrier(context, channel, {
       parcel: (parcel) => {
+        if (parcel.addressee !== undefined) return listener.letter(parcel);
         (parcel.reliable ? this.inbox : this.#fleetingInbox).receive(parcel);
         listener.progressed();
       },

@@ -1,0 +1,74 @@
+import { Checker } from './checker.ts';
+import { disagreement, leftover } from './convergence.ts';
+import { Storm } from './storm.ts';
+
+const TOPICS = ['$ordered/a', '$ordered/a/1', '$ordered/b', '$ordered/b', 'plain'];
+const FILTERS = ['$ordered/#', '$ordered/#', '$ordered/a/#', '$ordered/+', '$ordered/b', 'plain'];
+const MAX_UNACKNOWLEDGED = 20;
+
+/** A storm over ordered topics, with some ordinary messages on the same connections. */
+export class Ordered extends Storm {
+  checker = new Checker(this.world);
+
+  get owedCount() {
+    return this.checker.owedCount;
+  }
+
+  populate(host) {
+    const { random } = this.world;
+    for (const letter of 'xy'.slice(0, random.pick([0, 1, 1, 2]))) {
+      const options = { persistent: random.chance(0.7), version: random.pick([4, 5, 5]) };
+      const client = this.checker.watch(this.enlist(host, `${host.name}${letter}`, options));
+      client.act = () => this.#act(client);
+    }
+  }
+
+  fault() {
+    const { brokers } = this.world;
+    return (
+      this.clients.find((client) => this.checker.isBusy(client))?.id.concat(' is not served') ??
+      this.checker.missing() ??
+      leftover(brokers) ??
+      disagreement(brokers) ??
+      ringFault(brokers)
+    );
+  }
+
+  settle() {
+    super.settle();
+    this.checker.order.compare();
+    this.checker.allIsKnown();
+  }
+
+  #act(client) {
+    const { checker, world } = this;
+    const { random } = world;
+    const filters = checker.filtersOf(client);
+    if (random.chance(filters.length === 0 ? 0.6 : 0.06) && !checker.isBusy(client)) {
+      const filter = random.pick(FILTERS);
+      world.trace(`${client.id} ${filters.includes(filter) ? 'unsubscribes from' : 'subscribes to'} ${filter}`);
+      if (filters.includes(filter)) checker.unsubscribe(client, filter);
+      else checker.subscribe(client, filter, random.pick([0, 1, 1, 2, 2]));
+    } else if (random.chance(0.02)) client.drop();
+    else {
+      for (let count = random.integer(1, 3); count > 0 && client.unacknowledged < MAX_UNACKNOWLEDGED; count--) {
+        const paddingBytes = random.chance(0.01) ? random.pick([3000, 20_000, 140_000]) : 0;
+        checker.publish(client, random.pick(TOPICS), random.integer(0, 2), paddingBytes);
+      }
+    }
+  }
+}
+
+/** A healed network has one ring, with three voters where there are three brokers, and one last number. */
+export function ringFault(hosts) {
+  const statuses = hosts.map((host) => ({ name: host.name, ...host.status().ordering }));
+  const [first] = statuses;
+  if (statuses.every(({ state }) => state === undefined)) return undefined;
+  const last = Math.max(...statuses.map(({ number }) => number));
+  for (const { name, state, voters, number } of statuses) {
+    if (state !== 'ordering') return `${name} is ${state}`;
+    if (String(voters) !== String(first.voters)) return `${name} has the voters ${voters}, not ${first.voters}`;
+    if (number !== null && number !== last) return `${name} is at ${number} of ${last}`;
+  }
+  if (first.voters.length < Math.min(3, hosts.length)) return `the only voters are ${first.voters}`;
+}
