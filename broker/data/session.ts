@@ -114,8 +114,9 @@ export class Session {
    */
   deliver(message: Message, qos: Qos, gated: boolean, shared: SharedPage | undefined): boolean {
     if (qos === 0 && !this.outlet) return false;
+    // A mailbox queues it in its turn by itself.
     const direct =
-      message.qos === 0 && !message.ordered && (!this.backlog?.ordinary.holdsBack(message) || this.kind === 'mailbox');
+      message.qos === 0 && (this.kind === 'mailbox' || !(message.ordered || this.backlog?.ordinary.holdsBack(message)));
     if (direct) return this.outlet?.send(message, 0, 0, false) ?? false;
     const fits = qos > 0 || this.backlogBytes < MAX_QOS0_BACKLOG_BYTES;
     if (fits) this.#ensureBacklog().add(message, qos, gated, shared);

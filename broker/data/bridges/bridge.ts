@@ -83,9 +83,9 @@ export class Bridge {
       if (message.qos === 0 || message.empty) return;
       message.retain = false;
     }
-    // A retained one must not overtake an older value.
-    const fleeting =
-      message.qos === 0 && !(message.retain && this.runner?.state.protocol && !this.runner.outflow.caughtUp);
+    // A retained one must not overtake an older value, nor an ordered one anything.
+    const keepsPlace = message.retain || picked.ordered;
+    const fleeting = message.qos === 0 && !(keepsPlace && this.runner?.state.protocol && !this.runner.outflow.caughtUp);
     if (fleeting && this.runner) this.runner.outflow.sendFleeting(message);
     else if (fleeting) counters.dropped++;
     else if (this.backlogBytes < 2 * limits.maxQueueBytes) this.#mailbox.put(message);
