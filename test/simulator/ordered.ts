@@ -1,14 +1,23 @@
 import { Checker } from './checker.ts';
 import { disagreement, leftover } from './convergence.ts';
+import { FAULTS } from './faults.ts';
+import { LETTER_FAULTS } from './letter-faults.ts';
 import { Storm } from './storm.ts';
 
 const TOPICS = ['$ordered/a', '$ordered/a/1', '$ordered/b', '$ordered/b', 'plain'];
 const FILTERS = ['$ordered/#', '$ordered/#', '$ordered/a/#', '$ordered/+', '$ordered/b', 'plain'];
 const MAX_UNACKNOWLEDGED = 20;
+/** These come up twice as often. */
+const AGAIN = Object.fromEntries(
+  Object.entries({ ...LETTER_FAULTS, partition: FAULTS.partition }).map(([name, fault]) => [`${name} again`, fault]),
+);
 
 /** A storm over ordered topics, with some ordinary messages on the same connections. */
 export class Ordered extends Storm {
   checker = new Checker(this.world);
+  rounds = this.world.random.pick([1, 1, 1, 1, 2]);
+  maxClusters = this.world.random.pick([3, 4, 6]);
+  repertoire = { ...FAULTS, ...LETTER_FAULTS, ...AGAIN };
 
   get owedCount() {
     return this.checker.owedCount;
@@ -38,6 +47,8 @@ export class Ordered extends Storm {
     super.settle();
     this.checker.order.compare();
     this.checker.allIsKnown();
+    // Long enough for those who no longer use ordered topics to give up their place.
+    if (this.rounds > 1 && this.world.random.chance(0.1)) this.world.run(70_000);
   }
 
   #act(client) {

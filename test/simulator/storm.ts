@@ -5,13 +5,16 @@ import { drawTopology } from './topology.ts';
 import { World } from './world.ts';
 
 /**
- * One seeded run: a random network under load, twice battered by faults and healed. It throws, naming the seed, if
+ * One seeded run: a random network under load, battered by faults and healed in each round. It throws, naming the seed, if
  * a promise is broken or the network does not come to rest. Each kind of storm has its own `populate(host)`, whose
  * clients each have an `act()`, and its own `fault()`.
  */
 export class Storm {
   faults = [];
   clients = [];
+  rounds = 2;
+  maxClusters = 6;
+  repertoire = FAULTS;
   #busy = false;
 
   constructor(seed) {
@@ -21,7 +24,7 @@ export class Storm {
   run() {
     this.#build();
     this.prepare?.();
-    for (let round = 0; round < 2; round++) {
+    for (let round = 0; round < this.rounds; round++) {
       this.#busy = true;
       this.world.run(1000);
       this.#batter();
@@ -59,7 +62,7 @@ export class Storm {
     const { random } = world;
     const limits = { maxChildren: random.integer(1, 3), fanOut: random.integer(1, 3) };
     world.internet.wan.delayMs = random.between(1, 25);
-    const clusters = [...'abcdef'.slice(0, random.integer(1, 6))];
+    const clusters = [...'abcdef'.slice(0, random.integer(1, this.maxClusters))];
     const sites = drawTopology(world, new Random(-world.seed), clusters);
     for (const cluster of clusters) {
       for (let number = random.integer(1, 3); number > 0; number--) {
@@ -97,12 +100,15 @@ export class Storm {
     const { random } = world;
     const active = new Set();
     for (let count = random.integer(1, 6); count > 0; count--) {
-      const name = random.pick(Object.keys(FAULTS));
+      const name = random.pick(Object.keys(this.repertoire));
       if (active.has(name)) continue;
       world.trace(`fault: ${name}`);
       this.faults.push(name);
       active.add(name);
-      const heal = FAULTS[name](world, { clients: this.clients, stir: () => this.clients.forEach(this.#act, this) });
+      const heal = this.repertoire[name](world, {
+        clients: this.clients,
+        stir: () => this.clients.forEach(this.#act, this),
+      });
       world.timeline.after(random.between(0, random.pick([500, 4000, 12_000])), () => {
         world.trace(`healed: ${name}`);
         active.delete(name);
