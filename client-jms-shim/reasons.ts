@@ -1,4 +1,6 @@
 import { ReasonCodes } from 'mqtt';
+import { sharedFilter } from '../topics/filters.ts';
+import { ruleAdvice } from '../topics/ordered.ts';
 
 export const NO_MATCHING_SUBSCRIBERS = 0x10;
 export const FIRST_FAILURE_CODE = 0x80;
@@ -55,7 +57,8 @@ export function loginCureOf(code: number, username: string | undefined): string 
     : 'check the user name and password';
 }
 
-/** What to do about a refusal with this code. */
-export function cureOf(code: number): string {
-  return CURES[code] ?? "check the broker's settings and state";
+/** What to do about a refusal with this code, of this topic or filter. */
+export function cureOf(code: number, topic = ''): string {
+  const cure = CURES[code] ?? "check the broker's settings and state";
+  return code === NOT_AUTHORIZED ? cure + ruleAdvice(sharedFilter(topic) ?? topic) : cure;
 }

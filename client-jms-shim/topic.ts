@@ -1,4 +1,5 @@
 import { isTooDeep } from '../topics/filters.ts';
+import { isOrdered } from '../topics/ordered.ts';
 import { isService } from '../topics/services.ts';
 import {
   type ConcreteName,
@@ -62,9 +63,9 @@ export function asTopic(topic: Topic | string): Topic {
   return typeof topic === 'string' && isService(topic) ? Topic.fromMqtt(topic) : Topic.fromName(topic);
 }
 
-/** No name begins with `$`, and to find that out by trying would cost an exception for each message. */
+/** No other name begins with `$`, and to find that out by trying would cost an exception for each message. */
 function nameOf(mqttTopic: string): ConcreteName | undefined {
-  return mqttTopic.startsWith('$') ? undefined : fromMqttTopic(mqttTopic);
+  return isOrdered(mqttTopic) || !mqttTopic.startsWith('$') ? fromMqttTopic(mqttTopic) : undefined;
 }
 
 /** Gives the faults of a name the library's own type. */

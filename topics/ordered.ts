@@ -8,3 +8,8 @@ export const ORDERED_ROOT = '$ordered';
 export function isOrdered(topic: string): boolean {
   return isUnder(ORDERED_ROOT, topic);
 }
+
+/** To add to a denial of this topic or filter, which would puzzle whoever has a rule for `#`. */
+export function ruleAdvice(topic: string): string {
+  return isOrdered(topic) ? `; a rule for # does not cover ${ORDERED_ROOT}/#` : '';
+}

@@ -3,6 +3,7 @@ import { coverOf, covers } from './expression/covering.ts';
 import { Path, TopicLevels } from './expression/path.ts';
 import { readPrefixed, writePrefixed } from './expression/prefixed-form.ts';
 import { isFilter, isTooDeep, isTopic } from './filters.ts';
+import { isOrdered } from './ordered.ts';
 import {
   checkMqttText,
   checkNotReserved,
@@ -123,6 +124,9 @@ function checkPaths(text: string, paths: readonly Path[]): void {
     checkMqttText(levels.join('/'), text);
     // No wildcard reaches such a topic, so the union would have no cover.
     if (paths.length > 1) checkNotReserved(filter, text);
+  }
+  if (new Set(paths.map(({ filter }) => isOrdered(filter))).size > 1) {
+    throw new TopicNameError(text, 'has both ordered and ordinary topics: subscribe to each kind by itself');
   }
 }
 

@@ -8,6 +8,7 @@
 // exactly one level, so that "+" selects the children of a topic whatever their namespaces.
 
 import { quote } from '../wire/quote.ts';
+import { isOrdered } from './ordered.ts';
 
 /** Namespace URIs by prefix. */
 export type Namespaces = Readonly<Record<string, string>>;
@@ -126,7 +127,8 @@ export function checkMqttText(text: string, name = text): void {
 }
 
 export function checkNotReserved(path: string, name: string): void {
-  if (path.startsWith('$')) throw new TopicNameError(name, 'starts with "$", which brokers reserve: leave it out');
+  if (!path.startsWith('$') || isOrdered(path)) return;
+  throw new TopicNameError(name, 'starts with "$", which brokers reserve: leave it out');
 }
 
 /** Reads one step, with or without a prefix. Errors quote the whole `name`. */

@@ -13,6 +13,8 @@ export interface Notified {
   readonly destination: Topic | undefined;
   readonly producerReference: EndpointReference | undefined;
   readonly subscriptionReference: EndpointReference | undefined;
+  /** The number of an ordered message. A document has a place for it only with a `subscriptionReference`. */
+  readonly sequence: number | undefined;
 }
 
 export type NotifiedMessage = Message & Notified;
@@ -23,7 +25,7 @@ export const NO_TOPIC = Topic.fromMqtt(documents.NO_TOPIC);
 /** The messages of a wsnt:Notify, with the bodies that a consumer would get. */
 export function readNotify(document: XmlDocument): NotifiedMessage[] {
   return readDocument(document, documents.readNotify).map((notification) => {
-    const { topic, payload, producer, subscription } = notification;
+    const { topic, payload, producer, subscription, sequence } = notification;
     const { bytes, contentType, isText } = payload;
     const userProperties = Object.fromEntries(documents.userPropertiesOf(notification));
     const properties = { contentType, payloadFormatIndicator: isText, userProperties };
@@ -31,6 +33,7 @@ export function readNotify(document: XmlDocument): NotifiedMessage[] {
       destination: topic === undefined ? undefined : Topic.fromMqtt(topic),
       producerReference: producer,
       subscriptionReference: subscription,
+      sequence,
     });
   });
 }
@@ -43,12 +46,13 @@ export function writeNotify(messages: Writable | readonly Writable[], options: W
 }
 
 function notificationOf(message: Writable): documents.Notification {
-  const { destination = NO_TOPIC, producerReference, subscriptionReference } = message;
+  const { destination = NO_TOPIC, producerReference, subscriptionReference, sequence } = message;
   const topic = asTopic(destination);
   return {
     topic: topic.equals(NO_TOPIC) ? undefined : topic.mqttTopic,
     payload: payloadOf(asMessage(message)),
     producer: producerReference ?? documents.endpointFromJson(producerOf(message)),
     subscription: subscriptionReference,
+    sequence,
   };
 }

@@ -1,7 +1,8 @@
 // Nothing here throws, whatever a publisher has sent: a message that cannot be read would stop its consumer for good.
 
 import { isUtf8 } from 'node:buffer';
-import { DEFAULT_PRIORITY, Header } from '../../topics/extensions.ts';
+import { DEFAULT_PRIORITY, Extension, Header } from '../../topics/extensions.ts';
+import { isOrdered } from '../../topics/ordered.ts';
 import { userProperty } from '../../topics/typed-properties.ts';
 import type { Incoming, Publication } from '../mqtt/publication.ts';
 import { ArrivedTopic, type Topic } from '../topic.ts';
@@ -47,7 +48,7 @@ function messageOf(payload: Buffer, properties: Publication['properties']): Mess
   return decodeJson(mediaType, text, headers) ?? new TextMessage(text, headers);
 }
 
-/** The headers that a sender's library sets. `topic` is the consumer's own, if it has just one. */
+/** The headers that a sender's library and the broker set. `topic` is the consumer's own, if it has just one. */
 export function stampsOf(publication: Publication, topic: Topic | undefined) {
   const timestamp = numericHeader(publication, Header.timestamp);
   return {
@@ -58,6 +59,7 @@ export function stampsOf(publication: Publication, topic: Topic | undefined) {
     deliveryTime: numericHeader(publication, Header.deliveryTime) ?? timestamp,
     priority: priorityOf(publication),
     persistent: publication.qos > 0,
+    sequence: sequenceOf(publication),
   };
 }
 
@@ -69,6 +71,11 @@ export function numericHeader({ properties }: Publication, name: string): number
 
 export function priorityOf(publication: Publication): number {
   return Math.min(numericHeader(publication, Header.priority) ?? DEFAULT_PRIORITY, HIGHEST_PRIORITY);
+}
+
+/** On any other topic, a number is not one that this network has given. */
+export function sequenceOf(publication: Publication): number | undefined {
+  return isOrdered(publication.topic) ? numericHeader(publication, Extension.sequence) : undefined;
 }
 
 /** How long a message may live from its arrival. No clock of the sender's is compared with one of this host's. */

@@ -1,6 +1,7 @@
 import type { Payload } from '../../topics/documents/index.ts';
 import { PRODUCER_PROPERTY, WRAPPED_PROPERTY } from '../../topics/documents/index.ts';
 import { DEFAULT_PRIORITY, Extension, Header } from '../../topics/extensions.ts';
+import { isOrdered } from '../../topics/ordered.ts';
 import { isService } from '../../topics/services.ts';
 import type { UserProperty } from '../../topics/typed-properties.ts';
 import { InvalidDestinationError, MessageFormatError } from '../errors.ts';
@@ -70,10 +71,15 @@ export function encode(body: Body, topic: Topic, options: EncodeOptions, message
     timestamp,
     what: `a message to ${topic}`,
     bytes: bufferedBytes(publication),
-    extension: delayMs > 0 ? 'delivery delay' : isService(topic.mqttTopic) ? 'named services' : undefined,
+    extension: delayMs > 0 ? 'delivery delay' : extensionFor(topic),
     delayed: delayMs > 0,
+    ordered: delayMs === 0 && isOrdered(topic.mqttTopic),
     publication: (departure) => afterWaiting(publication, { sentAtMs, ttlMs, delayMs }, departure),
   };
+}
+
+function extensionFor({ mqttTopic }: Topic): string | undefined {
+  return isService(mqttTopic) ? 'named services' : isOrdered(mqttTopic) ? 'ordered topics' : undefined;
 }
 
 /** The time that a message has spent in a buffer comes off its time to live and its delay. */

@@ -34,6 +34,8 @@ export interface Arrival {
   readonly deliveryTime: number | undefined;
   readonly priority: number;
   readonly persistent: boolean;
+  /** Its number, if its topic is under `$ordered/`. Every subscriber sees the same. */
+  readonly sequence: number | undefined;
   /** 1 the first time. */
   readonly deliveryCount: number;
   readonly redelivered: boolean;

@@ -157,7 +157,7 @@ export class Transport {
         const code = suback?.granted.map(Number).find((code) => code >= FIRST_FAILURE_CODE);
         if (!code) return;
         const what = `a subscription to ${filters.join(' and ')}`;
-        const refusal = this.#refusal(what, code, suback?.properties?.reasonString);
+        const refusal = this.#refusal(what, code, suback?.properties?.reasonString ?? cureOf(code, filters[0]));
         if (assumed) this.#socket.destroy(refusal);
         else reject(refusal);
       });
@@ -245,14 +245,16 @@ export class Transport {
   }
 
   #publishRefusal(topic: string, error: Error): RefusedError {
-    if (error instanceof ErrorWithReasonCode) return this.#refusal(`a message to ${topic}`, error.code);
+    if (error instanceof ErrorWithReasonCode) {
+      return this.#refusal(`a message to ${topic}`, error.code, cureOf(error.code, topic));
+    }
     // The package itself stops a message that breaks a limit which the broker has announced.
     const code = this.#connack?.properties?.maximumQoS === 0 ? QOS_NOT_SUPPORTED : PACKET_TOO_LARGE;
     const fault = `${this.#broker} does not take this message to ${topic} (${error.message})`;
     return new RefusedError(`${fault}: ${cureOf(code)}`, code);
   }
 
-  #refusal(what: string, code: number, cure = cureOf(code)): RefusedError {
+  #refusal(what: string, code: number, cure: string): RefusedError {
     return new RefusedError(`${this.#broker} refused ${what} (${reasonOf(code)}): ${cure}`, code);
   }
 }

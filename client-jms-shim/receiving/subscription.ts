@@ -1,5 +1,6 @@
 import { nanoid } from 'nanoid';
 import { Extension, MAX_IN_FLIGHT, MAX_LOAN_BYTES, MAX_LOANS } from '../../topics/extensions.ts';
+import { isOrdered } from '../../topics/ordered.ts';
 import { Selector, SelectorError } from '../../topics/selector/selector.ts';
 import { IllegalStateError, InvalidDestinationError, InvalidSelectorError, UnsupportedError } from '../errors.ts';
 import { digestOf, type Identity, isName, NAME_RULE } from '../identity.ts';
@@ -104,6 +105,7 @@ export class Subscription {
   /** Throws unless the broker can honour all of it. */
   checkSupport({ isSkerry }: Pick<Transport, 'isSkerry'>): void {
     if (isSkerry) return;
+    if (isOrdered(this.topics.expression.cover)) throw new UnsupportedError('ordered topics');
     if (this.anchor) throw new UnsupportedError('shared durable subscriptions');
     if (this.#criteria[Extension.selector]) throw new UnsupportedError('selectors or noLocal');
     if (this.#criteria[Extension.topics]) throw new UnsupportedError(`filter for the topics ${this.topics}`);

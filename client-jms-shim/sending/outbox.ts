@@ -19,6 +19,8 @@ export interface Outgoing {
   /** The name of a feature that it needs, and that only Skerry's brokers have. */
   extension: string | undefined;
   delayed: boolean;
+  /** Its acknowledgement waits for a number in the sequence. */
+  ordered: boolean;
   /** As it must leave at that moment. Undefined once it has expired. */
   publication(departure: Departure): Publication | undefined;
 }
@@ -121,7 +123,10 @@ export class Outbox {
 
   #timeOut(send: Send): void {
     const fault = `${send.outgoing.what} was not acknowledged in ${this.#settings.timeoutMs} ms`;
-    const error = new TimeoutError(`${fault}, and may or may not arrive: check the broker, or raise timeoutMs`);
+    // Acknowledgements come in order, so an ordered message holds up those of all later ones.
+    const [first] = this.#inFlight;
+    const check = first?.outgoing.ordered ? 'ask "skerry ring" whether ordered topics wait' : 'check the broker';
+    const error = new TimeoutError(`${fault}, and may or may not arrive: ${check}, or raise timeoutMs`);
     send.repeatable = false;
     // One that is in flight keeps its place in the broker's window until it is answered.
     if (this.#inFlight.has(send)) send.reject(error);

@@ -11,6 +11,7 @@ export class Transaction implements Outgoing {
   readonly extension = 'transactions';
   bytes = 0;
   delayed = false;
+  ordered = false;
   readonly #limitBytes: number;
   readonly #parts: Outgoing[] = [];
 
@@ -34,6 +35,7 @@ export class Transaction implements Outgoing {
     this.#parts.push(...parts);
     this.bytes = bytes;
     this.delayed ||= parts.some(({ delayed }) => delayed);
+    this.ordered ||= parts.some(({ ordered }) => ordered);
   }
 
   publication(departure: Departure): Publication | undefined {

@@ -28,6 +28,7 @@ export const OUTPUTS = {
     'ticket 2 is for Bo',
     'the offices have closed',
   ],
+  'replicated-register.js': ['3 sites want one of 2 berths at once, and 2 get one', 'all agree on who they are'],
   'soap-pull-point.js': ['Astrid has arrived', 'Borealis has arrived'],
   'paho-selector.py': ['the north oven is at 231.5', 'the south oven is at 204.0'],
 };

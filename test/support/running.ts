@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { brokerSettings } from '../../broker/settings.ts';
@@ -48,4 +50,13 @@ export async function runBroker(t, settings = {}) {
 
 export function runManager(t, settings = {}) {
   return run(t, startManager, managerSettings, { port: 0, ...settings });
+}
+
+/** A broker whose ordered topics wait, since it has yet to reach its manager. Its `settings` start it again. */
+export async function strandedBroker(t) {
+  const silent = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
+  await once(silent, 'listening');
+  t.teardown(() => silent.close());
+  const settings = { manager: `127.0.0.1:${silent.address().port}` };
+  return Object.assign(await runBroker(t, settings), { settings });
 }

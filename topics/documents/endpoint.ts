@@ -36,11 +36,11 @@ export function readEndpoint(reference: XmlElement): Endpoint {
   return parameters.length > 0 ? { address, parameters } : { address };
 }
 
-export function writeEndpoint(tag: Tag, { address, parameters = [] }: Endpoint): Markup {
+export function writeEndpoint(tag: Tag, { address, parameters = [] }: Endpoint, attributes?: Markup): Markup {
   // They are strings, which anyone may have made: only parsing shows that each is one element.
   const elements = parameters.map((parameter) => parseXml(parameter).fragment());
   return xml`
-    <${tag}${declare('wsa')}>
+    <${tag}${declare('wsa')}${attributes}>
       <wsa:Address>${address}</wsa:Address>
       ${elements.length > 0 ? xml`<wsa:ReferenceParameters>${elements}</wsa:ReferenceParameters>` : undefined}
     </${tag}>`;

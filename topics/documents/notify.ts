@@ -1,7 +1,7 @@
 import { Markup, type XmlElement, xml } from '../../wire/xml/index.ts';
 import { DocumentError } from './document-error.ts';
 import { type Endpoint, readEndpoint, writeEndpoint } from './endpoint.ts';
-import { declare } from './namespaces.ts';
+import { declare, NS } from './namespaces.ts';
 import { type Payload, readPayload, writePayload } from './payload.ts';
 import { expectContent, ownChildren, partsOf } from './structure.ts';
 import { readTopic, writeTopic } from './topic-element.ts';
@@ -12,6 +12,8 @@ export interface Notification {
   payload: Payload;
   producer?: Endpoint;
   subscription?: Endpoint;
+  /** The number of an ordered message. It is an attribute of the `subscription`: the schema lets no other part have it. */
+  sequence?: number;
 }
 
 /** Each message gets its own copy of the namespace URIs that a batch declares once. This bounds what that adds up to. */
@@ -37,11 +39,13 @@ export function readNotify(document: XmlElement): Notification[] {
 export function readNotificationMessage(message: XmlElement): Notification {
   const parts = partsOf(message, 'SubscriptionReference', 'Topic', 'ProducerReference', 'Message');
   if (!parts.Message) throw new DocumentError(`${message.name} has no Message: put the payload in one`);
+  const sequence = readSequence(parts.SubscriptionReference?.attribute('sequence', NS.sk));
   return {
     topic: parts.Topic && readTopic(parts.Topic),
     payload: readPayload(parts.Message),
     producer: parts.ProducerReference && readEndpoint(parts.ProducerReference),
     subscription: parts.SubscriptionReference && readEndpoint(parts.SubscriptionReference),
+    ...(sequence && { sequence }),
   };
 }
 
@@ -54,16 +58,21 @@ export function writeNotify(notifications: readonly (Notification | Markup)[]): 
 
 /** A standalone wsnt:NotificationMessage. Whoever has called `writePayload` already can pass what that gave. */
 export function writeNotificationMessage(
-  { topic, payload, producer, subscription }: Notification,
+  { topic, payload, producer, subscription, sequence }: Notification,
   content: Markup = writePayload(payload),
 ): Markup {
+  const numbered = sequence === undefined ? undefined : xml`${declare('sk')} sk:sequence="${String(sequence)}"`;
   return xml`
     <wsnt:NotificationMessage${declare('wsnt')}>
-      ${subscription && writeEndpoint('wsnt:SubscriptionReference', subscription)}
+      ${subscription && writeEndpoint('wsnt:SubscriptionReference', subscription, numbered)}
       ${topic && writeTopic('wsnt:Topic', topic)}
       ${producer && writeEndpoint('wsnt:ProducerReference', producer)}
       <wsnt:Message>${content}</wsnt:Message>
     </wsnt:NotificationMessage>`;
+}
+
+function readSequence(text = ''): number | undefined {
+  return /^\d{1,15}$/.test(text) ? Number(text) : undefined;
 }
 
 function sizeOf({ topic = '', payload, producer, subscription }: Notification): number {

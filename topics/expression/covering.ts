@@ -1,4 +1,4 @@
-// Both functions take filters as a Path gives them: never `+/#`, and one that starts with `$` only on its own.
+// Both functions take filters as a Path gives them: never `+/#`, and one that starts with `$` only with its like.
 
 /** Whether `wide` matches every topic that `narrow` does. */
 export function covers(wide: string, narrow: string): boolean {

@@ -37,6 +37,7 @@ export class Post {
         bytes,
         extension: undefined,
         delayed: false,
+        ordered: false,
         publication: () => frame,
       });
       if (outcome === 'unheard') throw nobodyAt(frame.topic);
