@@ -19,6 +19,7 @@ import { writeWsdl } from './soap/wsdl.ts';
 import { type Load, Visit } from './visit.ts';
 import { Budget } from './work/budget.ts';
 import { Turns } from './work/turns.ts';
+import { WaitingRoom } from './work/waiting-room.ts';
 import { XmlWorker } from './work/xml-worker.ts';
 import { ContentFilters } from './xpath/content-filters.ts';
 
@@ -56,6 +57,7 @@ export class WsnDoor {
       filters: new ContentFilters(),
       renderer,
       turns,
+      waitingRoom: new WaitingRoom(clock, data.routing.ordered),
       budgets: { healthy: new Budget(128 * 2 ** 20), failing: new Budget(32 * 2 ** 20) },
       warnings: new RateLimitedLog(clock, logger),
       isFellow: (identity) =>
@@ -91,13 +93,14 @@ export class WsnDoor {
     } catch (error) {
       await visit.fail(faultOf(error) ?? this.#unexpected(error as Error));
     } finally {
-      visit.end();
+      visit.release();
     }
   }
 
   async close(): Promise<void> {
-    const { resources, caller, filters, renderer } = this.#parts;
+    const { resources, caller, filters, renderer, waitingRoom } = this.#parts;
     this.#closed = true;
+    waitingRoom.close();
     for (const timer of this.#timers) timer.cancel();
     await Promise.race([resources.stop(), sleep(DRAIN_MS, undefined, { ref: false })]);
     caller.close();

@@ -8,6 +8,9 @@ import {
   userPropertiesOf,
   WRAPPED_PROPERTY,
 } from '../../../topics/documents/index.ts';
+import { Extension } from '../../../topics/extensions.ts';
+import { isOrdered } from '../../../topics/ordered.ts';
+import type { UserProperty } from '../../../topics/typed-properties.ts';
 import { type Headers, readHeaders, writeHeaders } from '../../headers.ts';
 import { Message } from '../../message.ts';
 import { asBuffer } from './work/xml-jobs.ts';
@@ -29,10 +32,12 @@ export function messageOf(notification: Notification, via: string[] = []): Messa
   return Object.assign(message, { qos: 1 });
 }
 
-/** The reference goes first, so it hides any that the publisher has made up. */
-export function withSubscription(message: Message, subscription: Endpoint | undefined): Message {
+/** The reference goes first, so it hides any that the publisher has made up. Another broker's push brings a `sequence`. */
+export function withSubscription(message: Message, subscription: Endpoint | undefined, sequence?: number): Message {
   const { topic, buffer, propertiesStart, payloadStart, end, expiresAtMs, expedited } = message;
-  const added = writeHeaders({ userProperties: [[SUBSCRIPTION, JSON.stringify(subscription ?? null)]] });
+  const userProperties: UserProperty[] = [[SUBSCRIPTION, JSON.stringify(subscription ?? null)]];
+  if (sequence) userProperties.push([Extension.sequence, String(sequence)]);
+  const added = writeHeaders({ userProperties });
   const properties = Buffer.concat([added, buffer.subarray(propertiesStart, payloadStart)]);
   return Object.assign(Message.of(topic, buffer.subarray(payloadStart, end), properties), { expiresAtMs, expedited });
 }
@@ -50,6 +55,7 @@ export function notificationOf(message: Message, subscription?: Endpoint): Notif
     payload: payloadOf(message, headers),
     producer: endpointFromJson(property(headers, PRODUCER_PROPERTY)),
     subscription: subscription ?? endpointFromJson(property(headers, SUBSCRIPTION)),
+    sequence: (isOrdered(message.topic) && Number(property(headers, Extension.sequence))) || undefined,
   };
 }
 

@@ -119,9 +119,12 @@ export class Visit {
     });
   }
 
-  /** The answer is out, or never will be. */
-  end(): void {
-    this.load.bytes -= this.#heldBytes;
+  /** Takes its bytes off the load, and gives how many they were. It is over, or waits on another account. */
+  release(): number {
+    const bytes = this.#heldBytes;
+    this.load.bytes -= bytes;
+    this.#heldBytes = 0;
+    return bytes;
   }
 
   get #type(): ReturnType<typeof mediaType> {

@@ -1,4 +1,5 @@
 import { declare, type Endpoint, resolveTermination, type Termination } from '../../../../topics/documents/index.ts';
+import { ruleAdvice } from '../../../../topics/ordered.ts';
 import { type Content, quote, xml } from '../../../../wire/xml/index.ts';
 import type { Caller, HttpGuard } from '../../../access/http-guard.ts';
 import { CallError } from '../calls/caller.ts';
@@ -97,7 +98,7 @@ export function denial({ context }: Parts, user: string | null, what: string, to
   const who = user === null ? 'an anonymous SOAP client' : `the user ${quote(user)}`;
   context.counters.denied++;
   context.warnings.warn(`denied ${who}`, `${who} may not ${what} ${quote(topic)}`);
-  return `${who} may not ${what} ${quote(topic)}: ask an administrator for the right`;
+  return `${who} may not ${what} ${quote(topic)}: ask an administrator for the right${ruleAdvice(topic)}`;
 }
 
 export function noRoom(cause: string): SoapFault {

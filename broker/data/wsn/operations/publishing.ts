@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { declare, NO_TOPIC, type Notification, NS } from '../../../../topics/documents/index.ts';
+import { isOrdered } from '../../../../topics/ordered.ts';
 import { Refusal } from '../../../../wire/http-api.ts';
 import { Markup, quote, xml } from '../../../../wire/xml/index.ts';
 import { EVERYTHING } from '../../../access/client-permit.ts';
+import type { Outcome } from '../../../boundary.ts';
 import type { Message } from '../../../message.ts';
 import { mayPublish } from '../../rights.ts';
 import { isSystem } from '../../system-topics.ts';
@@ -42,7 +44,7 @@ export function notifyAtInlet(parts: Parts, visit: Visit, inlet: Inlet, given: N
   return publish(parts, visit, notifications);
 }
 
-/** All or none. It answers once they are safe. */
+/** All or none. It answers once they are safe, and those of ordered topics have their numbers. */
 async function publish(parts: Parts, visit: Visit, notifications: Notification[]): Promise<void> {
   const { context, data } = parts;
   await new Promise<void>((resolve) => data.routing.whenReady(resolve));
@@ -53,13 +55,15 @@ async function publish(parts: Parts, visit: Visit, notifications: Notification[]
     parts.warnings.warn('loop', `a Notify has come from this network, and is not published in it again: ${cure}`);
   } else {
     const messages = notifications.map((notification) => messageOf(notification, via));
-    await distribute(parts, messages);
+    const outcome = await distribute(parts, messages);
+    const overdue = outcome === 'unordered' && !(await parts.waitingRoom.wait(visit.release()));
     await context.store.synced();
+    if (overdue) throw notYetOrdered();
   }
   await visit.send(202);
 }
 
-async function distribute({ context, data, turns }: Parts, messages: Message[]): Promise<void> {
+async function distribute({ context, data, turns }: Parts, messages: Message[]): Promise<Outcome> {
   const { clock, limits, store } = context;
   if (messages.some(({ bytes }) => bytes > limits.maxPacketBytes)) {
     throw new Refusal(
@@ -72,10 +76,18 @@ async function distribute({ context, data, turns }: Parts, messages: Message[]):
     const outcome = store.congested && !store.failure ? 'deferred' : data.distributor.publishAll(messages, undefined);
     if (outcome === 'deferred') continue;
     if (outcome === 'refused') throw noRoom(diskTrouble(store) ?? "the broker's log or disk has no room");
-    for (const last of new Map(messages.map((message) => [message.topic, message])).values()) data.current.note(last);
-    return;
+    const lasts = new Map(messages.map((message) => [message.topic, message]));
+    // Of an ordered topic, only the sequence says which is the last.
+    for (const [topic, last] of lasts) if (!isOrdered(topic)) data.current.note(last);
+    return outcome;
   }
   throw new Refusal(503, 'the broker is busy, and has taken none of the messages: try again', { 'retry-after': '5' });
+}
+
+function notYetOrdered(): SoapFault {
+  const reason =
+    'the messages are taken, and those of ordered topics will get their numbers when ordering goes on: do not send them again';
+  return new SoapFault(reason, { code: 'Receiver', subcodes: [{ namespace: NS.sk, name: 'NotYetOrdered' }] });
 }
 
 export async function getCurrentMessage(call: Call, topic: string): Promise<void> {
@@ -87,7 +99,8 @@ export async function getCurrentMessage(call: Call, topic: string): Promise<void
     data.routing.whenReady(() => data.current.fetch(topic, resolve)),
   );
   if (!message) {
-    const reason = `the topic ${quote(topic)} has no current message: wait for a Notify, or a retained message`;
+    const awaited = isOrdered(topic) ? 'a retained message' : 'a Notify, or a retained message';
+    const reason = `the topic ${quote(topic)} has no current message: wait for ${awaited}`;
     throw new SoapFault(reason, { detail: 'wsnt:NoCurrentMessageOnTopicFault' });
   }
   await turns.take();

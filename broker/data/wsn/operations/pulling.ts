@@ -26,7 +26,9 @@ export async function notifyPullPoint(
   pullPoint: PullPoint,
   notifications: Notification[],
 ): Promise<void> {
-  if (!pullPoint.put(notifications.map((each) => withSubscription(messageOf(each), each.subscription)))) {
+  if (
+    !pullPoint.put(notifications.map((each) => withSubscription(messageOf(each), each.subscription, each.sequence)))
+  ) {
     context.counters.refused += notifications.length;
     throw noRoom(diskTrouble(context.store) ?? 'the pull point is full');
   }

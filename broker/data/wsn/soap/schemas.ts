@@ -120,17 +120,20 @@ const BROKERED_OPERATIONS = [
 
 /** They use the prefix `xs`, and those of `NS`. */
 export const SCHEMAS = [
+  schema('sk', [], part('Selector', 'xs:string'), xml`<xs:attribute name="sequence" type="xs:long"/>`),
   schema(
     'wsa',
-    [],
-    type(
-      'EndpointReferenceType',
-      part('Address', 'xs:anyURI'),
-      part('ReferenceParameters', 'wsa:Parameters', OPTIONAL),
-    ),
+    ['sk'],
+    xml`
+      <xs:complexType name="EndpointReferenceType">
+        <xs:sequence>
+          ${part('Address', 'xs:anyURI')}
+          ${part('ReferenceParameters', 'wsa:Parameters', OPTIONAL)}
+        </xs:sequence>
+        <xs:attribute ref="sk:sequence"/>
+      </xs:complexType>`,
     type('Parameters', anything('##any', ANY_NUMBER)),
   ),
-  schema('sk', [], part('Selector', 'xs:string')),
   schema('bf', [], part('Timestamp', 'xs:dateTime'), part('Description', 'xs:string')),
   schema('r', ['bf']),
   schema('wsnt', ['wsa', 'bf'], BASE_TYPES, BASE_OPERATIONS),
