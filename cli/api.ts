@@ -80,6 +80,23 @@ export async function fetchStatus(api: Api): Promise<Status> {
   throw new Error('something else answers there');
 }
 
+/** `lack` says why a manager will not do, as in "holds no messages". */
+export async function fetchBrokerStatus(broker: Api, lack: string): Promise<BrokerStatus> {
+  const status = await fetchStatus(broker).catch((error) => explainSilence(broker, error));
+  if ('members' in status) return status;
+  throw new SetupError(
+    `${formatEndpoint(broker)} is a manager, which ${lack}: run this on the host of any broker, with that broker's HTTP port as --port`,
+  );
+}
+
+/** Has a broker do something, and gives this field of its answer. */
+export async function instruct(broker: Api, path: string, field: string): Promise<unknown> {
+  const answer = await callApi(broker, 'POST', path).catch((error) => explainSilence(broker, error));
+  if (field in answer) return Reflect.get(answer, field);
+  if ('error' in answer) throw new SetupError(String(answer.error));
+  return explainSilence(broker, new Error('something else answers there'));
+}
+
 /** For the `catch` of a call to a broker. */
 export function explainSilence(broker: Endpoint, error: Error): never {
   if (error instanceof SetupError) throw error;

@@ -82,7 +82,7 @@ export class Connection {
       );
     }
     const published = this.client.publishAsync(topic, payload, { qos, retain }).catch((error: Error) => {
-      throw this.#refusal(`the message to ${topic}`, error instanceof ErrorWithReasonCode ? error.code : error);
+      throw this.#refusal('the message', [topic], error instanceof ErrorWithReasonCode ? error.code : error);
     });
     await this.whileOpen(published);
     if (this.#publishCode === NO_MATCHING_SUBSCRIBERS && isService(topic))
@@ -96,7 +96,7 @@ export class Connection {
         const refusal = suback && this.#refusalIn(suback, distinct);
         if (refusal) reject(refusal);
         else if (!error) resolve();
-        else if (!this.#stream.destroyed) reject(this.#refusal(`the subscription to ${distinct.join(', ')}`, error));
+        else if (!this.#stream.destroyed) reject(this.#refusal('the subscription', distinct, error));
       });
     });
     return this.whileOpen(answered);
@@ -203,15 +203,19 @@ export class Connection {
     const refused = filters.filter((_, index) => Number(codes[index]) >= FIRST_FAILURE_CODE);
     const code = codes.find((one) => one >= FIRST_FAILURE_CODE);
     if (code === undefined) return undefined;
-    return this.#refusal(`the subscription to ${refused.join(', ')}`, code, properties?.reasonString);
+    return this.#refusal('the subscription', refused, code, properties?.reasonString);
   }
 
   /** `why` is the broker's reason code, or the package's error for breaking a limit that the broker has announced. */
-  #refusal(what: string, why: number | Error, explanation?: string): SetupError {
+  #refusal(what: string, topics: string[], why: number | Error, explanation?: string): SetupError {
     const [reason, cure] =
-      typeof why === 'number' ? [reasonOf(why), cureOf(why)] : [why.message, 'keep to what the broker supports'];
+      typeof why === 'number'
+        ? [reasonOf(why), cureOf(why, topics[0])]
+        : [why.message, 'keep to what the broker supports'];
     return new SetupError(
-      printable(`the broker at ${this.address} refused ${what} (${reason}): ${explanation ?? cure}`),
+      printable(
+        `the broker at ${this.address} refused ${what} to ${topics.join(', ')} (${reason}): ${explanation ?? cure}`,
+      ),
     );
   }
 }

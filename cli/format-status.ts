@@ -1,6 +1,7 @@
 import type { BrokerStatus } from '../broker/admin/status.ts';
 import type { ManagerStatus } from '../manager/manager.ts';
 import type { Status } from './api.ts';
+import { summarizeRing } from './format-ring.ts';
 import { formatTable } from './table.ts';
 
 export function formatStatus(status: Status): string {
@@ -30,6 +31,7 @@ function brokerSections(status: BrokerStatus): string[] {
       ['backlog', backlog.join(', ') || 'none'],
       ['away', status.away.join(', ') || 'nobody'],
       ...(status.local.length > 0 ? [['local topics', status.local.join(', ')]] : []),
+      ...(status.ordering ? [['ordered topics', summarizeRing(status.ordering)]] : []),
     ]),
     status.problems.map((problem) => `problem: ${problem}`).join('\n'),
     clusters.length > 0 ? formatTable([['CLUSTER', 'PARENT', 'REPRESENTATIVE', 'MEMBERS', 'PATH'], ...clusters]) : '',

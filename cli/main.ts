@@ -17,6 +17,7 @@ const COMMANDS: Record<string, Entry> = {
   status: { summary: 'show the state of a broker or the manager', load: () => import('./commands/status.ts') },
   services: { summary: 'list the named services that are online', load: () => import('./commands/services.ts') },
   forget: { summary: 'give up a cluster or broker that will not return', load: () => import('./commands/forget.ts') },
+  ring: { summary: 'show or force the ring for ordered topics', load: () => import('./commands/ring.ts') },
   user: { summary: 'add, remove, list and import users', load: () => import('./commands/user.ts') },
   rule: { summary: 'say who may publish and subscribe to what', load: () => import('./commands/rule.ts') },
   demo: { summary: 'run a network of three sites on this machine', load: () => import('./commands/demo.ts') },

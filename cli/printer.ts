@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { sequenceOf } from '../client-jms-shim/message/decode.ts';
 import type { Publication } from '../client-jms-shim/mqtt/publication.ts';
 import { senderTopicOf } from '../client-jms-shim/services/addresses.ts';
 import { INBOX_ROOT, isService, isUnder } from '../topics/services.ts';
@@ -8,6 +9,7 @@ import { printable } from './printable.ts';
 export interface PrintFlags {
   verbose?: boolean;
   sender?: boolean;
+  sequence?: boolean;
   count?: number;
 }
 
@@ -16,17 +18,13 @@ export class Printer {
   /** Resolves at the count, or when nobody reads the output any more. Rejects if the output fails. */
   readonly finished: Promise<void>;
   printed = 0;
-  readonly #verbose: boolean;
-  readonly #sender: boolean;
-  readonly #count: number | undefined;
+  readonly #flags: PrintFlags;
   #stopped = false;
   #writing: Promise<boolean> | undefined;
   #finish: (error?: NodeJS.ErrnoException) => void = () => {};
 
-  constructor({ verbose = false, sender = false, count }: PrintFlags) {
-    this.#verbose = verbose;
-    this.#sender = sender;
-    this.#count = count;
+  constructor(flags: PrintFlags) {
+    this.#flags = flags;
     this.finished = new Promise((resolve, reject) => {
       this.#finish = (error) => {
         this.stop();
@@ -40,12 +38,11 @@ export class Printer {
   /** Resolves with whether the output took the message. Await it before the next call. */
   async print(message: Publication): Promise<boolean> {
     if (this.#stopped) return false;
-    const head = (this.#sender ? `${describeSender(message)} ` : '') + (this.#verbose ? `${message.topic} ` : '');
-    const line = Buffer.concat([Buffer.from(head), message.payload, Buffer.from('\n')]);
+    const line = Buffer.concat([Buffer.from(headOf(message, this.#flags)), message.payload, Buffer.from('\n')]);
     this.#writing = new Promise((resolve) => process.stdout.write(line, (error) => resolve(!error)));
     const taken = await this.#writing;
     this.#writing = undefined;
-    if (taken && ++this.printed === this.#count) this.#finish();
+    if (taken && ++this.printed === this.#flags.count) this.#finish();
     return taken;
   }
 
@@ -61,6 +58,15 @@ export class Printer {
       await nextTurn();
     } while (this.#writing);
   }
+}
+
+function headOf(message: Publication, { sequence, sender, verbose }: PrintFlags): string {
+  const words = [
+    sequence && `${sequenceOf(message) ?? '-'}`,
+    sender && describeSender(message),
+    verbose && message.topic,
+  ];
+  return words.map((word) => (word ? `${word} ` : '')).join('');
 }
 
 /** On any other topic the broker sets no address, so one that is there is the publisher's own claim. */

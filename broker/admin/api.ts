@@ -10,6 +10,7 @@ import { OperatorToken } from '../access/operator.ts';
 import { change, type Listing } from '../access/records.ts';
 import type { Broker } from '../broker.ts';
 import type { Entrance } from '../data/wsn/entrance.ts';
+import { forceRing } from '../routing/ordering/standing.ts';
 import { type BrokerSettings, isPublished } from '../settings.ts';
 import { type ServiceStatus, servicesOf } from './services.ts';
 import type { BrokerStatus } from './status.ts';
@@ -47,10 +48,21 @@ export async function serveBrokerApi(
     throw guard.forbid(caller, `this needs a user who may read some of ${ANY_PRESENCE}`);
   }
 
-  function forget({ caller, query, request }: Call<Caller>): object {
+  function requireOperator({ caller, request }: Call<Caller>): void {
     // At this host's other addresses, a page in its browser could pass for the operator by DNS rebinding.
     if (running().access.hasUsers || !isLoopback(request.socket.localAddress ?? '')) requireAdmin(caller);
-    return { forgotten: running().router.forget(query.get('name') ?? '') };
+  }
+
+  function forget(call: Call<Caller>): object {
+    requireOperator(call);
+    return { forgotten: running().router.forget(call.query.get('name') ?? '') };
+  }
+
+  /** The status tells when the ring has formed. */
+  function force(call: Call<Caller>): object {
+    requireOperator(call);
+    forceRing(running().router.ordered);
+    return { forced: true };
   }
 
   // Even the first user needs authority: a broker that has just joined has yet to hear of the network's users.
@@ -81,6 +93,7 @@ export async function serveBrokerApi(
     pages: new Map<string, Page<Caller>>([
       ['/api/services', { GET: listServices }],
       ['/api/forget', { POST: forget }],
+      ['/api/ring', { POST: force }],
       ['/api/access', { GET: listAccess, POST: changeAccess }],
     ]),
     mounts: { '/wsn/': (request, response) => wsn.serve(request, response, wsnGuard) },

@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import type { BrokerStatus } from '../../broker/admin/status.ts';
-import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
+import { LOOPBACK } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { type Api, BROKER_HTTP_PORT, callApi, explainSilence, fetchStatus } from '../api.ts';
+import { BROKER_HTTP_PORT, fetchBrokerStatus, instruct } from '../api.ts';
 import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
 import { authorizationOf, loginOption } from '../users/secrets.ts';
 
@@ -27,10 +26,11 @@ export function define(command: Command): void {
     .action(async (name: string, flags: AddressFlags & { login?: string }) => {
       const endpoint = givenAddress(flags, BROKER_HTTP_PORT) ?? { host: LOOPBACK, port: BROKER_HTTP_PORT };
       const broker = { ...endpoint, authorization: await authorizationOf(flags.login) };
+      const status = () => fetchBrokerStatus(broker, 'holds no messages');
       // Asking for the status first keeps the command from whatever is not a broker.
-      await brokerStatus(broker);
-      const forgotten = await ask(broker, name);
-      for (let polls = 0; (await brokerStatus(broker)).away.includes(forgotten); polls++) {
+      await status();
+      const forgotten = String(await instruct(broker, `/api/forget?${new URLSearchParams({ name })}`, 'forgotten'));
+      for (let polls = 0; (await status()).away.includes(forgotten); polls++) {
         if (polls === POLLS) {
           throw new SetupError(
             `messages are still held for ${forgotten}: forget the others of its cluster that are away too, or try again`,
@@ -40,21 +40,4 @@ export function define(command: Command): void {
       }
       console.log(`forgot ${forgotten}: nothing is held for it any more`);
     });
-}
-
-async function brokerStatus(broker: Api): Promise<BrokerStatus> {
-  const status = await fetchStatus(broker).catch((error) => explainSilence(broker, error));
-  if ('members' in status) return status;
-  throw new SetupError(
-    `${formatEndpoint(broker)} is a manager, which holds no messages: run this on the host of any broker, with that broker's HTTP port as --port`,
-  );
-}
-
-async function ask(broker: Api, name: string): Promise<string> {
-  const answer = await callApi(broker, 'POST', `/api/forget?${new URLSearchParams({ name })}`).catch((error) =>
-    explainSilence(broker, error),
-  );
-  if ('forgotten' in answer) return String(answer.forgotten);
-  if ('error' in answer) throw new SetupError(String(answer.error));
-  return explainSilence(broker, new Error('something else answers there'));
 }

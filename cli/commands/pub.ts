@@ -1,5 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
+import { isOrdered } from '../../topics/ordered.ts';
 import { destinationOf, isService } from '../../topics/services.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { qosOption } from '../arguments.ts';
@@ -15,6 +16,9 @@ interface Flags extends TargetFlags {
   retain?: boolean;
   qos: 0 | 1 | 2;
 }
+
+/** Longer than it takes to form a ring. */
+const SILENT_MS = 2000;
 
 const EXAMPLES = `
 Without --host or --port it uses the broker on this host, else one that it finds on the LAN.
@@ -47,11 +51,20 @@ export function define(command: Command): void {
 async function publish(words: string[], flags: Flags): Promise<void> {
   const { topic, message } = readArguments(words, flags);
   const connection = await Connection.open(flags);
-  const send = (payload: string | Buffer) => connection.publish(topic, payload, flags.qos, flags.retain);
+  const send = (payload: string | Buffer): Promise<void> => {
+    const published = connection.publish(topic, payload, flags.qos, flags.retain);
+    return isOrdered(topic) ? explainWait(published) : published;
+  };
   if (flags.lines) await connection.whileOpen(sendLines(send));
   else await send(message ?? (await connection.whileOpen(buffer(process.stdin))));
   if (flags.qos === 0) await (isService(topic) ? connection.ping() : connection.flush());
   await connection.close();
+}
+
+async function explainWait(published: Promise<void>): Promise<void> {
+  const text = 'waiting for a number ("skerry ring" says for whom); Ctrl-C does not take the message back';
+  const timer = setTimeout(() => console.error(text), SILENT_MS);
+  await published.finally(() => clearTimeout(timer));
 }
 
 async function sendLines(send: (line: Buffer) => Promise<void>): Promise<void> {

@@ -27,7 +27,8 @@ Examples:
   skerry sub -v "plant/#"
   skerry sub -h 192.168.1.10 -t "plant/+/state" --count 1 --timeout 10
   skerry sub -h wss://broker.example:8884 -u panel "plant/#"
-  skerry sub --sender '$service/tickets'`;
+  skerry sub --sender '$service/tickets'
+  skerry sub --sequence -v '$ordered/#'`;
 
 export function define(command: Command): void {
   command
@@ -36,6 +37,7 @@ export function define(command: Command): void {
     .option('-t, --topic <FILTER>', 'a filter, in place of an argument; may be repeated', append)
     .option('-v, --verbose', 'print the topic before each message')
     .option('--sender', 'print the address of whoever sent a message to a service before it')
+    .option('--sequence', 'print the number of a message of an ordered topic before it')
     .option('-C, --count <N>', 'end after this many messages', wholeNumber(1, 1_000_000_000))
     .option('-W, --timeout <SECONDS>', 'end after this time; an error if --count is not reached', wholeNumber(1, 1e6))
     .addOption(qosOption());

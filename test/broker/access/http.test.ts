@@ -52,8 +52,10 @@ test('only the operator or an administrator changes users, even the first, or gi
     t.is(await add('mallory', by), expected);
     t.is(await code('/api/access', by), expected);
     t.is(await code('/api/forget?name=b', by, {}), expected);
+    t.is(await code('/api/ring', by, {}), expected);
   }
   t.is(await code('/api/forget?name=b', basic('root:secret'), {}), 409);
+  t.is(await code('/api/ring', basic('root:secret'), {}), 409);
   t.is(await code('/api/access', operator, { action: 'add-user', name: 'bob', hash: 'plain' }), 400);
 });
 
