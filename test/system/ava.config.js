@@ -1,4 +1,4 @@
-// These tests hold recovery deadlines with many processes, so each gets the machine to itself.
+// One test at a time, since each has many processes. scripts/system-tests.js says which files may run side by side.
 export default {
   files: ['build/test/system/**/*.test.js'],
   concurrency: 1,

@@ -54,7 +54,7 @@ class Namespace {
   /** The kernel may take a second to notice a carrier, and until then programs do not see the interface. */
   awaitCarrier(device) {
     const deadlineMs = performance.now() + CARRIER_TIMEOUT_MS;
-    while (!this.exec(['ip', 'link', 'show', 'dev', device]).includes('state UP')) {
+    while (!this.exec(['ip', '-brief', 'link', 'show', 'dev', device]).includes(' UP ')) {
       if (performance.now() > deadlineMs) throw new Error(`${device} in ${this.namespace} does not come up`);
     }
   }

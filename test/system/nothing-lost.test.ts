@@ -1,27 +1,13 @@
 import test from 'ava';
 import { untilFormed } from '../support/processes.ts';
-import { until } from '../support/wait.ts';
-import { startSteadyTraffic } from './steady-traffic.ts';
-import { startThreeSites } from './three-sites.ts';
+import { finish, start } from './busy-sites.ts';
 
 const RESUME_LIMIT_MS = 3000;
-
-/** Traffic goes from the member b2 to the members of the two other sites. */
-async function start(t, settings) {
-  const started = await startThreeSites(t, { settings });
-  return { ...started, traffic: await startSteadyTraffic(t, started.b2, [started.a2, started.c2]) };
-}
 
 async function assertResumes(t, traffic) {
   const tookMs = await traffic.resumption();
   t.log(`delivery resumed after ${tookMs} ms`);
   t.true(tookMs <= RESUME_LIMIT_MS, `delivery resumed after ${tookMs} ms`);
-}
-
-async function finish(traffic, origin) {
-  await traffic.flow(1000);
-  await traffic.verify();
-  await until(async () => Object.keys((await origin.status()).backlog).length === 0, 'the log to be freed');
 }
 
 test('a WAN cut of 20 s', async (t) => {
@@ -76,31 +62,4 @@ test('10% loss on every LAN', async (t) => {
   await traffic.verify();
   t.true(b2.host.counter('lost').packets > 50);
   t.deepEqual(await idsOf(), ids);
-});
-
-test('a rolling restart of every broker, which pauses the traffic of others for under 1 s', async (t) => {
-  const started = await start(t);
-  const { traffic } = started;
-  for (const [names, others] of [
-    [
-      ['a1', 'b1', 'c1'],
-      ['a2', 'c2'],
-    ],
-    [['a2'], ['c2']],
-    [['c2'], ['a2']],
-    [['b2'], []],
-  ]) {
-    const sinceMs = performance.now();
-    for (const name of names) {
-      t.is((await started[name].kill('SIGTERM')).code, 0);
-      started[name] = await started[name].restart();
-      await traffic.flow(500);
-    }
-    for (const other of others) {
-      const pauseMs = traffic.longestPauseMs(other, sinceMs);
-      t.log(`restarting ${names} paused ${other} for ${pauseMs} ms`);
-      t.true(pauseMs < 1000, `restarting ${names} paused ${other} for ${pauseMs} ms`);
-    }
-  }
-  await finish(traffic, started.b2);
 });
