@@ -3,6 +3,7 @@ export const PARTS = {
   speed: './speed/speed.js',
   paths: './speed/paths.js',
   requests: './speed/requests.js',
+  ordered: './speed/ordered.js',
   connections: './growth/connections.js',
   subscriptions: './growth/subscriptions.js',
   retained: './growth/retained.js',

@@ -33,7 +33,7 @@ const USUAL = {
 let runs = 0;
 
 /**
- * Publishes at the port `from`, and subscribes at the port `to`. Gives the deliveries a second, the median latency if
+ * Publishes at the port `from`, and subscribes at the port `to`. Clients take turns if those are lists. Gives the deliveries a second, the median latency if
  * one message is sent at a time, and how many cores this process and the `servers` kept busy. It throws unless every
  * message arrives, once and in order.
  */
@@ -79,11 +79,15 @@ async function connectFlow(scope, from, to, load, run, index) {
   const topics = load.topics(index, run);
   const subscribers = [];
   for (let count = 0; count < load.subscribers; count++) {
-    const subscriber = await connect(to, `s${count}of`);
+    const subscriber = await connect(portFor(to, count), `s${count}of`);
     await subscriber.subscribe(load.filters?.(index, run) ?? topics, qos);
     subscribers.push(subscriber);
   }
-  return new Flow(await connect(from, 'p'), subscribers, topics, load);
+  return new Flow(await connect(portFor(from, index), 'p'), subscribers, topics, load);
+}
+
+function portFor(ports, client) {
+  return Array.isArray(ports) ? ports[client % ports.length] : ports;
 }
 
 function reading(flows, servers) {

@@ -48,6 +48,28 @@ export const LETTER_FAULTS = {
     };
   },
 
+  /** The token is held up until the voters give it up, and then comes after all, in the middle of their view change. */
+  lateToken(world, { stir }) {
+    const { random } = world;
+    const step = random.pick(['promise', 'install', 'installed']);
+    let late = [];
+    const release = () => {
+      for (const deliver of late ?? []) deliver(random.between(0, 50));
+      late = undefined;
+    };
+    const end = intercept(world, (_host, { type }, deliver) => {
+      if (type === step) release();
+      if (type === 'token' && late) late.push(deliver);
+      else deliver(type === step ? random.between(0, 600) : 0);
+    });
+    stir();
+    for (let steps = 0; steps < 50 && late; steps++) world.run(100);
+    return () => {
+      end();
+      release();
+    };
+  },
+
   /** A voter restarts, and brokers crash or are cut off at any step of the view changes that follow. */
   brokenViewChange(world) {
     const { random, running } = world;

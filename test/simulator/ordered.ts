@@ -7,9 +7,13 @@ import { Storm } from './storm.ts';
 const TOPICS = ['$ordered/a', '$ordered/a/1', '$ordered/b', '$ordered/b', 'plain'];
 const FILTERS = ['$ordered/#', '$ordered/#', '$ordered/a/#', '$ordered/+', '$ordered/b', 'plain'];
 const MAX_UNACKNOWLEDGED = 20;
+const EVERY_FAULT = { ...FAULTS, ...LETTER_FAULTS };
 /** These come up twice as often. */
 const AGAIN = Object.fromEntries(
-  Object.entries({ ...LETTER_FAULTS, partition: FAULTS.partition }).map(([name, fault]) => [`${name} again`, fault]),
+  ['partition', 'cutSite', 'powerOff', 'shunned', 'brokenViewChange'].map((name) => [
+    `${name} again`,
+    EVERY_FAULT[name],
+  ]),
 );
 
 /** A storm over ordered topics, with some ordinary messages on the same connections. */
@@ -17,15 +21,22 @@ export class Ordered extends Storm {
   checker = new Checker(this.world);
   rounds = this.world.random.pick([1, 1, 1, 1, 2]);
   maxClusters = this.world.random.pick([3, 4, 6]);
-  repertoire = { ...FAULTS, ...LETTER_FAULTS, ...AGAIN };
+  repertoire = { ...EVERY_FAULT, ...AGAIN };
+  pauseMs = 1500;
 
   get owedCount() {
     return this.checker.owedCount;
   }
 
+  /** Many last for long enough that a ring forms behind them. */
+  faultMs() {
+    const { random } = this.world;
+    return random.between(0.5, 1) * random.pick([600, 5000, 13_000]);
+  }
+
   populate(host) {
     const { random } = this.world;
-    for (const letter of 'xy'.slice(0, random.pick([0, 1, 1, 2]))) {
+    for (const letter of 'xy'.slice(0, random.pick([0, 1, 1, 1, 1, 2]))) {
       const options = { persistent: random.chance(0.7), version: random.pick([4, 5, 5]) };
       const client = this.checker.watch(this.enlist(host, `${host.name}${letter}`, options));
       client.act = () => this.#act(client);
@@ -55,7 +66,7 @@ export class Ordered extends Storm {
     const { checker, world } = this;
     const { random } = world;
     const filters = checker.filtersOf(client);
-    if (random.chance(filters.length === 0 ? 0.6 : 0.06) && !checker.isBusy(client)) {
+    if (random.chance(filters.length === 0 ? 0.8 : 0.06) && !checker.isBusy(client)) {
       const filter = random.pick(FILTERS);
       world.trace(`${client.id} ${filters.includes(filter) ? 'unsubscribes from' : 'subscribes to'} ${filter}`);
       if (filters.includes(filter)) checker.unsubscribe(client, filter);

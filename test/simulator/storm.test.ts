@@ -7,6 +7,7 @@ import { Bridges } from './bridges.ts';
 import { Delivery } from './delivery.ts';
 import { FAULTS } from './faults.ts';
 import { Fleet } from './fleet.ts';
+import { Ordered } from './ordered.ts';
 import { Orders } from './orders.ts';
 import { Services } from './services.ts';
 
@@ -53,6 +54,11 @@ test.serial('a bridge loses nothing and makes no echo in any storm', (t) => {
 
 test.serial('a message to a service is handled once or told of, and presence comes right, after every storm', (t) => {
   const storms = [...SEEDS.slice(0, 6), 308].map((seed) => run(seed, Services));
+  t.true(storms.reduce((sum, { owedCount }) => sum + owedCount, 0) > 1000);
+});
+
+test.serial('ordered topics keep one sequence through every storm', (t) => {
+  const storms = SEEDS.slice(0, 16).map((seed) => run(seed, Ordered));
   t.true(storms.reduce((sum, { owedCount }) => sum + owedCount, 0) > 1000);
 });
 

@@ -15,6 +15,8 @@ export class Storm {
   rounds = 2;
   maxClusters = 6;
   repertoire = FAULTS;
+  /** The longest that a client rests. */
+  pauseMs = 800;
   #busy = false;
 
   constructor(seed) {
@@ -40,10 +42,15 @@ export class Storm {
     this.clients.push(client);
     const act = () => {
       this.#act(client);
-      process.after(random.between(0, 800), act);
+      process.after(random.between(0, this.pauseMs), act);
     };
     act();
     return client;
+  }
+
+  faultMs() {
+    const { random } = this.world;
+    return random.between(0, random.pick([500, 4000, 12_000]));
   }
 
   settle() {
@@ -109,7 +116,7 @@ export class Storm {
         clients: this.clients,
         stir: () => this.clients.forEach(this.#act, this),
       });
-      world.timeline.after(random.between(0, random.pick([500, 4000, 12_000])), () => {
+      world.timeline.after(this.faultMs(), () => {
         world.trace(`healed: ${name}`);
         active.delete(name);
         heal();
