@@ -1,6 +1,7 @@
 import test from 'ava';
 import { WaitingRoom } from '../../../broker/data/wsn/work/waiting-room.ts';
 import { readNotify } from '../../../client-jms-shim/index.ts';
+import { NS } from '../../../topics/documents/index.ts';
 import { simulate } from '../../simulator/world.ts';
 import { mqttClient } from '../../support/mqtt.ts';
 import { numerals } from '../../support/numbers.ts';
@@ -86,6 +87,18 @@ test('a Notify that waits for its number holds up no other, and is told that it 
   t.is((await fetch(`${soap.base}/api/ring`, { method: 'POST' })).status, 200);
   t.deepEqual(numbered(await soap.pull(ordered, 1)), [[1, '$ordered/a', item(1)]]);
   t.is(returned.status().ordering.unordered, 0);
+});
+
+test('a push that another broker has taken without a number yet is not sent again', async (t) => {
+  const code = `<faultcode xmlns:q="${NS.sk}">q:NotYetOrdered</faultcode>`;
+  const consumer = await soapServer(t, () => ({ status: 500, body: `<s:Fault>${code}</s:Fault>` }));
+  await client.subscribe(consumer.url, '$ordered/pushed');
+  const pushed = () => texts(consumer.requests.flatMap(({ messages }) => messages));
+  for (const count of [1, 2]) {
+    await client.notify('$ordered/pushed', item(count));
+    await until(() => pushed().length >= count, 'the push');
+  }
+  t.deepEqual(pushed(), items(1, 2));
 });
 
 test('the wait for a number is bounded in time and in bytes', async (t) => {

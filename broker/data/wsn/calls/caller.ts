@@ -37,8 +37,8 @@ export interface Post {
   body: string | Buffer;
   signal?: AbortSignal;
   maxResponseBytes?: number;
-  /** The status is all of the answer, so a body that breaks off or never ends is no failure. */
-  statusOnly?: boolean;
+  /** The status will do as an answer, so a body that breaks off or never ends is no failure. */
+  bodyOptional?: boolean;
 }
 
 /** A call in progress. */
@@ -72,7 +72,7 @@ export class Caller {
 
   /** Any status is an answer, also a redirect, which is not followed. */
   post(url: string, post: Post): Promise<Answer> {
-    const { requester, headers = {}, body, maxResponseBytes = MAX_RESPONSE_BYTES, statusOnly = false } = post;
+    const { requester, headers = {}, body, maxResponseBytes = MAX_RESPONSE_BYTES, bodyOptional = false } = post;
     return this.#call(url, post.signal, async (call) => {
       const { target, signal } = call;
       const addresses = await this.#permitted(call, requester);
@@ -80,7 +80,7 @@ export class Caller {
       const connected = call.limit(CONNECT_MS, 'failed', 'no connection');
       call.limit(EXCHANGE_MS, 'failed', 'no whole answer');
       const agent = this.#agents[requester][target.secure ? 'https' : 'http'];
-      return exchange({ target, addresses, agent, headers, body, maxResponseBytes, statusOnly, signal, connected });
+      return exchange({ target, addresses, agent, headers, body, maxResponseBytes, bodyOptional, signal, connected });
     });
   }
 

@@ -6,8 +6,8 @@ import type { Target } from './target.ts';
 
 /** Node's 250 ms would drop an address that is merely far away, and go on to one that may be dead. */
 const NEXT_ADDRESS_MS = 2000;
-/** A body that nobody needs is read only so that the connection can be used again. */
-const NEEDLESS_BODY_MS = 1000;
+/** How long a body may take that the answer can do without. */
+const OPTIONAL_BODY_MS = 1000;
 
 export interface Answer {
   status: number;
@@ -25,7 +25,7 @@ export interface Exchange {
   headers: Record<string, string>;
   body: string | Buffer;
   maxResponseBytes: number;
-  statusOnly: boolean;
+  bodyOptional: boolean;
   signal: AbortSignal;
   connected(): void;
 }
@@ -42,7 +42,7 @@ export async function exchange(wanted: Exchange): Promise<Answer> {
     request.on('close', () => reject(new Error('the connection closed without an answer')));
     request.end(wanted.body);
   });
-  const answer = await (wanted.statusOnly ? skip : read)(response, wanted.maxResponseBytes);
+  const answer = await (wanted.bodyOptional ? tryToRead : read)(response, wanted.maxResponseBytes);
   // A server may answer without reading the request, and nothing else would end that connection.
   if (!request.writableFinished) request.destroy();
   return answer;
@@ -66,11 +66,11 @@ function begin({ target, addresses, agent, headers, signal }: Exchange): ClientR
   });
 }
 
-async function skip(response: IncomingMessage, maxBytes: number): Promise<Answer> {
-  const timer = setTimeout(() => response.destroy(), NEEDLESS_BODY_MS);
-  await read(response, maxBytes).catch(ignore);
+async function tryToRead(response: IncomingMessage, maxBytes: number): Promise<Answer> {
+  const timer = setTimeout(() => response.destroy(), OPTIONAL_BODY_MS);
+  const answer = await read(response, maxBytes).catch(ignore);
   clearTimeout(timer);
-  return { status: response.statusCode ?? 0, contentType: undefined, body: Buffer.alloc(0), truncated: true };
+  return answer ?? { status: response.statusCode ?? 0, contentType: undefined, body: Buffer.alloc(0), truncated: true };
 }
 
 async function read(response: IncomingMessage, maxBytes: number): Promise<Answer> {

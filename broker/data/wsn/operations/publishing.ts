@@ -12,7 +12,7 @@ import { diskTrouble } from '../disk.ts';
 import { messageOf, payloadOf, readVia, VIA } from '../messages.ts';
 import type { Parts } from '../parts.ts';
 import type { Inlet } from '../resources/registration.ts';
-import { SoapFault } from '../soap/fault.ts';
+import { NOT_YET_ORDERED, SoapFault } from '../soap/fault.ts';
 import type { Visit } from '../visit.ts';
 import { type Call, denial, noRoom, reserved } from './call.ts';
 
@@ -87,7 +87,7 @@ async function distribute({ context, data, turns }: Parts, messages: Message[]):
 function notYetOrdered(): SoapFault {
   const reason =
     'the messages are taken, and those of ordered topics will get their numbers when ordering goes on: do not send them again';
-  return new SoapFault(reason, { code: 'Receiver', subcodes: [{ namespace: NS.sk, name: 'NotYetOrdered' }] });
+  return new SoapFault(reason, { code: 'Receiver', subcodes: [NOT_YET_ORDERED] });
 }
 
 export async function getCurrentMessage(call: Call, topic: string): Promise<void> {

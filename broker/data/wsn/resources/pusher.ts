@@ -3,7 +3,7 @@ import { Markup } from '../../../../wire/xml/index.ts';
 import type { Letter } from '../../mailbox.ts';
 import { payloadOf, VIA, viaOf } from '../messages.ts';
 import type { Parts } from '../parts.ts';
-import { callSoap, isSuccess, type Manner, originOf } from '../soap/client.ts';
+import { callSoap, isTaken, type Manner, originOf } from '../soap/client.ts';
 
 export const MAX_BATCH = 64;
 
@@ -58,7 +58,7 @@ export class Pusher {
     const body = await this.#bodyOf(batch, subscription);
     const headers = { [VIA]: [...viaOf((batch[0] as Letter).message), context.self.identity].join() };
     const answer = await callSoap(caller, { to: consumer, manner, operation: 'Notify', body, headers, signal });
-    if (!isSuccess(answer)) throw new Error(`${originOf(consumer)} answers ${answer.status}: check the consumer`);
+    if (!isTaken(answer)) throw new Error(`${originOf(consumer)} answers ${answer.status}: check the consumer`);
   }
 
   async #bodyOf(batch: Letter[], subscription: Endpoint): Promise<Markup> {

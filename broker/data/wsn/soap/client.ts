@@ -3,6 +3,7 @@ import type { Markup } from '../../../../wire/xml/index.ts';
 import type { Answer, Caller, Requester } from '../calls/caller.ts';
 import { isAnonymous, writeRequestHeaders } from './addressing.ts';
 import { CONTENT_TYPES, type Version, writeEnvelope } from './envelope.ts';
+import { NOT_YET_ORDERED } from './fault.ts';
 import { type OperationName, requestAction } from './operations.ts';
 
 /** How a subscriber or a publisher spoke to the broker, which is how the broker calls the address that it gave. */
@@ -31,11 +32,23 @@ export function callSoap(caller: Caller, { to, manner, operation, body, headers,
       ? { 'Content-Type': CONTENT_TYPES.soap11, SOAPAction: `"${namesAction ? action : ''}"` }
       : { 'Content-Type': CONTENT_TYPES.soap12 + (namesAction ? `; action="${action}"` : '') };
   const envelope = writeEnvelope(version, writeRequestHeaders(to, action), body);
-  const statusOnly = operation === 'Notify';
-  return caller.post(to.address, { requester, headers: { ...named, ...headers }, body: envelope, statusOnly, signal });
+  const bodyOptional = operation === 'Notify';
+  return caller.post(to.address, {
+    requester,
+    headers: { ...named, ...headers },
+    body: envelope,
+    bodyOptional,
+    signal,
+  });
 }
 
 export const isSuccess = ({ status }: Answer): boolean => status >= 200 && status < 300;
+
+/** For a Notify. Another broker may say by a fault that it has the messages, and would order them twice if sent again. */
+export function isTaken(answer: Answer): boolean {
+  const { namespace, name } = NOT_YET_ORDERED;
+  return isSuccess(answer) || (answer.body.includes(namespace) && answer.body.includes(`:${name}<`));
+}
 
 /** For messages. The rest of an address may hold secrets. */
 export const originOf = ({ address }: Endpoint): string => new URL(address).origin;

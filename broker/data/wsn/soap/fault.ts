@@ -28,6 +28,9 @@ export interface Fault {
   headers?: OutgoingHttpHeaders;
 }
 
+/** The messages of a Notify are taken, and have no numbers yet. */
+export const NOT_YET_ORDERED: QName = { namespace: NS.sk, name: 'NotYetOrdered' };
+
 export class SoapFault extends Error {
   override readonly name = 'SoapFault';
   readonly fault: Fault;
