@@ -1,3 +1,4 @@
+import { isOrdered } from '../topics/ordered.ts';
 import type { TopicNames } from '../topics/topic-names.ts';
 import { ByteReader, ByteWriter, MalformedError, NO_BYTES, varintBytes } from '../wire/bytes.ts';
 import { type Postmark, readPostmark, writePostmark } from './postmark.ts';
@@ -55,8 +56,6 @@ export class Message {
   lent = false;
   /** It may overtake what waits in a session's queue. */
   expedited = false;
-  /** It is being delivered from the sequence, so even at QoS 0 it overtakes nothing. This is never written out. */
-  ordered = false;
   /** How long its origin is to keep it before publishing it. This is never written out. */
   delayMs = 0;
 
@@ -93,6 +92,11 @@ export class Message {
   /** A retained message that is empty deletes. */
   get empty(): boolean {
     return this.payloadStart === this.end;
+  }
+
+  /** Even at QoS 0 it overtakes nothing. */
+  get ordered(): boolean {
+    return isOrdered(this.topic);
   }
 
   hasExpired(nowMs: number): boolean {

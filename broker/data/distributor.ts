@@ -1,4 +1,3 @@
-import { isOrdered } from '../../topics/ordered.ts';
 import { isService } from '../../topics/services.ts';
 import { MalformedError, NO_BYTES } from '../../wire/bytes.ts';
 import type { Delivery, Obstacle, Outcome, Routing } from '../boundary.ts';
@@ -18,7 +17,6 @@ import type { Sessions } from './sessions.ts';
 import { SharedPages } from './shared-pages.ts';
 import type { Target } from './target.ts';
 
-const DOLLAR = 0x24;
 const NOBODY: readonly Target[] = [];
 
 /** Where a message may end up on this broker. */
@@ -97,13 +95,13 @@ export class Distributor implements Delivery {
   #publish(message: Message, publisher: Session | undefined): Outcome {
     const targets = this.here.table.targets(message.topic);
     this.pick(message);
-    const fits = (message.qos === 0 && !message.retain) || this.#hasRoom(message, targets);
+    const fits = (message.qos === 0 && !message.retain) || this.hasRoom(message, targets);
     return fits ? this.#spread(message, targets, publisher, false) : 'refused';
   }
 
-  #wayOf({ topic }: Message): Way | undefined {
-    if (topic.charCodeAt(0) !== DOLLAR) return undefined;
-    return isService(topic) ? this.here.services.post : isOrdered(topic) ? this.ordered : undefined;
+  #wayOf(message: Message): Way | undefined {
+    if (message.ordered) return this.ordered;
+    return isService(message.topic) ? this.here.services.post : undefined;
   }
 
   pick(message: Message): void {
@@ -131,7 +129,7 @@ export class Distributor implements Delivery {
 
   #obstacle(message: Message): Obstacle | undefined {
     this.pick(message);
-    return this.#hasRoom(message, this.here.table.targets(message.topic)) ? this.routing.obstacle(message) : 'refused';
+    return this.hasRoom(message, this.here.table.targets(message.topic)) ? this.routing.obstacle(message) : 'refused';
   }
 
   #spreadAdmitted(message: Message, publisher: Session | undefined): Outcome {
@@ -234,7 +232,7 @@ export class Distributor implements Delivery {
   }
 
   /** A queue may take as much of the disk as is still spare, so one alone leaves room for the rest. */
-  #hasRoom(message: Message, targets: readonly Target[]): boolean {
+  hasRoom(message: Message, targets: readonly Target[]): boolean {
     const roomBytes = this.context.store.spareBytes - message.bytes;
     if (message.retain && roomBytes < 0 && (!message.empty || this.context.store.failure)) {
       return this.#refuse('retained messages');

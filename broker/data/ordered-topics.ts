@@ -22,12 +22,14 @@ export class OrderedTopics implements Way, OrderedDelivery {
     private readonly context: Context,
     private readonly routing: Routing,
     private readonly here: Destinations,
-    private readonly distributor: Pick<Distributor, 'distribute' | 'pick' | 'read'>,
+    private readonly distributor: Pick<Distributor, 'distribute' | 'hasRoom' | 'pick' | 'read'>,
   ) {}
 
   address(message: Message, admitted: boolean): Obstacle | undefined {
     this.#joined = false;
-    return admitted ? undefined : this.routing.ordered.obstacle(message);
+    if (admitted) return undefined;
+    const fits = this.distributor.hasRoom(message, this.here.table.targets(message.topic));
+    return fits ? this.routing.ordered.obstacle(message) : 'refused';
   }
 
   send(message: Message, publisher: Session | undefined): Outcome {
@@ -104,5 +106,4 @@ function addNumber(message: Message, number: number): void {
   out.bytes(buffer, propertiesStart, end);
   message.end = out.length;
   message.buffer = out.take();
-  message.ordered = true;
 }

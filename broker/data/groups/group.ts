@@ -98,7 +98,7 @@ export class Group {
   take(message: Message): void {
     const { counters, limits } = this.context;
     this.#idleSinceMs = this.context.wheel.nowMs;
-    if (message.qos === 0) {
+    if (message.qos === 0 && !(message.ordered && this.#queue.owed > 0)) {
       const member = this.#next(false);
       if (member) member.give(message, 0);
       else counters.dropped++;

@@ -1,4 +1,5 @@
 import { ByteWriter } from '../../../wire/bytes.ts';
+import { Fifo } from '../../../wire/fifo.ts';
 import type { OrderedRouting } from '../../boundary.ts';
 import { Reason, Violation } from './codes.ts';
 import type { SocketWriter } from './socket-writer.ts';
@@ -6,16 +7,18 @@ import type { SocketWriter } from './socket-writer.ts';
 /** No client that waits for its acknowledgements has more packet ids. */
 const MAX_WAITING = 65_535;
 
+/** Those that go out when one batch has its numbers. */
 interface Row {
   out: ByteWriter;
   batch: number;
   count: number;
-  cancel?(): void;
+  callOff(): void;
 }
 
 /** Keeps a connection's acknowledgements in order [MQTT-4.6.0-2] behind those of ordered messages that have no number yet. */
 export class Acknowledgements {
-  #rows: Row[] | undefined;
+  /** Undefined while none waits, which on most connections is always. */
+  #rows: Fifo<Row> | undefined;
   #waiting = 0;
 
   constructor(
@@ -25,26 +28,30 @@ export class Acknowledgements {
 
   /** Where to write one. If `stored`, it goes out no sooner than the open transaction is synced. */
   next(stored: boolean): ByteWriter {
-    return this.#rows ? this.#join(this.#rows.at(-1) as Row) : this.writer.acknowledgements(stored);
+    const last = this.#last;
+    return last ? this.#join(last) : this.writer.acknowledgements(stored);
   }
 
   /** The same for one that waits until all ordered messages so far are committed. */
   onceOrdered(): ByteWriter {
     const { batch } = this.ordered;
-    const last = this.#rows?.at(-1);
+    const last = this.#last;
     if (last?.batch === batch) return this.#join(last);
     if (this.ordered.idle) return this.next(true);
-    const row: Row = { out: new ByteWriter(), batch, count: 0 };
-    this.#rows ??= [];
+    const row = { out: new ByteWriter(), batch, count: 0, callOff: this.ordered.whenOrdered(() => this.#release()) };
+    this.#rows ??= new Fifo();
     this.#rows.push(row);
-    row.cancel = this.ordered.whenOrdered(() => this.#release());
     return this.#join(row);
   }
 
   /** The connection has closed. */
   discard(): void {
-    for (const row of this.#rows ?? []) row.cancel?.();
+    for (const row of this.#rows ?? []) row.callOff();
     this.#rows = undefined;
+  }
+
+  get #last(): Row | undefined {
+    return this.#rows?.at(this.#rows.length - 1);
   }
 
   #join(row: Row): ByteWriter {

@@ -1,5 +1,6 @@
 import { oncePerTurn } from '../../../wire/clock.ts';
 import { Fifo } from '../../../wire/fifo.ts';
+import { ignore } from '../../../wire/ignore.ts';
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Entry } from '../../ledger/entry.ts';
@@ -8,6 +9,7 @@ import type { Message } from '../../message.ts';
 import type { ClientsTable } from '../clients-table.ts';
 import type { Session } from '../session.ts';
 import { grantOf } from '../subscription.ts';
+import { Previews } from './previews.ts';
 import { Refresher } from './refresher.ts';
 import { Restatements } from './restatements.ts';
 import type { Retained } from './retained.ts';
@@ -34,6 +36,7 @@ interface Replay {
  */
 export class Replays {
   readonly #refresher: Refresher;
+  readonly #previews: Previews;
   /** How many replays wait for their pulls, by session and filter. */
   readonly #waiting = new Map<string, number>();
   readonly #serving = new Fifo<Replay>();
@@ -51,6 +54,7 @@ export class Replays {
   ) {
     this.#serveSoon = oncePerTurn(context.clock, () => this.#serve());
     this.#restatements = new Restatements(context, (topic) => this.#restate(topic));
+    this.#previews = new Previews(context.ledger, routing.ordered);
     this.#refresher = new Refresher(context, routing, {
       pulled: (entries) => {
         retained.prefetch(entries.map(({ key }) => key));
@@ -120,10 +124,12 @@ export class Replays {
 
   tick(): void {
     this.#refresher.tick();
+    for (const topic of this.#previews.takeMissed()) this.#refresher.refresh(topic, ignore);
     if (this.#serving.length > 0) this.#serveSoon();
   }
 
   #pulled(entry: Entry): void {
+    if (this.#previews.note(entry)) return;
     this.retained.notePulled(entry, (news) => {
       if (this.#serving.length > 0 || this.#changed.has(entry.key)) this.#note(entry.key, false);
       if (news) this.#tell(news, false);

@@ -1,4 +1,3 @@
-import { isOrdered } from '../../../topics/ordered.ts';
 import { NO_BYTES } from '../../../wire/bytes.ts';
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
@@ -75,8 +74,6 @@ export class Retained {
   /** A value has been pulled. If it is the newest, `advanced` gets what to tell standing subscriptions, if anything. */
   notePulled(entry: Entry, advanced: (news: Message | undefined) => void): void {
     const { calendar, ledger } = this.context;
-    // It comes in its turn.
-    if (isOrdered(entry.key) && this.routing.ordered.isAhead(entry.stamp)) return;
     const value = this.#toKnow(entry);
     if (!isNewer(value, this.#known(entry.key))) return;
     const had = ledger.get('known', entry.key);

@@ -7,10 +7,10 @@ import { type Entry, pack } from './entry.ts';
 import type { Content, Envelope, Letter } from './letters.ts';
 import type { Voter } from './ring.ts';
 
-type Laden = { [Type in 'entries' | 'page' | 'offer']: Omit<Content<Type>, 'attachment'> }[
-  | 'entries'
-  | 'page'
-  | 'offer'];
+/** A letter that carries entries, before they are attached. */
+type Laden<Type extends Letter['type'] = 'entries' | 'page' | 'offer'> = {
+  [Each in Type]: Omit<Content<Each>, 'attachment'>;
+}[Type];
 
 const EVERYBODY = '';
 

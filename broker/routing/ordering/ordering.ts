@@ -112,7 +112,8 @@ export class Ordering implements OrderedRouting {
 
   /** The data module has set the interest of the sessions that it restored. */
   start(): void {
-    if (this.mark.subscribed) this.#placement.owe();
+    // The outbox may have been offered from a place that was never synced, and so be in the sequence already.
+    if (this.mark.subscribed || this.outbox.count > 0) this.#placement.owe();
     if (this.outbox.count > 0) this.mark.published();
     this.mark.setPlaced(this.parts.sequence.log.state.placed);
   }
@@ -144,8 +145,9 @@ export class Ordering implements OrderedRouting {
   }
 
   isAhead(stamp: number): boolean {
-    const { cursorStamp } = this.parts.sequence.log.state;
-    return cursorStamp > 0 && stamp > cursorStamp;
+    const { log, committed } = this.parts.sequence;
+    const { placed, cursor, cursorStamp } = log.state;
+    return cursorStamp > 0 ? stamp > cursorStamp : placed && cursor < committed;
   }
 
   rosterChanged(): void {

@@ -40,11 +40,13 @@ export class OwnMark {
   setSubscription(filter: string, interest: Interest | undefined): void {
     if (interest === undefined) this.#subscriptions.delete(filter);
     else this.#subscriptions.set(filter, interest);
-    this.#raise(interest);
+    this.#reviewAtMs = this.context.wheel.nowMs + LINGER_MS;
+    if (interest !== undefined) this.#raise(interest);
   }
 
   published(): void {
     this.#publishedAtMs = this.context.wheel.nowMs;
+    this.#reviewAtMs = Math.min(this.#reviewAtMs, this.#publishedAtMs + LINGER_MS);
     this.#raise(PUBLISHING);
   }
 
@@ -66,10 +68,9 @@ export class OwnMark {
     this.#write();
   }
 
-  #raise(interest: Interest | undefined): void {
+  #raise(interest: Interest): void {
     const before = this.#interest;
-    this.#reviewAtMs = this.context.wheel.nowMs + LINGER_MS;
-    if (interest !== undefined) this.#interest = strongest(before, interest);
+    this.#interest = strongest(before, interest);
     if (this.#interest !== before) this.#write();
   }
 

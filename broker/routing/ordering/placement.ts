@@ -59,8 +59,7 @@ export class Placement {
     this.#waiters.add(placed);
     this.whenKnown((confirmed) => {
       known = confirmed;
-      this.#announced = 'yes';
-      this.seek();
+      this.#onceAnnounced();
     });
   }
 
@@ -68,15 +67,11 @@ export class Placement {
   seek(): void {
     for (const waiter of this.#waiters) waiter();
     if (this.parts.sequence.log.state.placed || this.#announced === 'soon') return;
-    if (this.#announced === 'no') {
+    if (this.#announced === 'yes') this.ask();
+    else {
       this.#announced = 'soon';
-      this.whenKnown(() => {
-        this.#announced = 'yes';
-        this.seek();
-      });
-      return;
+      this.whenKnown(() => this.#onceAnnounced());
     }
-    this.ask();
   }
 
   /** Any answer says how far the sequence has come. */
@@ -105,6 +100,11 @@ export class Placement {
     this.#asked = 0;
     sequence.advance();
     for (const waiter of this.#waiters) waiter();
+  }
+
+  #onceAnnounced(): void {
+    this.#announced = 'yes';
+    this.seek();
   }
 
   /** The voters in reach, those of this cluster first. */
