@@ -25,11 +25,11 @@ function lateToken(t) {
   world.run(5000);
 
   let promised = false;
-  let release;
+  const held = [];
   let passesLeft = 1;
   const heal = intercept(world, (host, { type, from }, deliver) => {
     promised ||= type === 'promise' && from.name === 'c1';
-    if (type === 'token' && !promised) release = deliver;
+    if (type === 'token' && !promised) held.push(deliver);
     else if (
       from.name === 'b1' ? type === 'token' && passesLeft-- > 0 : host !== b1 || type === 'token' || type === 'entries'
     )
@@ -38,7 +38,7 @@ function lateToken(t) {
   checker.publish(c, TOPIC, 1);
   world.until(() => promised, 'the view change');
   checker.publish(c, TOPIC, 1);
-  release(10);
+  held[0](10);
   world.run(300);
   checker.publish(a, TOPIC, 1);
   world.run(3000);
