@@ -4,36 +4,34 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 
-/** These hold deadlines with room to spare, and still meet neither each other nor a file that keeps the cores busy. */
-const TIMED = ['nothing-lost', 'recovery', 'services'];
-/** These need little of a core, and hold no deadline. */
-const LIGHT = [
-  'addresses',
-  'bridges',
-  'disks',
-  'exposure',
-  'interfaces',
-  'ipv6',
-  'keyless',
-  'nearest-broker',
-  'real-clients-mosquitto',
-  'real-clients-own',
-  'real-clients-paho',
-  'real-clients-services',
-  'real-clients-zeep',
-  'sites',
-  'slow-links',
-  'unicast',
+/** These need little of a core. Only the first lane has deadlines, and none that is tight. Both take about as long. */
+const LANES = [
+  ['ipv6', 'keyless', 'nearest-broker', 'nothing-lost', 'services', 'sites'],
+  [
+    'addresses',
+    'bridges',
+    'disks',
+    'exposure',
+    'interfaces',
+    'real-clients-mosquitto',
+    'real-clients-own',
+    'real-clients-paho',
+    'real-clients-services',
+    'real-clients-zeep',
+    'slow-links',
+    'unicast',
+  ],
 ];
 
+/** A file that keeps the cores busy, or holds a tight deadline, belongs here. */
 const OTHERS = readdirSync('test/system', { recursive: true })
   .filter((file) => file.endsWith('.test.ts'))
   .map((file) => file.replace('.test.ts', ''))
-  .filter((name) => !TIMED.includes(name) && !LIGHT.includes(name));
+  .filter((name) => !LANES.flat().includes(name));
 
 const fileOf = (name) => `build/test/system/${name}.test.js`;
 
-/** Output that is `held` is shown at the end, so that the reports of two lanes do not mix. Gives that output. */
+/** Gives the output if it is `held`, so that the reports of two lanes do not mix. */
 async function runAva(args, { held = false } = {}) {
   const stdio = held ? ['ignore', 'pipe', 'pipe'] : 'inherit';
   const ava = spawn('ava', ['--config', 'test/system/ava.config.js', ...args], { stdio });
@@ -47,8 +45,8 @@ async function runAva(args, { held = false } = {}) {
 const args = process.argv.slice(2);
 if (args.length > 0) await runAva(args);
 else {
-  const [report] = await Promise.all([runAva(LIGHT.map(fileOf), { held: true }), runAva(TIMED.map(fileOf))]);
-  process.stdout.write(report);
+  const reports = await Promise.all(LANES.map((names, index) => runAva(names.map(fileOf), { held: index > 0 })));
+  process.stdout.write(Buffer.concat(reports));
   await runAva(OTHERS.map(fileOf));
 }
 if (process.exitCode) console.error('Some system tests failed: see the reports above.');
