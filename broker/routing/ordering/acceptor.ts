@@ -11,6 +11,8 @@ export class Acceptor {
   heardAtMs = Number.NEGATIVE_INFINITY;
   /** Who has the log that the accepted ring begins with. */
   source: Voter | undefined;
+  /** How many rings this broker has accepted in a row without one of them beginning. */
+  #attempts = 0;
   #proposer: Voter | undefined;
 
   constructor(
@@ -28,6 +30,10 @@ export class Acceptor {
     return state.placed ? state.epoch >= established.epoch || !this.catchUp.lagging : this.placement.startsAtNewest;
   }
 
+  get attempts(): number {
+    return this.parts.vote.accepted ? this.#attempts : 0;
+  }
+
   /** A proposer that does not know the established ring must not break it. */
   prepare(letter: LetterOf<'prepare'>): void {
     const { from, ballot, asked, forced } = letter;
@@ -35,7 +41,7 @@ export class Acceptor {
     if (!asked.includes(context.self.identity)) return;
     const { established } = vote;
     if (!isOf(established, letter) || !vote.promise(ballot, from.identity)) {
-      courier.tell(from, { type: 'refuse', ballot, promised: vote.promised, ring: established });
+      this.#refuse(from, ballot);
       return;
     }
     this.heardAtMs = context.wheel.nowMs;
@@ -54,7 +60,10 @@ export class Acceptor {
   install({ from, proposed, source, cursor }: LetterOf<'install'>): void {
     const { context, sequence, vote } = this.parts;
     const again = proposed.epoch === vote.accepted?.epoch;
+    const { attempts } = this;
+    if (proposed.epoch < vote.promised) this.#refuse(from, proposed.epoch);
     if (!vote.accept(proposed, from.identity)) return;
+    if (!again) this.#attempts = attempts + 1;
     this.heardAtMs = context.wheel.nowMs;
     this.#proposer = from;
     this.source = source;
@@ -72,5 +81,10 @@ export class Acceptor {
     const { context, courier } = this.parts;
     const proposer = this.#proposer;
     if (proposer) context.store.whenSynced(() => courier.tell(proposer, { type: 'installed', ballot }));
+  }
+
+  #refuse(proposer: Voter, ballot: number): void {
+    const { courier, vote } = this.parts;
+    courier.tell(proposer, { type: 'refuse', ballot, promised: vote.promised, ring: vote.established });
   }
 }

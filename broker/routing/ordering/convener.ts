@@ -3,7 +3,7 @@ import type { Census } from './census.ts';
 import type { LetterOf } from './letters.ts';
 import type { Parts } from './parts.ts';
 import { Patience } from './patience.ts';
-import { Proposal } from './proposal.ts';
+import { Proposal, type Terms } from './proposal.ts';
 import { includes, lacking, MIN_VOTERS, type Ring, speakerOf, type Voter } from './ring.ts';
 
 /** Those who see the same cause take turns, so that one proposal is usually all. */
@@ -12,6 +12,10 @@ const MAX_STAGGER_MS = 3000;
 /** Another's proposal is left alone until it has been silent for this long. */
 const DEFERENCE_MS = 1500;
 const RETRY_MS = 500;
+const MAX_RETRY_MS = 8000;
+const PROMISE_MS = 1000;
+const MAX_PROMISE_MS = 16_000;
+const MAX_INSTALL_MS = 600_000;
 
 export interface ConvenerListener {
   /** For how long the token has not got anything committed that waits here. */
@@ -33,11 +37,12 @@ export class Convener {
   #proposal: Proposal | undefined;
   readonly #answers: Patience;
   readonly #stall: Patience;
-  #causeSinceMs: number | undefined;
+  /** When the present cause came up, and how far the sequence was committed then. */
+  #since: { atMs: number; committed: number } | undefined;
   #notBeforeMs = 0;
   #highestEpoch = 0;
-  /** Those whom the last proposal lacked. */
-  #unanswered: Voter[] = [];
+  /** Of the last proposal: whom it lacked, and how long the next waits unless somebody comes or goes. */
+  #failure: { awaited: Voter[]; atMs: number; pauseMs: number; revision: number } | undefined;
   #place: { revision: number; ring: Ring; cause: Cause | undefined } | undefined;
 
   constructor(
@@ -46,19 +51,24 @@ export class Convener {
     private readonly census: Census,
     private readonly listener: ConvenerListener,
   ) {
-    this.#answers = new Patience(parts.context.wheel, 1000, 16_000);
+    this.#answers = new Patience(parts.context.wheel, PROMISE_MS, MAX_PROMISE_MS);
     this.#stall = new Patience(parts.context.wheel, 4000, 64_000);
   }
 
   /** Those without whom there can be no ring. */
   get awaited(): Voter[] {
     const absent = this.#absent;
-    return absent.length > 0 || this.parts.sequence.voting ? absent : this.#unanswered;
+    return absent.length > 0 || this.parts.sequence.voting ? absent : (this.#failure?.awaited ?? []);
+  }
+
+  /** Enough have answered, and none of them could be a voter. */
+  get nobodyFit(): boolean {
+    return this.#failure?.awaited.length === 0;
   }
 
   ringChanged(): void {
-    this.#unanswered = [];
-    this.#causeSinceMs = undefined;
+    this.#failure = undefined;
+    this.#since = undefined;
   }
 
   receive(letter: LetterOf<'promise' | 'refuse' | 'installed'>): void {
@@ -76,11 +86,13 @@ export class Convener {
       return;
     }
     const cause = this.#cause();
-    const able = cause && this.#absent.length === 0 && !this.parts.context.store.failure;
-    this.#causeSinceMs = able ? (this.#causeSinceMs ?? nowMs) : undefined;
-    if (!able || nowMs - (this.#causeSinceMs as number) < Math.min(cause.afterMs, MAX_STAGGER_MS)) return;
-    const awaitsOutcome = this.parts.vote.promised > (this.parts.vote.established?.epoch ?? 0);
-    if (nowMs < this.#notBeforeMs || (awaitsOutcome && nowMs - this.acceptor.heardAtMs < DEFERENCE_MS)) return;
+    if (!cause || this.#absent.length > 0 || this.parts.context.store.failure) {
+      this.#since = this.#failure = undefined;
+      return;
+    }
+    this.#since ??= { atMs: nowMs, committed: this.parts.sequence.committed };
+    if (nowMs - this.#since.atMs < Math.min(cause.afterMs, MAX_STAGGER_MS)) return;
+    if (this.#holdsBack || this.#joinsWithout(this.#since.committed)) return;
     if (this.#stalled) this.#stall.ranOut();
     this.#propose(cause.text, false);
   }
@@ -90,8 +102,31 @@ export class Convener {
     return vote.established ? lacking([vote.established.voters], participants.isPresent) : this.census.awaited;
   }
 
+  /** After a proposal of its own, and during another's. */
+  get #holdsBack(): boolean {
+    const { context, participants, vote } = this.parts;
+    const { nowMs } = context.wheel;
+    const failure = this.#failure;
+    const futile = failure?.revision === participants.revision && nowMs - failure.atMs < failure.pauseMs;
+    const awaitsOutcome = vote.promised > (vote.established?.epoch ?? 0);
+    return nowMs < this.#notBeforeMs || futile || (awaitsOutcome && nowMs - this.acceptor.heardAtMs < DEFERENCE_MS);
+  }
+
+  /** They double with each ring that was accepted in vain, whoever proposed it, so that a long tail gets across. */
+  get #limits(): Pick<Terms, 'promiseMs' | 'installMs'> {
+    const ms = Math.max(this.#answers.ms, PROMISE_MS * 2 ** this.acceptor.attempts);
+    return { promiseMs: Math.min(ms, MAX_PROMISE_MS), installMs: Math.min(2 * ms, MAX_INSTALL_MS) };
+  }
+
   get #stalled(): boolean {
     return this.listener.stalledMs() >= this.#stall.ms;
+  }
+
+  /** All would wait while a new voter fetched its backlog. */
+  #joinsWithout(number: number): boolean {
+    const { participants, sequence, vote } = this.parts;
+    const { placed, cursor } = sequence.log.state;
+    return placed && cursor < number && !includes(vote.established?.voters ?? [], participants.me.identity);
   }
 
   #cause(): Cause | undefined {
@@ -150,27 +185,34 @@ export class Convener {
   }
 
   #propose(cause: string, forced: boolean): void {
-    const { context, vote } = this.parts;
+    const { context, participants, vote } = this.parts;
+    const basis = vote.established;
     context.logger.debug(`proposing a ring for ordered topics: ${cause}`);
     const above = Math.max(vote.promised, this.#highestEpoch);
-    const census = vote.established ? [] : this.census.all;
-    const end = (pauseMs: number): void => {
+    const census = basis ? [] : this.census.all;
+    const end = (): void => {
       this.#proposal = undefined;
-      this.#notBeforeMs = context.wheel.nowMs + pauseMs;
+      this.#notBeforeMs = context.wheel.nowMs + RETRY_MS;
     };
     this.#proposal = new Proposal(
       this.parts,
-      { above, census, forced, patienceMs: this.#answers.ms },
+      { above, census, forced, ...this.#limits },
       {
         timedOut: () => this.#answers.ranOut(),
         established: (ring) => {
-          end(RETRY_MS);
+          end();
           this.listener.established(ring);
         },
-        failed: (awaited, highestEpoch) => {
-          end(RETRY_MS);
-          this.#unanswered = awaited;
-          this.#highestEpoch = Math.max(this.#highestEpoch, highestEpoch);
+        outbid: (epoch) => {
+          end();
+          this.#highestEpoch = Math.max(this.#highestEpoch, epoch);
+          // An operator's word holds until there is a ring.
+          if (forced && vote.established === basis && epoch > above) this.force();
+        },
+        failed: (awaited) => {
+          end();
+          const pauseMs = Math.min(2 * (this.#failure?.pauseMs ?? RETRY_MS), MAX_RETRY_MS);
+          this.#failure = { awaited, atMs: context.wheel.nowMs, pauseMs, revision: participants.revision };
         },
       },
     );

@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import type { Content, LetterOf } from './letters.ts';
 import type { Parts } from './parts.ts';
-import { distinct, lacking, MIN_VOTERS, type Ring, type Voter } from './ring.ts';
+import { distinct, includes, lacking, MIN_VOTERS, type Ring, type Voter } from './ring.ts';
 import { electorates, inherit, latestOf, type Promised, salvage } from './succession.ts';
 
 /** Proposers that begin at once get different epochs, so that one of them wins. */
@@ -12,15 +12,19 @@ const SPARES = 2;
 
 export interface ProposalListener {
   established(ring: Ring): void;
-  /** `awaited` would have had to answer. */
-  failed(awaited: Voter[], highestEpoch: number): void;
-  /** Somebody in reach has taken too long. */
+  /** Somebody has promised this epoch, or another ring has begun. */
+  outbid(epoch: number): void;
+  /** `awaited` would have had to answer. If that is nobody, then nobody is fit to be a voter. */
+  failed(awaited: Voter[]): void;
+  /** Somebody in reach has taken too long to promise. */
   timedOut(): void;
 }
 
 export interface Terms {
   above: number;
-  patienceMs: number;
+  /** How long brokers have to promise, and then how long the voters have to fetch the log. */
+  promiseMs: number;
+  installMs: number;
   /** For the first ring: all brokers that are known, in reach or not. */
   census: Voter[];
   forced: boolean;
@@ -37,7 +41,7 @@ export class Proposal {
   readonly #promises = new Map<string, Promised>();
   #install: Content<'install'> | undefined;
   readonly #installed = new Set<string>();
-  #deadlineMs: number;
+  #deadlineMs = Number.POSITIVE_INFINITY;
   #sentAtMs = 0;
 
   constructor(
@@ -46,18 +50,18 @@ export class Proposal {
     private readonly listener: ProposalListener,
   ) {
     const { context, participants, vote } = parts;
-    const { me, everybody, present } = participants;
+    const { identity } = participants.me;
     this.#basis = vote.established;
-    this.#ballot = (Math.floor(terms.above / PROPOSERS) + 1) * PROPOSERS + (crc32(me.identity) % PROPOSERS);
-    this.#deadlineMs = context.wheel.nowMs + terms.patienceMs;
-    const candidates = participants.choose(everybody, this.#basis?.voters ?? [], MIN_VOTERS + SPARES);
-    this.#ask([me, ...candidates, ...this.#electorates.flat(), ...(terms.forced ? present : [])]);
+    this.#ballot = (Math.floor(terms.above / PROPOSERS) + 1) * PROPOSERS + (crc32(identity) % PROPOSERS);
+    // Its own promise comes first, or after a crash it could propose another ring under the same epoch.
+    vote.promise(this.#ballot, identity);
+    context.store.whenSynced(() => this.#begin());
   }
 
   receive(letter: LetterOf<'promise' | 'refuse' | 'installed'>): void {
-    if (letter.ballot !== this.#ballot) return;
+    if (letter.ballot !== this.#ballot || !includes(this.#asked, letter.from.identity)) return;
     if (letter.type === 'refuse') {
-      this.listener.failed([], letter.promised);
+      this.listener.outbid(letter.promised);
       return;
     }
     if (letter.type === 'installed') this.#installed.add(letter.from.identity);
@@ -74,11 +78,24 @@ export class Proposal {
     this.#review(nowMs >= this.#deadlineMs);
   }
 
+  get #outbid(): boolean {
+    const { vote } = this.parts;
+    return vote.established !== this.#basis || vote.promised > this.#ballot;
+  }
+
   get #electorates(): Voter[][] {
     const promises = [...this.#promises.values()];
     const latest = latestOf(promises, this.#basis);
     if (latest) return electorates(latest, promises);
     return [distinct([...this.terms.census, ...promises.flatMap(({ fellows }) => fellows)])];
+  }
+
+  #begin(): void {
+    const { context, participants } = this.parts;
+    const { me, everybody, present } = participants;
+    const candidates = participants.choose(everybody, this.#basis?.voters ?? [], MIN_VOTERS + SPARES);
+    this.#deadlineMs = context.wheel.nowMs + this.terms.promiseMs;
+    this.#ask([me, ...candidates, ...this.#electorates.flat(), ...(this.terms.forced ? present : [])]);
   }
 
   #ask(voters: Voter[]): void {
@@ -89,6 +106,7 @@ export class Proposal {
 
   /** To those who have answered too, so that they do not begin a view change of their own. */
   #send(): void {
+    if (this.#outbid) return;
     const { context, courier } = this.parts;
     const asked = this.#asked.map(({ identity }) => identity);
     const prepare = { type: 'prepare', ballot: this.#ballot, asked, forced: this.terms.forced } as const;
@@ -101,9 +119,9 @@ export class Proposal {
 
   #review(overdue: boolean): void {
     const { participants, vote } = this.parts;
-    if (vote.established !== this.#basis || vote.promised > this.#ballot) this.listener.failed([], 0);
-    else if (this.#install) this.#reviewInstall(this.#install.proposed, overdue);
-    else {
+    if (this.#outbid) this.listener.outbid(vote.promised);
+    else if (this.#install) this.#reviewInstall(this.#install, overdue);
+    else if (this.#asked.length > 0) {
       const silent = this.#asked.some((voter) => !this.#promises.has(voter.identity) && participants.isPresent(voter));
       if (silent && overdue) this.listener.timedOut();
       if (!silent || overdue) this.#propose();
@@ -112,34 +130,35 @@ export class Proposal {
 
   #propose(): void {
     const { context, participants, sequence } = this.parts;
-    const { forced, patienceMs } = this.terms;
+    const { forced, installMs } = this.terms;
     const promises = [...this.#promises.values()];
     const former = forced ? [] : this.#electorates;
     const awaited = lacking(former, ({ identity }) => this.#promises.has(identity));
     const fit = participants.everybody.filter(({ identity }) => this.#promises.get(identity)?.fit);
     const voters = participants.choose(fit, this.#basis?.voters ?? []);
     if (awaited.length > 0 || voters.length === 0) {
-      this.listener.failed(awaited, 0);
+      this.listener.failed(awaited);
       return;
     }
-    const { source, cursor, ...heritage } = forced ? salvage(promises, sequence.committed) : inherit(promises);
+    const { committed } = sequence;
+    const { source, cursor, ...heritage } = forced ? salvage(promises, committed) : inherit(promises);
     const inherited = (forced ? this.#basis : latestOf(promises, this.#basis))?.lineage ?? [];
     const id = `${context.calendar.stamp()}${context.newId()}`;
-    const begun = forced || inherited.length === 0 ? [{ id, at: heritage.base, brokers: promises.length }] : [];
+    const begun = forced || inherited.length === 0 ? [{ id, at: committed, brokers: promises.length }] : [];
     const proposed = { lineage: [...inherited, ...begun], epoch: this.#ballot, voters, former, ...heritage };
     this.#install = { type: 'install', proposed, source, cursor };
-    this.#deadlineMs = context.wheel.nowMs + 2 * patienceMs;
+    this.#deadlineMs = context.wheel.nowMs + installMs;
     this.#send();
   }
 
-  #reviewInstall(ring: Ring, overdue: boolean): void {
+  #reviewInstall({ proposed: ring, source }: Content<'install'>, overdue: boolean): void {
     const has = ({ identity }: Voter): boolean => this.#installed.has(identity);
     const unready = ring.voters.filter((voter) => !has(voter));
     const awaited = [...unready, ...lacking(ring.former, has)];
+    const { isPresent } = this.parts.participants;
+    const inReach = [...unready, ...(source && unready.length > 0 ? [source] : [])].every(isPresent);
+    const possible = inReach && lacking(ring.former, (voter) => has(voter) || isPresent(voter)).length === 0;
     if (awaited.length === 0) this.listener.established(ring);
-    else if (overdue || !unready.every(this.parts.participants.isPresent)) {
-      if (overdue) this.listener.timedOut();
-      this.listener.failed(distinct(awaited), 0);
-    }
+    else if (overdue || !possible) this.listener.failed(distinct(awaited));
   }
 }

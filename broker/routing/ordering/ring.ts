@@ -2,17 +2,27 @@ import { z } from 'zod';
 
 export const MIN_VOTERS = 3;
 
-export const whole = z.int().min(0);
+/** Far beyond any network, and short enough to be the arguments of a call. */
+const MAX_LISTED = 10_000;
+
+/** Whatever is counted on from one of these is still exact. */
+export const whole = z
+  .int()
+  .min(0)
+  .max(2 ** 52);
 export const voter = z.object({ identity: z.string(), cluster: z.string(), name: z.string() });
 
-/** A ring that needed no earlier one's majority: the first, or a forced one. It went on from the number `at`. */
+/**
+ * A ring that needed no earlier one's majority: the first, or a forced one. It knew the numbers through `at` to be
+ * committed. The old voters may have given the rest of its log to other messages.
+ */
 const beginning = z.object({ id: z.string(), at: whole, brokers: whole });
 
 export const ring = z.object({
-  lineage: z.array(beginning).min(1),
+  lineage: z.array(beginning).min(1).max(MAX_LISTED),
   epoch: whole,
   /** In the order in which the token visits them. The first of each cluster is its _speaker_. */
-  voters: z.array(voter).min(1),
+  voters: z.array(voter).min(1).max(MAX_LISTED),
   /** Until the ring is known to be established: those who may have ordered before it. Each set has a say in the next. */
   former: z.array(z.array(voter)),
   /** It begins with a log that ends at `base`, and that was last written in the epoch `from`. */

@@ -93,7 +93,7 @@ export class Sequence {
     // The voters of that ring have all that was committed before it.
     const outdated = log.state.epoch < ring.epoch || log.state.lineage !== lineageOf(ring);
     if (log.state.epoch > 0 && outdated) log.replaceTail([], 0, '');
-    if (before && forked) this.#turnBack(commonThrough(ring, before));
+    if (before && forked) this.#turnBack(log.state.epoch > 0 ? ring.base : commonThrough(ring, before));
     this.hear(ring.base, ring.floor);
     this.advance();
   }

@@ -24,20 +24,14 @@ export interface OrderingStatus {
 
 /** Null while ordered topics have never been used. */
 export function orderingStatus(ordering: Ordering): OrderingStatus | null {
-  const { parts, mark, outbox, convener, catchUp } = ordering;
+  const { parts, mark, outbox, convener } = ordering;
   const { established } = parts.vote;
   const { log } = parts.sequence;
   if (!established && !mark.uses) return null;
-  const waitingFor = convener.awaited.map(nameOf).sort();
   return {
-    state:
-      !established || waitingFor.length > 0
-        ? 'waiting'
-        : catchUp.lagging && log.state.placed
-          ? 'catching-up'
-          : 'ordering',
+    state: stateOf(ordering),
     voters: established?.voters.map(nameOf) ?? [],
-    waitingFor,
+    waitingFor: convener.awaited.map(nameOf).sort(),
     number: log.state.placed ? log.cursor : null,
     unordered: outbox.count,
     keptBytes: log.bytes,
@@ -57,7 +51,8 @@ export function orderingProblem(ordering: Ordering): string | undefined {
     const number = parts.sequence.log.cursor + 1;
     return `no broker in reach has ordered message ${number}: bring back those that are away, or to give it up, ${force}`;
   }
-  if (outbox.count === 0 || parts.context.wheel.nowMs - outbox.movedAtMs < OVERDUE_MS) return undefined;
+  if (convener.nobodyFit) return 'ordered topics wait, since no voter has room on its disk: free some space';
+  if (!isOverdue(ordering)) return undefined;
   return parts.vote.established
     ? `${outbox.count} ordered messages wait for a ring that this cluster is part of`
     : `ordered topics wait until this cluster has joined its network: make the manager reachable, or to begin alone, ${force}`;
@@ -65,8 +60,23 @@ export function orderingProblem(ordering: Ordering): string | undefined {
 
 /** Begins a ring of the brokers in reach, without the majority. */
 export function forceRing(ordering: Ordering): void {
-  if (orderingStatus(ordering)?.state !== 'waiting' && !ordering.catchUp.stuck) {
+  if (!orderingStatus(ordering) || !(lacksVoters(ordering) || ordering.catchUp.stuck)) {
     throw new SetupError('ordered topics wait for nobody here, so there is nothing to force');
   }
   ordering.convener.force();
+}
+
+function stateOf(ordering: Ordering): OrderingStatus['state'] {
+  const { parts, convener, catchUp } = ordering;
+  if (lacksVoters(ordering) || convener.nobodyFit) return 'waiting';
+  if (catchUp.lagging && parts.sequence.log.state.placed) return 'catching-up';
+  return isOverdue(ordering) ? 'waiting' : 'ordering';
+}
+
+function lacksVoters({ parts, convener }: Ordering): boolean {
+  return !parts.vote.established || convener.awaited.length > 0;
+}
+
+function isOverdue({ parts, outbox }: Ordering): boolean {
+  return outbox.count > 0 && parts.context.wheel.nowMs - outbox.movedAtMs >= OVERDUE_MS;
 }

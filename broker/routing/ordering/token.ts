@@ -50,6 +50,7 @@ export class Seat<Token extends Visiting> {
   /** Gives the token as it is to be sent. */
   release(token: Token, to: number): Token {
     this.held = undefined;
+    this.#requests.delete(to);
     return { ...token, visits: token.visits.map((visits, seat) => visits + Number(seat === to)) };
   }
 }
