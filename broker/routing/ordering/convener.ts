@@ -1,14 +1,12 @@
 import type { Acceptor } from './acceptor.ts';
+import { type Cause, causeInSeats, causeToFound, MAX_STAGGER_MS, turnMs } from './causes.ts';
 import type { Census } from './census.ts';
 import type { LetterOf } from './letters.ts';
 import type { Parts } from './parts.ts';
 import { Patience } from './patience.ts';
 import { Proposal, type Terms } from './proposal.ts';
-import { includes, lacking, MIN_VOTERS, type Ring, speakerOf, type Voter } from './ring.ts';
+import { includes, lacking, type Ring, type Voter } from './ring.ts';
 
-/** Those who see the same cause take turns, so that one proposal is usually all. */
-const STAGGER_MS = 300;
-const MAX_STAGGER_MS = 3000;
 /** Another's proposal is left alone until it has been silent for this long. */
 const DEFERENCE_MS = 1500;
 const RETRY_MS = 500;
@@ -16,6 +14,8 @@ const MAX_RETRY_MS = 8000;
 const PROMISE_MS = 1000;
 const MAX_PROMISE_MS = 16_000;
 const MAX_INSTALL_MS = 600_000;
+const STALL_MS = 4000;
+const MAX_STALL_MS = 64_000;
 
 export interface ConvenerListener {
   /** For how long the token has not got anything committed that waits here. */
@@ -25,11 +25,6 @@ export interface ConvenerListener {
   /** It represents its cluster, and has seen as much of the network as there is to see. */
   mayFound(): boolean;
   established(ring: Ring): void;
-}
-
-interface Cause {
-  text: string;
-  afterMs: number;
 }
 
 /** Decides when this broker proposes a ring. Voters mend theirs, and whoever should be one asks for that itself. */
@@ -43,7 +38,7 @@ export class Convener {
   #highestEpoch = 0;
   /** Of the last proposal: whom it lacked, and how long the next waits unless somebody comes or goes. */
   #failure: { awaited: Voter[]; atMs: number; pauseMs: number; revision: number } | undefined;
-  #place: { revision: number; ring: Ring; cause: Cause | undefined } | undefined;
+  #seats: { revision: number; ring: Ring; cause: Cause | undefined } | undefined;
 
   constructor(
     private readonly parts: Parts,
@@ -52,7 +47,7 @@ export class Convener {
     private readonly listener: ConvenerListener,
   ) {
     this.#answers = new Patience(parts.context.wheel, PROMISE_MS, MAX_PROMISE_MS);
-    this.#stall = new Patience(parts.context.wheel, 4000, 64_000);
+    this.#stall = new Patience(parts.context.wheel, STALL_MS, MAX_STALL_MS);
   }
 
   /** Those without whom there can be no ring. */
@@ -133,55 +128,18 @@ export class Convener {
     const { participants, sequence, vote } = this.parts;
     const { me, revision } = participants;
     const ring = vote.established;
-    if (!ring) return this.#causeToFound();
-    if (this.#place?.revision !== revision || this.#place.ring !== ring) {
-      this.#place = { revision, ring, cause: this.#causeInPlaces(ring) };
+    if (!ring) return this.listener.mayFound() ? causeToFound(participants) : undefined;
+    if (this.#seats?.revision !== revision || this.#seats.ring !== ring) {
+      this.#seats = { revision, ring, cause: causeInSeats(participants, ring) };
     }
-    const { cause } = this.#place;
+    const { cause } = this.#seats;
     if (!includes(ring.voters, me.identity)) return this.acceptor.fit && this.listener.informed() ? cause : undefined;
     if (cause && (this.acceptor.fit || !ring.voters.every(participants.isPresent))) return cause;
     if (sequence.voting && !this.#stalled) return undefined;
     return {
       text: sequence.voting ? 'the token is overdue' : 'the ring is broken',
-      afterMs: this.#turnMs(ring.voters),
+      afterMs: turnMs(participants, ring.voters),
     };
-  }
-
-  #causeToFound(): Cause | undefined {
-    const { participants } = this.parts;
-    if (!this.listener.mayFound() || !participants.takesPart(participants.me.cluster)) return undefined;
-    const afterMs = this.#turnMs(participants.choose(participants.everybody, [], 0));
-    return { text: 'ordered topics have come into use', afterMs };
-  }
-
-  /** Whether the right brokers are voters. Each speaks for itself, since only it knows whether it is fit. */
-  #causeInPlaces(ring: Ring): Cause | undefined {
-    const { participants } = this.parts;
-    const { me, isPresent, everybody } = participants;
-    const { voters } = ring;
-    const votes = includes(voters, me.identity);
-    const gone = voters.find((voter) => !isPresent(voter));
-    if (votes && gone) return { text: `${gone.name} is gone`, afterMs: this.#turnMs(voters) };
-
-    const takesPart = participants.takesPart(me.cluster);
-    const speaker = speakerOf(ring, me.cluster);
-    const fellows = everybody.filter(({ cluster }) => cluster === me.cluster);
-    // The voters see to it first when one of them is gone.
-    const afterMs = gone ? MAX_STAGGER_MS : 0;
-    if (takesPart && speaker?.identity !== me.identity && (!speaker || fellows[0]?.identity === me.identity)) {
-      return { text: `cluster ${me.cluster} takes part`, afterMs: afterMs + 4 * this.#turnMs(fellows) };
-    }
-    if (votes) {
-      const needed = voters.length <= MIN_VOTERS || (takesPart && speaker?.identity === me.identity);
-      return needed ? undefined : { text: 'there are enough other voters', afterMs: MAX_STAGGER_MS };
-    }
-    const chosen = includes(participants.choose(everybody, voters), me.identity);
-    return chosen ? { text: 'a voter is wanted here', afterMs: afterMs + 2 * STAGGER_MS } : undefined;
-  }
-
-  #turnMs(peers: Voter[]): number {
-    const { me, isPresent } = this.parts.participants;
-    return STAGGER_MS * peers.filter(isPresent).findIndex(({ identity }) => identity === me.identity);
   }
 
   #propose(cause: string, forced: boolean): void {

@@ -105,7 +105,8 @@ export class GlobalRing {
 
   #arrived({ from, visits, stored, last, latest }: LetterOf<'token'>): void {
     this.parts.courier.tell(from, { type: 'taken', visits: visits[this.#seat.index] ?? 0 });
-    if (stored.length !== visits.length || !this.#seat.take({ visits, stored, last, latest })) return;
+    const sound = stored.length === visits.length && last >= this.parts.sequence.log.last;
+    if (!sound || !this.#seat.take({ visits, stored, last, latest })) return;
     this.passer = from;
     this.#passed = undefined;
     this.#expected = false;

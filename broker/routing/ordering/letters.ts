@@ -5,6 +5,7 @@ import { ring, voter, whole } from './ring.ts';
 // All that brokers say about ordered topics.
 
 const attachment = z.instanceof(Attachment);
+const stamp = z.int().min(0);
 const identities = z.array(z.string());
 
 /** Every letter says what its sender knows: of which established ring, and how far the sequence has come in it. */
@@ -15,7 +16,7 @@ const envelope = z.object({
   committed: whole,
   floor: whole,
   /** Network time, so that stamps rise with the numbers. */
-  stamp: whole,
+  stamp,
   /** For a receiver that may not know it. */
   ring: ring.optional(),
 });
@@ -56,7 +57,7 @@ export const letter = z.discriminatedUnion('type', [
 
   // Catching up. What is not committed in a page is of the epoch `written`.
   kind('where', {}),
-  kind('here', { cursor: whole, cursorStamp: whole }),
+  kind('here', { cursor: whole, cursorStamp: stamp }),
   kind('ask', { after: whole, bytes: whole }),
   kind('page', { written: whole, attachment }),
   kind('none', { after: whole }),

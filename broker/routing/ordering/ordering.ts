@@ -12,9 +12,9 @@ import { CatchUp, type Need } from './catch-up.ts';
 import { Census } from './census.ts';
 import { Convener } from './convener.ts';
 import { Courier } from './courier.ts';
+import { desksOf } from './desks.ts';
 import type { Entry } from './entry.ts';
-import type { LetterOf } from './letters.ts';
-import { type Desks, envelopeOf, Mailroom } from './mailroom.ts';
+import { envelopeOf, Mailroom } from './mailroom.ts';
 import { Outbox } from './outbox.ts';
 import { OwnMark } from './own-mark.ts';
 import { Participants } from './participants.ts';
@@ -36,7 +36,7 @@ export interface OrderingHost {
   hasGroups(): boolean;
 }
 
-/** Ordered topics. It wires their parts together, and hands each the letters that are for it. */
+/** Ordered topics. It wires their parts together, and is all that the rest of the broker sees of them. */
 export class Ordering implements OrderedRouting {
   readonly parts: Parts;
   readonly outbox: Outbox;
@@ -98,7 +98,17 @@ export class Ordering implements OrderedRouting {
       mayFound: () => host.mayFound(),
       established: (ring) => this.#announce(ring),
     });
-    this.mailroom = new Mailroom(parts, (ring) => this.#follow(ring), this.#desks());
+    const desks = desksOf({
+      acceptor: this.#acceptor,
+      catchUp: this.catchUp,
+      convener: this.convener,
+      mark: this.mark,
+      placement: this.#placement,
+      rings: this.#rings,
+      sequence,
+      steward: this.#steward,
+    });
+    this.mailroom = new Mailroom(parts, (ring) => this.#follow(ring), desks);
     this.#keptThrough = sequence.log.last;
   }
 
@@ -222,31 +232,5 @@ export class Ordering implements OrderedRouting {
     this.convener.ringChanged();
     this.#rings.follow(established);
     if (this.mark.uses) this.#placement.seek();
-  }
-
-  #desks(): Desks {
-    const { convener, catchUp } = this;
-    const { sequence } = this.parts;
-    const vote = (letter: LetterOf<'promise' | 'refuse' | 'installed'>): void => convener.receive(letter);
-    return {
-      anybody: {
-        prepare: (letter) => this.#acceptor.prepare(letter),
-        install: (letter) => this.#acceptor.install(letter),
-        promise: vote,
-        refuse: vote,
-        installed: vote,
-        where: (letter) => this.#placement.answer(letter),
-      },
-      sameSequence: {
-        here: ({ cursor, cursorStamp }) => this.mark.uses && this.#placement.place(cursor, cursorStamp),
-        entries: ({ attachment, epoch, committed }) =>
-          (sequence.log.state.placed || this.mark.uses) && sequence.receive(attachment, epoch, committed),
-        ask: (letter) => catchUp.answer(letter),
-        page: (letter) => catchUp.page(letter),
-        none: (letter) => catchUp.none(letter),
-        report: (letter) => this.#steward.reported(letter),
-      },
-      sameRing: { ...this.#rings.handlers, poll: (letter) => this.#steward.polled(letter, this.mark.held) },
-    };
   }
 }

@@ -93,6 +93,7 @@ export class Sequence {
     // The voters of that ring have all that was committed before it.
     const outdated = log.state.epoch < ring.epoch || log.state.lineage !== lineageOf(ring);
     if (log.state.epoch > 0 && outdated) log.replaceTail([], 0, '');
+    // A log that is left is this ring's own.
     if (before && forked) this.#turnBack(log.state.epoch > 0 ? ring.base : commonThrough(ring, before));
     this.hear(ring.base, ring.floor);
     this.advance();

@@ -1,5 +1,6 @@
 import test from 'ava';
 import { forceRing } from '../../../broker/routing/ordering/standing.ts';
+import { electorates, inherit } from '../../../broker/routing/ordering/succession.ts';
 import { intercept } from '../../simulator/letter-faults.ts';
 import { network, numbersOf, ordering, settle, TOPIC } from './setup.ts';
 
@@ -31,6 +32,36 @@ function leaveAccepted(world) {
   world.run(100);
   return { d1, end };
 }
+
+const voter = (name) => ({ identity: name, cluster: name, name });
+const promise = (name, epoch, last) => ({ from: voter(name), log: { start: 0, cursor: 0, last, epoch } });
+
+test('the highest epoch counts before the length of a tail', (t) => {
+  const promises = [promise('a', 1, 9), promise('b', 2, 4), promise('c', 2, 5), promise('d', 0, 3)];
+  t.like(inherit(promises), { source: voter('c'), base: 5, from: 2 });
+});
+
+test('an accepted ring has no say once one of its voters has promised without its log', (t) => {
+  const [former, voters] = ['abc', 'ade'].map((names) => [...names].map(voter));
+  const accepted = { epoch: 2, voters, former: [former] };
+  t.deepEqual(electorates(accepted, [promise('a', 2, 0), promise('b', 1, 0)]), [voters, former]);
+  t.deepEqual(electorates(accepted, [promise('a', 1, 0), promise('b', 1, 0)]), [former]);
+});
+
+test('a token that has gone back gives no number twice', (t) => {
+  const { world, at, a1, b1 } = network(t, { a: 1, b: 1, c: 1 });
+  world.publish(a1, TOPIC, 'first');
+  world.run(500);
+  const end = intercept(world, (_host, letter, deliver) => {
+    if (letter.type === 'token') letter.last = 0;
+    deliver(0);
+  });
+  world.client(b1).publish(TOPIC, 'second', 1);
+  world.run(500);
+  end();
+  world.run(8000);
+  for (const subscriber of Object.values(at)) t.deepEqual(subscriber.payloads, ['first', 'second']);
+});
 
 test('a new ring adopts the longest tail, and its origin does not offer that again', (t) => {
   const { world, at, a1, b1, c1 } = network(t, { a: 1, b: 1, c: 1 });
