@@ -1,8 +1,6 @@
-import { Checker } from './checker.ts';
-import { disagreement, leftover } from './convergence.ts';
+import { Delivery } from './delivery.ts';
 import { FAULTS } from './faults.ts';
 import { LETTER_FAULTS } from './letter-faults.ts';
-import { Storm } from './storm.ts';
 
 const TOPICS = ['$ordered/a', '$ordered/a/1', '$ordered/b', '$ordered/b', 'plain'];
 const FILTERS = ['$ordered/#', '$ordered/#', '$ordered/a/#', '$ordered/+', '$ordered/b', 'plain'];
@@ -17,16 +15,11 @@ const AGAIN = Object.fromEntries(
 );
 
 /** A storm over ordered topics, with some ordinary messages on the same connections. */
-export class Ordered extends Storm {
-  checker = new Checker(this.world);
+export class Ordered extends Delivery {
   rounds = this.world.random.pick([1, 1, 1, 1, 2]);
   maxClusters = this.world.random.pick([3, 4, 6]);
   repertoire = { ...EVERY_FAULT, ...AGAIN };
   pauseMs = 1500;
-
-  get owedCount() {
-    return this.checker.owedCount;
-  }
 
   /** Many last for long enough that a ring forms behind them. */
   faultMs() {
@@ -44,20 +37,12 @@ export class Ordered extends Storm {
   }
 
   fault() {
-    const { brokers } = this.world;
-    return (
-      this.clients.find((client) => this.checker.isBusy(client))?.id.concat(' is not served') ??
-      this.checker.missing() ??
-      leftover(brokers) ??
-      disagreement(brokers) ??
-      ringFault(brokers)
-    );
+    return super.fault() ?? ringFault(this.world.brokers);
   }
 
   settle() {
     super.settle();
     this.checker.order.compare();
-    this.checker.allIsKnown();
     // Long enough for those who no longer use ordered topics to give up their place.
     if (this.rounds > 1 && this.world.random.chance(0.1)) this.world.run(70_000);
   }

@@ -119,7 +119,7 @@ export class Outbox {
 
   #push(batch: Waiting): void {
     this.#batches.push(batch);
-    this.#closedBytes += bytesOf(batch);
+    this.#closedBytes += weightOf(batch);
     this.#lastRow = batch.row;
   }
 
@@ -127,7 +127,7 @@ export class Outbox {
     const batch = this.#batches.shift() as Waiting;
     this.context.store.write('DELETE FROM outbox WHERE row = ?', batch.row);
     this.count -= batch.count;
-    this.#closedBytes -= bytesOf(batch);
+    this.#closedBytes -= weightOf(batch);
     if (this.#offered > 0) this.#offeredBytes -= bytesOf(batch);
     this.#offered = Math.max(0, this.#offered - 1);
     this.movedAtMs = this.context.wheel.nowMs;
@@ -150,4 +150,9 @@ export class Outbox {
       this.synced();
     });
   };
+}
+
+/** A client id may be far longer than its message. */
+function weightOf(batch: Waiting): number {
+  return batch.senders.reduce((sum, { clientId }) => sum + (clientId?.length ?? 0), bytesOf(batch));
 }

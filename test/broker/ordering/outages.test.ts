@@ -84,6 +84,14 @@ test('what waits is bounded, and the rest is refused', (t) => {
   world.until(() => at.b1.received.length === 8, 'the messages');
 });
 
+test('the client ids of what waits count towards the bound', (t) => {
+  const { world, a1, b1 } = network(t, { a: 1, b: 1 });
+  b1.powerOff();
+  world.client(a1, { id: 'x'.repeat(200) }).publish(TOPIC, '', 1);
+  world.run(100);
+  t.true(a1.broker.router.ordered.outbox.bytes > 200 + TOPIC.length);
+});
+
 test('what is kept for an absent site is bounded, and drains when it returns', (t) => {
   const { world, at, a1, c1 } = network(t, { a: 1, b: 1, c: 1 }, { maxLogBytes: 50_000 });
   const heal = world.isolate(c1);
