@@ -10,6 +10,13 @@ function reachedBy(host) {
   ];
 }
 
+/** Of a cluster with two representatives, a broker may list the half that is cut off while the other half answers. */
+function isListedInError(world, host, name) {
+  const other = world.brokers.find((broker) => broker.name === name);
+  const represents = (broker) => broker.cluster === other.cluster && broker.broker.router.representative;
+  return !world.internet.open(host, other) && world.running.filter(represents).length > 1;
+}
+
 /** The messages that keep their order among themselves. */
 function lineOf({ publisher, qos, topic }) {
   return `${publisher.id} ${qos} ${topic.startsWith('$ordered/')}`;
@@ -71,7 +78,9 @@ export class Checker {
       subscription.knownTo.add(host.name);
       const confirmed = host.counters.unconfirmedSubscriptions === unconfirmed && host.broker === broker;
       if (!confirmed || record.session !== session) return;
-      for (const name of reachedBy(host)) if (reachedBefore.includes(name)) subscription.knownTo.add(name);
+      for (const name of reachedBy(host)) {
+        if (reachedBefore.includes(name) && !isListedInError(this.world, host, name)) subscription.knownTo.add(name);
+      }
     });
   }
 

@@ -82,14 +82,15 @@ export class Ordering implements OrderedRouting {
     const parts: Parts = { context, courier, participants, sequence, vote };
     const census = new Census(context, books, participants);
     const pick = (messages: Buffer): Buffer => (host.hasGroups() ? host.delivery().pick(messages) : messages);
+    const whenKnown = (action: (confirmed: boolean) => void): void => books.whenKnown(action);
     this.parts = parts;
     this.outbox = new Outbox(context, stepSoon);
     this.mark = new OwnMark(context, participants, (mark, interest) => books.setInterest(mark, interest));
     this.catchUp = new CatchUp(parts, () => this.#need());
-    this.#placement = new Placement(parts, (action) => books.whenKnown(action), this.mark);
+    this.#placement = new Placement(parts, whenKnown, this.mark);
     this.#acceptor = new Acceptor(parts, this.#placement, this.catchUp, () => census.fellows);
     this.#rings = new Rings(parts, this.outbox, pick, () => membership.members.map(({ identity }) => identity));
-    this.#steward = new Steward(parts);
+    this.#steward = new Steward(parts, whenKnown);
     this.#quota = new Quota(parts, this.outbox);
     this.#record = new RingRecord(context, (ring) => this.#follow(ring));
     this.convener = new Convener(parts, this.#acceptor, census, {

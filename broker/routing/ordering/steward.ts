@@ -13,7 +13,10 @@ type Report = Pick<LetterOf<'report'>, 'cursor' | 'floor' | 'owed' | 'away'>;
 export class Steward {
   readonly #reports = new Map<string, Report>();
 
-  constructor(private readonly parts: Parts) {}
+  constructor(
+    private readonly parts: Parts,
+    private readonly whenKnown: (action: (confirmed: boolean) => void) => void,
+  ) {}
 
   /** Cursors of another lineage mean nothing. */
   forget(): void {
@@ -29,7 +32,7 @@ export class Steward {
     const { context, courier, participants, sequence } = this.parts;
     const { log } = sequence;
     if (!log.state.placed) return;
-    if (held && !log.state.owed && heldFor.includes(context.self.identity)) log.set({ owed: true });
+    if (held && !log.state.owed && heldFor.includes(context.self.identity)) this.#confirmHold();
     // What this broker has published is owed to these, even if the steward has yet to hear of them.
     const absent = participants.followers.filter((follower) => follower.held && !participants.isPresent(follower));
     const report = { cursor: log.cursor, owed: log.state.owed, away: absent.map(({ identity }) => identity) };
@@ -52,7 +55,8 @@ export class Steward {
     sequence.hear(0, Math.min(cursor, ...[...awaited].map((identity) => reportOf(identity)?.cursor ?? 0)));
 
     const { floor } = sequence.log.state;
-    const heldFor = present.filter(({ held, identity }) => held && !reportOf(identity)?.owed);
+    const whole = ring.voters.every(participants.isPresent);
+    const heldFor = present.filter(({ held, identity }) => whole && held && !reportOf(identity)?.owed);
     const behind = present.filter(({ identity }) => {
       const report = reportOf(identity);
       const outdated = report?.away.some((other) => !followers.some((follower) => follower.identity === other));
@@ -60,5 +64,15 @@ export class Steward {
     });
     const clusters = [...heldFor, ...behind].map(({ cluster }) => cluster);
     courier.tellAll(clusters, { type: 'poll', heldFor: heldFor.map(({ identity }) => identity) });
+  }
+
+  /** A steward may be cut off without knowing it yet. Its word counts once all voters have this broker's mark. */
+  #confirmHold(): void {
+    const { participants, sequence, vote } = this.parts;
+    const ring = vote.established;
+    this.whenKnown((confirmed) => {
+      const stands = vote.established === ring && ring?.voters.every(participants.isPresent);
+      if (confirmed && stands) sequence.log.set({ owed: true });
+    });
   }
 }

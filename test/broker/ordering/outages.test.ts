@@ -143,6 +143,21 @@ test('messages are kept for as long as the hold, and then the session is told', 
   t.true(plain.connected);
 });
 
+test('a subscription that is made behind a cut keeps its session, though the others have gone on', (t) => {
+  const world = simulate(t);
+  const { a1, a2 } = world.build({ a: 3 });
+  world.publish(a2, TOPIC, 'before');
+  const heal = world.isolate(a1);
+  const subscriber = world.subscriber(a1, ALL, 1).on('closed', () => t.fail('nothing was owed to it'));
+  world.publish(a2, TOPIC, 'unknown to it');
+  world.run(3000);
+  heal();
+  settle(world);
+  world.publish(a2, TOPIC, 'after');
+  world.run(100);
+  t.deepEqual(subscriber.payloads, ['after']);
+});
+
 test('a backlog of 500 kB crosses 50 kbit/s about once, while the others go on', (t) => {
   const { world, at, a1, c1 } = network(t, { a: 3, c: 1 });
   const heal = world.isolate(c1);
