@@ -90,7 +90,10 @@ export class Router implements Routing {
     const positions = (cluster: string): Position[] => this.streams.positions(cluster);
     this.streams = new Streams(context, membership, channel, books, {
       deliver,
-      holdRanOut: (holdS, filters) => this.#delivery.holdRanOut(holdS, filters),
+      holdRanOut: (holdS, filters) => {
+        this.#delivery.holdRanOut(holdS, filters);
+        this.ordered.holdRanOut(holdS);
+      },
       progressed: () => this.keepers.progressed(),
       notice: (notice) => this.#notice(notice),
       letter: (parcel) => this.ordered.mailroom.open(parcel),

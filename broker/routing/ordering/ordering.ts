@@ -161,6 +161,11 @@ export class Ordering implements OrderedRouting {
     return cursorStamp > 0 ? stamp > cursorStamp : placed && cursor < committed;
   }
 
+  /** Another broker has given up this one's interest with up to this hold. */
+  holdRanOut(holdS: number): void {
+    if (this.mark.held && this.mark.holdS <= holdS) this.parts.sequence.holdRanOut();
+  }
+
   rosterChanged(): void {
     this.#rings.rosterChanged();
   }

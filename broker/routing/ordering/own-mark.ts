@@ -29,8 +29,12 @@ export class OwnMark {
     return this.#interest !== undefined;
   }
 
+  get holdS(): number {
+    return holdOf(this.#interest ?? 0);
+  }
+
   get held(): boolean {
-    return holdOf(this.#interest ?? 0) > 0;
+    return this.holdS > 0;
   }
 
   get subscribed(): boolean {

@@ -6,6 +6,9 @@ import { commonThrough, includes, lineageOf, type Ring } from './ring.ts';
 import { SequenceLog } from './sequence-log.ts';
 import type { Vote } from './vote.ts';
 
+/** A broker that returns is told within a second that its hold has run out, but may see the gap first. */
+const SAME_RETURN_MS = 60_000;
+
 export interface SequenceListener {
   /** In the transaction that moves the cursor. */
   deliver(entry: Entry): void;
@@ -25,6 +28,8 @@ export class Sequence {
   readonly #early = new Early();
   /** The ring whose log this run of the broker has installed. After a restart, it would not know where the token is. */
   #installed: Ring | undefined;
+  /** The last gap that was not known to hold anything owed. */
+  #gap: { first: number; last: number; atMs: number } | undefined;
 
   constructor(
     private readonly context: Context,
@@ -120,6 +125,14 @@ export class Sequence {
     if (established) this.#early.prune(this.log.cursor, established);
   }
 
+  /** Others had held messages for this broker, though it may have been cut off before they could say so. */
+  holdRanOut(): void {
+    const gap = this.#gap;
+    this.#gap = undefined;
+    this.log.set({ owed: true });
+    if (gap && this.context.wheel.nowMs - gap.atMs < SAME_RETURN_MS) this.#missed(gap.first, gap.last);
+  }
+
   /** This broker no longer follows the sequence. */
   leave(): void {
     this.log.leave();
@@ -169,9 +182,13 @@ export class Sequence {
     const { log } = this;
     const { cursor, floor, owed } = log.state;
     log.restart(floor);
-    if (!owed) return;
-    this.context.counters.skipped += floor - cursor;
-    this.listener.broken(`ordered messages ${cursor + 1} to ${floor} were given up while this broker was away`);
+    if (owed) this.#missed(cursor + 1, floor);
+    else this.#gap = { first: cursor + 1, last: floor, atMs: this.context.wheel.nowMs };
+  }
+
+  #missed(first: number, last: number): void {
+    this.context.counters.skipped += last - first + 1;
+    this.listener.broken(`ordered messages ${first} to ${last} were given up while this broker was away`);
   }
 
   /** Another lineage stands, whose sequence is this broker's only through a number, if at all. */

@@ -1,6 +1,7 @@
 import test from 'ava';
 import { forceRing } from '../../../broker/routing/ordering/standing.ts';
 import { leftover } from '../../simulator/convergence.ts';
+import { intercept } from '../../simulator/letter-faults.ts';
 import { simulate } from '../../simulator/world.ts';
 import { ALL, network, numbersOf, ordering, range, settle, TOPIC } from './setup.ts';
 
@@ -141,6 +142,39 @@ test('messages are kept for as long as the hold, and then the session is told', 
   t.deepEqual(closed, [['23']]);
   t.regex(c1.lines.join(), /ordered messages 2 to 2 were given up/);
   t.true(plain.connected);
+});
+
+for (const [first, lateMs] of [
+  ['the gap', 0],
+  ['the end of its hold', 3000],
+]) {
+  test(`a session that is cut off right at its SUBACK is told too, if its broker first hears of ${first}`, (t) => {
+    const world = simulate(t);
+    const { a1, b1, c1 } = world.build({ a: 1, b: 1, c: 1 });
+    world.publish(a1, TOPIC, 'before');
+    const closed = [];
+    const subscriber = world.subscriber(c1, ALL, 1).on('closed', () => closed.push(subscriber.payloads));
+    const heal = world.isolate(c1);
+    world.publish(a1, TOPIC, 'given up');
+    world.run(10_000);
+    for (const { process } of [a1, b1]) process.skippedMs += 25 * HOUR_MS;
+    world.run(4000);
+    t.false(c1.broker.router.ordered.parts.sequence.log.state.owed);
+    intercept(world, (host, _letter, deliver) => deliver(host === c1 ? lateMs : 0));
+    heal();
+    world.run(10_000);
+    t.deepEqual([closed, c1.counters.skipped], [[[]], 1]);
+  });
+}
+
+test('two voters that have lost their link for good go on through the others', (t) => {
+  const { world, at, a1, b1 } = network(t, { a: 1, b: 1, c: 1, d: 1 });
+  world.internet.cut((...ends) => ends.includes(a1) && ends.includes(b1));
+  world.run(10_000);
+  for (const host of world.brokers) world.client(host).publish(TOPIC, host.name, 1);
+  world.run(1000);
+  for (const subscriber of Object.values(at)) t.deepEqual(numbersOf(subscriber), range(4, 1));
+  t.is(ordering(a1).voters.length, 4);
 });
 
 test('a subscription that is made behind a cut keeps its session, though the others have gone on', (t) => {
