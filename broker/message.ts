@@ -26,6 +26,8 @@ const EXPEDITED = 128;
 const LOCAL = 1;
 const POSTMARKED = 2;
 
+const DOLLAR = 0x24;
+
 /**
  * A view of one message in somebody's buffer. Its owner points it at one message after another, so nobody keeps it:
  * what must wait is written out as bytes.
@@ -94,9 +96,14 @@ export class Message {
     return this.payloadStart === this.end;
   }
 
+  /** Its topic begins with `$`. Every message is asked this, and a byte is read faster than a character. */
+  get special(): boolean {
+    return this.buffer[this.topicStart + 2] === DOLLAR;
+  }
+
   /** Even at QoS 0 it overtakes nothing. */
   get ordered(): boolean {
-    return isOrdered(this.topic);
+    return this.special && isOrdered(this.topic);
   }
 
   hasExpired(nowMs: number): boolean {

@@ -100,6 +100,7 @@ export class Distributor implements Delivery {
   }
 
   #wayOf(message: Message): Way | undefined {
+    if (!message.special) return undefined;
     if (message.ordered) return this.ordered;
     return isService(message.topic) ? this.here.services.post : undefined;
   }
