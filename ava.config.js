@@ -1,9 +1,13 @@
 /** What `npm run test:long` has: storms, fuzzers, the conformance suite's second run, and the longest scenarios. */
 export const LONG = [
-  'simulator/storm',
+  'simulator/{storm,epoch-check}',
   'fuzz/*',
   'conformance/three-clusters',
-  'broker/routing/{delivery,reachability,fan-out}',
+  'broker/routing/{delivery,reachability,fan-out,unicast,addresses}',
+  'broker/ordering/{outages,view-change}',
+  'broker/wsn/strain',
+  'wire/key-rotation',
+  'cli/{forget,stalls}',
   'client-jms-shim/services-network',
 ].map((name) => `build/test/${name}.test.js`);
 
