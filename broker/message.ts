@@ -1,3 +1,4 @@
+import { DOLLAR } from '../topics/filters.ts';
 import { isOrdered } from '../topics/ordered.ts';
 import type { TopicNames } from '../topics/topic-names.ts';
 import { ByteReader, ByteWriter, MalformedError, NO_BYTES, varintBytes } from '../wire/bytes.ts';
@@ -25,8 +26,6 @@ const EXPEDITED = 128;
 // The flags among the notes.
 const LOCAL = 1;
 const POSTMARKED = 2;
-
-const DOLLAR = 0x24;
 
 /**
  * A view of one message in somebody's buffer. Its owner points it at one message after another, so nobody keeps it:

@@ -3,7 +3,7 @@ const MAX_LEVELS = 256;
 const SLASH = 0x2f;
 const PLUS = 0x2b;
 const HASH = 0x23;
-const DOLLAR = 0x24;
+export const DOLLAR = 0x24;
 
 /** A topic that may be published to [MQTT-4.7.3-1, MQTT-4.7.3-2, MQTT-3.3.2-2]. */
 export function isTopic(topic: string): boolean {

@@ -1,4 +1,4 @@
-const DOLLAR = 0x24;
+import { DOLLAR } from './filters.ts';
 
 /** One level of the filters that begin alike. */
 class Level {

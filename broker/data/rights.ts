@@ -1,5 +1,5 @@
 import { MEMBERS_TOPIC, TEMPORARY_ROOT, TRANSACTION_TOPIC } from '../../topics/extensions.ts';
-import { isShared, isTopic } from '../../topics/filters.ts';
+import { DOLLAR, isShared, isTopic } from '../../topics/filters.ts';
 import {
   GUEST_TOPIC,
   INBOX_ROOT,
@@ -13,8 +13,6 @@ import type { Permit } from '../access/permit.ts';
 import { isSystem } from './system-topics.ts';
 
 // What the rules allow, less what the broker reserves. Every door asks here.
-
-const DOLLAR = 0x24;
 
 export function mayPublish(permit: Permit, topic: string): boolean {
   return !(topic.charCodeAt(0) === DOLLAR && isReserved(topic)) && permit.mayPublish(topic);
