@@ -27,6 +27,8 @@ export interface Routing {
   readonly keepers: Keepers;
   readonly members: Members;
   readonly site: Site;
+  readonly tracks: TrackRouting;
+  readonly audience: Audience;
   whenReady(action: () => void): void;
   /** Says how much this broker's clients want a filter, if at all. */
   setInterest(filter: string, interest: Interest | undefined): void;
@@ -47,6 +49,22 @@ export interface Routing {
   publish(message: Message, admitted?: boolean): Outcome;
   /** Tells the origin of the batch that is being delivered as soon as that is stored, and not only now and then. */
   acknowledgeSoon(): void;
+}
+
+/** Each lane's messages travel apart from the others', on the track that they name. */
+export interface TrackRouting {
+  /** Takes a text for each lane that says which clients it has, the default lane's last and empty. Gives their tracks. */
+  assign(rules: string[]): number[];
+  /** What other brokers have yet to store. */
+  loggedBytes(track: number): number;
+}
+
+/** Who wants a topic, apart from the ordinary subscriptions of this broker. */
+export interface Audience {
+  /** Rises whenever `isEmpty` may answer otherwise, though no filter has changed. */
+  readonly revision: number;
+  isEmpty(message: Message): boolean;
+  watchFilters(watcher: (filter: string) => void): void;
 }
 
 /** A broker's members of a shared group: some are connected, all are offline, or the last has just gone. */
@@ -221,4 +239,6 @@ export interface Door {
   standingClaims(): Claim[];
   /** A client of another member, which has checked its login. */
   piped(stream: Stream, login: Login): void;
+  /** Runs `action` once every lane goes by the tables as they are now, which may be at once. */
+  whenHeeded(action: () => void): void;
 }

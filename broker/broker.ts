@@ -10,6 +10,8 @@ import { type BrokerStatus, NO_WSN, statusOf } from './admin/status.ts';
 import type { Context, Limits, Situation } from './context.ts';
 import type { Plan } from './data/bridges/remote.ts';
 import { Data } from './data/data.ts';
+import type { LanePlan } from './data/lanes/settings.ts';
+import type { Spawn } from './data/lanes/thread.ts';
 import { MqttDoor } from './data/mqtt/door.ts';
 import { TICK_MS, TimingWheel } from './heartbeat/timing-wheel.ts';
 import { Ledger } from './ledger/ledger.ts';
@@ -34,6 +36,7 @@ export interface BrokerOptions {
   situation: Situation;
   limits: Limits;
   bridges?: Plan[];
+  lanes?: LanePlan[];
 }
 
 /** All that a broker touches outside itself. A simulator gives it others than a host does. */
@@ -41,6 +44,7 @@ export interface Surroundings {
   clock: Clock;
   network: Network;
   disk: Disk;
+  spawn: Spawn;
   newId(): string;
   logger: Logger;
   counters: Counters;
@@ -56,10 +60,12 @@ export class Broker {
   readonly #ticks: Timer;
 
   constructor(
-    { name, cluster, incarnation, listeners, manager, allowAnonymous, situation, limits, bridges = [] }: BrokerOptions,
+    options: BrokerOptions,
     private readonly surroundings: Surroundings,
   ) {
-    const { clock, network, disk, newId, logger, counters } = surroundings;
+    const { name, cluster, incarnation, listeners, manager, allowAnonymous, situation, limits } = options;
+    const { bridges = [], lanes = [] } = options;
+    const { clock, network, disk, spawn, newId, logger, counters } = surroundings;
     const store = new Store(clock, disk, logger);
     const calendar = new Calendar(clock, store);
     const context: Context = {
@@ -83,7 +89,8 @@ export class Broker {
     this.access = new Access(context, allowAnonymous);
     const data = new Data(context, this.router, this.access, bridges);
     this.data = data;
-    this.mqtt = new MqttDoor(context, data);
+    this.mqtt = new MqttDoor(context, data, spawn);
+    this.mqtt.lanes.follow(lanes);
     this.router.start(data.distributor, this.mqtt);
     this.#ticks = clock.every(TICK_MS, () => {
       context.wheel.tick();
@@ -96,11 +103,15 @@ export class Broker {
     });
   }
 
-  status(problems: string[] = [], wsn = NO_WSN): BrokerStatus {
+  status(problems: string[] = [], wsn = NO_WSN, urlsOf = (_lane: string): string[] => []): BrokerStatus {
     const address = this.surroundings.network.location?.address;
     const { bridges, problems: failing } = this.data.bridges.status();
-    const facts = { address, problems: [...problems, ...failing], clients: this.mqtt.connected.size, wsn, bridges };
-    return statusOf(this.context, this.router, facts);
+    const { lanes, connected } = this.mqtt;
+    const facts = { address, clients: connected.size, wsn, bridges, lanes: lanes.status(urlsOf) };
+    return statusOf(this.context, this.router, {
+      ...facts,
+      problems: [...problems, ...failing, ...lanes.threads.problems],
+    });
   }
 
   /** Closes the clients, sends on what they have published, and hands the cluster over. */
@@ -112,11 +123,12 @@ export class Broker {
     const steps = [
       ignore,
       () => this.router.stop(),
-      () => {
-        this.#ticks.cancel();
-        store.close();
-        stopped();
-      },
+      () =>
+        this.mqtt.lanes.stop(() => {
+          this.#ticks.cancel();
+          store.close();
+          stopped();
+        }),
     ];
     this.data.bridges.stop(() => this.#inTurn(steps));
   }

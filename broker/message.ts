@@ -59,6 +59,8 @@ export class Message {
   expedited = false;
   /** How long its origin is to keep it before publishing it. This is never written out. */
   delayMs = 0;
+  /** That of its publisher's lane. Nor is this written out. */
+  track = 0;
 
   // The notes, which most messages have none of.
   /** By the calendar of the broker that wrote it, or 0 for never. */

@@ -17,6 +17,7 @@ import {
   wholeNumber,
 } from '../wire/settings.ts';
 import { bridgesSetting } from './data/bridges/settings.ts';
+import { lanesSetting } from './data/lanes/settings.ts';
 import { allowListEntry } from './data/wsn/calls/allow-list.ts';
 
 const group = text('a multicast address and a port, such as 239.255.77.77:7702 or [ff12::7777]:7702', (value) =>
@@ -129,6 +130,7 @@ export const brokerSettings = z.strictObject({
     .default([])
     .meta({ description: 'which clusters relay for which' }),
   bridges: bridgesSetting,
+  lanes: lanesSetting,
   services: z
     .array(listing, { error: 'tables that each begin with [[services]]' })
     .default([])

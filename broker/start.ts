@@ -20,6 +20,8 @@ import type { BrokerStatus } from './admin/status.ts';
 import { Attachment } from './attachment.ts';
 import { Broker, type BrokerOptions } from './broker.ts';
 import { planBridges } from './data/bridges/plans.ts';
+import { spawnProcess } from './data/lanes/processes.ts';
+import { planLanes } from './data/lanes/settings.ts';
 import { Entrance } from './data/wsn/entrance.ts';
 import { HostNetwork } from './host-network.ts';
 import { requireUsers } from './listeners/exposure.ts';
@@ -36,6 +38,8 @@ export interface RunningBroker extends Endpoints {
   status(): BrokerStatus;
   /** Has the certificates and the key file read again, also if they seem unchanged. */
   reload(): void;
+  /** If their ports cannot be had, it throws and changes nothing. One call at a time. */
+  setLanes(lanes: BrokerSettings['lanes']): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -58,14 +62,17 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     const listeners = await openListeners(settings, logger, teardown, (stream, visitor) =>
       door ? door.accept(stream, visitor) : stream.destroy(),
     );
-    const { endpoints } = listeners;
+    const { endpoints, lanePorts } = listeners;
+    const lanes = planLanes(settings.lanes);
+    await lanePorts.follow(lanes);
     const wsn = new Entrance(settings);
-    const status = (): BrokerStatus | undefined => broker?.status(attachment.problems, wsn.facts);
+    const status = (): BrokerStatus | undefined =>
+      broker?.status(attachment.problems, wsn.facts, (lane) => urlsOf(lanePorts.of(lane)));
     const http = await serveBrokerApi(settings, () => broker, status, wsn);
     teardown.add(() => http.close());
 
     teardown.add(keys.follow(logger));
-    const options = { ...optionsOf(settings, endpoints), bridges };
+    const options = { ...optionsOf(settings, endpoints), bridges, lanes };
     const counters = new Counters();
     const warnings = new RateLimitedLog(systemClock, logger);
     const rejections = new Rejections(warnings, counters);
@@ -79,14 +86,20 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     );
 
     const newId = (): string => nanoid(ID_CHARACTERS);
-    const running = new Broker(options, { clock: systemClock, network, disk, newId, logger, counters });
+    const surroundings = { clock: systemClock, network, disk, spawn: spawnProcess, newId, logger, counters };
+    const running = new Broker(options, surroundings);
     broker = running;
     teardown.add(() => new Promise((resolve) => running.stop(resolve)));
     await requireUsers(settings, running, logger);
     door = running.mqtt;
     teardown.add(() => wsn.close());
     await wsn.open(running, () =>
-      [...Object.values(endpoints), http.endpoint, parseEndpoint(network.location?.address ?? '')]
+      [
+        ...Object.values(endpoints),
+        ...lanePorts.endpoints,
+        http.endpoint,
+        parseEndpoint(network.location?.address ?? ''),
+      ]
         .flatMap((endpoint) => endpoint?.port ?? [])
         .concat(attachment.advertised.ports),
     );
@@ -102,6 +115,12 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
       reload() {
         listeners.reload();
         keys.touch();
+      },
+      async setLanes(settings) {
+        const plans = planLanes(settings);
+        if (running.mqtt.open) await lanePorts.follow(plans);
+        if (running.mqtt.open) running.mqtt.lanes.follow(plans);
+        else lanePorts.close();
       },
       stop: () => teardown.run(),
     };

@@ -36,6 +36,7 @@ function brokerSections(status: BrokerStatus): string[] {
     status.problems.map((problem) => `problem: ${problem}`).join('\n'),
     clusters.length > 0 ? formatTable([['CLUSTER', 'PARENT', 'REPRESENTATIVE', 'MEMBERS', 'PATH'], ...clusters]) : '',
     bridgeTable(status),
+    laneTable(status),
     formatTable(Object.entries(status.counters).map(([name, count]) => [name, String(count)])),
   ];
 }
@@ -56,6 +57,16 @@ function bridgeTable({ bridges }: BrokerStatus): string {
     lastError ?? '-',
   ]);
   const titles = ['BRIDGE', 'REMOTE', 'HOST', 'CONNECTED', 'BACKLOG', 'LAST ERROR'];
+  return rows.length > 0 ? formatTable([titles, ...rows]) : '';
+}
+
+function laneTable({ lanes }: BrokerStatus): string {
+  const rows = lanes.map(({ name, connections, queuedBytes, counters, threads }) => [
+    name,
+    ...[connections, counters.published, counters.delivered, queuedBytes, counters.restarts].map(String),
+    threads.map(({ pid, state, cpuMs }) => `${pid} ${state} ${(cpuMs / 1000).toFixed(1)} s`).join(', ') || 'none',
+  ]);
+  const titles = ['LANE', 'CLIENTS', 'PUBLISHED', 'DELIVERED', 'QUEUED BYTES', 'RESTARTS', 'THREADS (PID, CPU)'];
   return rows.length > 0 ? formatTable([titles, ...rows]) : '';
 }
 

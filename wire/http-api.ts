@@ -19,6 +19,14 @@ export class Refusal extends Error {
   }
 }
 
+/** An answer that is not JSON. */
+export class Text {
+  constructor(
+    readonly type: string,
+    readonly content: string,
+  ) {}
+}
+
 export interface Call<Caller> {
   caller: Caller;
   query: URLSearchParams;
@@ -64,13 +72,14 @@ export function serveApi<Caller>(endpoint: Endpoint, program: string, api: Api<C
     const [, mount] = Object.entries(api.mounts ?? {}).find(([prefix]) => request.url?.startsWith(prefix)) ?? [];
     if (mount) return mount(request, response);
     const send = (code: number, body: object, headers: OutgoingHttpHeaders = {}): void => {
+      const { type, content } = body instanceof Text ? body : new Text('application/json', `${JSON.stringify(body)}\n`);
       response.writeHead(code, {
-        'content-type': 'application/json',
+        'content-type': type,
         'x-content-type-options': 'nosniff',
         'cache-control': 'no-store',
         ...headers,
       });
-      response.end(`${JSON.stringify(body)}\n`);
+      response.end(content);
     };
     answer(request).then(
       (body) => send(200, body),

@@ -17,6 +17,11 @@ export interface Listening {
   close(): void;
 }
 
+export interface Listener extends Listening {
+  /** Stops listening, and leaves the connections alone. */
+  retire(): void;
+}
+
 export function explainBindError(error: unknown, { host, port }: Endpoint, { suspect, flag }: PortAdvice): unknown {
   switch ((error as NodeJS.ErrnoException).code) {
     case 'EADDRINUSE':
@@ -32,7 +37,7 @@ export function explainBindError(error: unknown, { host, port }: Endpoint, { sus
   }
 }
 
-export async function listen(server: Server, endpoint: Endpoint, advice: PortAdvice): Promise<Listening> {
+export async function listen(server: Server, endpoint: Endpoint, advice: PortAdvice): Promise<Listener> {
   const sockets = new Set<Socket>();
   function forget(this: Socket): void {
     sockets.delete(this);
@@ -49,6 +54,7 @@ export async function listen(server: Server, endpoint: Endpoint, advice: PortAdv
   server.on('error', ignore);
   return {
     endpoint: { host: endpoint.host, port: (server.address() as AddressInfo).port },
+    retire: () => void server.close(),
     close() {
       server.close();
       for (const socket of sockets) socket.destroy();

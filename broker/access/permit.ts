@@ -6,6 +6,8 @@ export interface Visitor {
   local: boolean;
   /** The common name of a client certificate that the listener has verified. */
   certified?: string;
+  /** The lane whose own port this is. */
+  lane?: string;
 }
 
 export interface Credentials extends Visitor {

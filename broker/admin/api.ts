@@ -41,6 +41,13 @@ export async function serveBrokerApi(
     throw guard.forbid(caller, `this needs a user who may read ${STATUS_TOPIC}`);
   }
 
+  async function readMetrics({ caller }: Call<Caller>): Promise<object> {
+    const { lanes } = readStatus(caller);
+    // A broker that nobody scrapes does not pay for the library.
+    const { metricsOf } = await import('./metrics.ts');
+    return metricsOf(lanes);
+  }
+
   function listServices({ caller }: Call<Caller>): ServiceStatus[] {
     const permit = caller.isAdmin() ? EVERYTHING : caller.permit;
     const { router, context } = running();
@@ -91,6 +98,7 @@ export async function serveBrokerApi(
     identify: (request) => guard.identify(running().access, request),
     status: readStatus,
     pages: new Map<string, Page<Caller>>([
+      ['/metrics', { GET: readMetrics }],
       ['/api/services', { GET: listServices }],
       ['/api/forget', { POST: forget }],
       ['/api/ring', { POST: force }],

@@ -1,5 +1,6 @@
 import type { Context } from '../context.ts';
 import type { BridgeStatus } from '../data/bridges/bridges.ts';
+import type { LaneStatus } from '../data/lanes/status.ts';
 import type { Role } from '../routing/cluster/membership.ts';
 import { type OrderingStatus, orderingProblem, orderingStatus } from '../routing/ordering/standing.ts';
 import type { Router } from '../routing/router.ts';
@@ -81,6 +82,8 @@ export interface BrokerStatus {
   clients: number;
   wsn: WsnStatus;
   bridges: BridgeStatus[];
+  /** Empty in a broker that has had none. */
+  lanes: LaneStatus[];
   counters: Counters;
 }
 
@@ -90,6 +93,7 @@ export interface HostFacts {
   clients: number;
   wsn: WsnFacts;
   bridges: BridgeStatus[];
+  lanes: LaneStatus[];
 }
 
 export function statusOf({ self, store, counters }: Context, router: Router, host: HostFacts): BrokerStatus {
@@ -134,6 +138,7 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
     clients: host.clients,
     wsn,
     bridges: host.bridges,
+    lanes: host.lanes,
     counters: { ...counters },
   };
 }

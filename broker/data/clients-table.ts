@@ -74,7 +74,16 @@ export class ClientsTable {
 
   /** Rises with every change of who receives what. */
   get revision(): number {
-    return this.#index.revision + this.#permitChanges + this.access.revision;
+    return this.#index.revision + this.rightsRevision;
+  }
+
+  /** The same, but for changes of filters. */
+  get rightsRevision(): number {
+    return this.#permitChanges + this.access.revision;
+  }
+
+  watchFilters(watcher: (filter: string) => void): void {
+    this.#index.watchers.push(watcher);
   }
 
   /** The filters under which clients take retained messages. */

@@ -10,6 +10,7 @@ import { Dissolutions } from './dissolutions.ts';
 import { Distributor } from './distributor.ts';
 import { Groups } from './groups/groups.ts';
 import { Holders } from './holders.ts';
+import { ShortCuts } from './lanes/short-cuts.ts';
 import { Removals } from './removals.ts';
 import { Current } from './retained/current.ts';
 import { Replays } from './retained/replays.ts';
@@ -41,6 +42,7 @@ export class Data {
   readonly dissolutions: Dissolutions;
   readonly system: SystemTopics;
   readonly distributor: Distributor;
+  readonly shortCuts: ShortCuts;
   readonly #removals: Removals;
 
   constructor(
@@ -67,6 +69,7 @@ export class Data {
     );
     this.demand = new Demand(this.table, routing);
     this.dissolutions = new Dissolutions(context, this.sessions);
+    this.shortCuts = new ShortCuts(context, routing.audience, this.table);
     this.distributor = new Distributor(context, routing, this);
     this.holders = new Holders(context, (clientId, stamp) => this.supersede(clientId, stamp));
     this.wills = new Wills(context, routing, access, {

@@ -56,17 +56,26 @@ export class Distributor implements Delivery {
   /** A refused message reaches nobody, so that the client can safely send it again. */
   publish(message: Message, publisher: Session | undefined): Outcome {
     if (message.delayMs > 0) return this.publishAll([message], publisher);
+    const lane = publisher?.lane;
     const way = this.#wayOf(message);
-    const outcome = way ? publishBy(way, message.copy(), publisher) : this.#publish(message, publisher);
+    const outcome =
+      lane?.admit(message) ?? (way ? publishBy(way, message.copy(), publisher) : this.#publish(message, publisher));
     if (outcome === 'refused') this.context.counters.refused++;
+    lane?.account(message, outcome);
     return outcome;
   }
 
   /** All or none, in one transaction of the store. Nobody is sent any of them at QoS 1 or 2 before that is synced. */
   publishAll(messages: Message[], publisher: Session | undefined): Outcome {
-    const obstacle = this.#admit(messages);
+    const lane = publisher?.lane;
+    const obstacle = messages.map((message) => lane?.admit(message)).find(Boolean) ?? this.#admit(messages);
     if (obstacle === 'refused') this.context.counters.refused += messages.length;
-    if (obstacle) return obstacle;
+    const outcome = obstacle ?? this.#spreadAll(messages, publisher);
+    for (const message of messages) lane?.account(message, outcome);
+    return outcome;
+  }
+
+  #spreadAll(messages: Message[], publisher: Session | undefined): Outcome {
     const outcomes = messages.map((message) =>
       message.delayMs > 0 ? this.here.delays.keep(message, publisher) : this.#spreadAdmitted(message, publisher),
     );
@@ -82,6 +91,7 @@ export class Distributor implements Delivery {
       if (message.postmark) this.here.services.post.bounce(message, 'expired');
       return;
     }
+    message.track = publisher?.lane?.track ?? 0;
     const way = this.#wayOf(message);
     if (way) way.address(message, true);
     else this.pick(message);

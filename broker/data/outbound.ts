@@ -28,6 +28,8 @@ export interface Outlet {
   has?(message: Message): boolean;
   /** Whether the client keeps a retained value of this topic, and so is to be told if that has been deleted. */
   keeps?(topic: string): boolean;
+  /** For a while, QoS 0 must not overtake the queue. */
+  heldBack?(): void;
   /** The second step of QoS 2. */
   release(packetId: number): void;
   close(farewell: Farewell): void;
@@ -130,7 +132,9 @@ export class Outbound {
 
   add(message: Message, qos: Qos, gated: boolean, shared: SharedPage | undefined): void {
     this.#queue.add(message, qos, gated, shared);
-    if (message.will || message.qos === 0) this.#barrier = this.#queue.last;
+    if (!message.will && message.qos > 0) return;
+    this.#barrier = this.#queue.last;
+    this.#outlet?.heldBack?.();
   }
 
   /** QoS 0 overtakes the queue, unless that would put it before a will, or a retained message before an older one. */

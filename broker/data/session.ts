@@ -5,6 +5,7 @@ import type { Watch } from '../heartbeat/timing-wheel.ts';
 import { MIN_HOLD_S } from '../interest.ts';
 import type { Message, Qos } from '../message.ts';
 import { Backlog, type SavedBacklog } from './backlog.ts';
+import type { Lane } from './lanes/lane.ts';
 import type { Outbound, Outlet } from './outbound.ts';
 import { MEMORY_BYTES } from './queue.ts';
 import type { SharedPage } from './shared-pages.ts';
@@ -37,6 +38,8 @@ interface Saved {
 /** What the broker keeps for one client id. A durable session outlives its connection and the broker's process. */
 export class Session {
   outlet: Outlet | undefined;
+  /** Undefined in a broker without lanes, and for all but clients. */
+  lane: Lane | undefined;
   /** Of its latest connection, with the network time at which that began. */
   user: string | null = null;
   stamp = 0;

@@ -6,17 +6,19 @@ import { createServer as createTlsServer } from 'node:tls';
 import { type Endpoint, formatEndpoint, isLoopback, LOOPBACK } from '../../wire/address.ts';
 import { systemClock } from '../../wire/clock.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { listen } from '../../wire/listen.ts';
+import { type Listener, listen } from '../../wire/listen.ts';
 import type { Logger } from '../../wire/logger.ts';
 import { RateLimitedLog } from '../../wire/rate-limited-log.ts';
 import type { Teardown } from '../../wire/teardown.ts';
 import type { BrokerSettings } from '../settings.ts';
 import { Certificates } from './certificates.ts';
+import { LanePorts } from './lane-ports.ts';
 import { type Accept, Reception } from './reception.ts';
 import type { TlsFiles } from './tls-files.ts';
 import { serveWebSockets } from './websocket-upgrade.ts';
 
 const MQTTS_PORT = 8883;
+const NEEDS_CERTIFICATE = "needs the broker's certificate and its key: pass both --tls-cert and --tls-key";
 const TITLES = { mqtt: 'MQTT', mqtts: 'MQTT over TLS', ws: 'WebSocket', wss: 'WebSocket over TLS' };
 
 type Kind = keyof typeof TITLES;
@@ -34,21 +36,32 @@ export async function openListeners(
   logger: Logger,
   teardown: Teardown,
   accept: Accept,
-): Promise<{ endpoints: Endpoints; reload(): void }> {
+): Promise<{ endpoints: Endpoints; lanePorts: LanePorts; reload(): void }> {
   const files = tlsFilesOf(settings);
   const certificates = files && new Certificates(files, logger);
   teardown.add(() => certificates?.watch.stop());
   const warnings = new RateLimitedLog(systemClock, logger);
 
-  async function open(kind: Kind, port: number, create: (reception: Reception) => Server): Promise<Endpoint> {
+  function openPort(kind: Kind, port: number, flag: string, accept: Accept): Promise<Listener> {
     const plain = kind === 'mqtt' || kind === 'ws';
     const host = plain && settings.tlsOnly && !isLoopback(settings.mqttAddress) ? LOOPBACK : settings.mqttAddress;
     const reception = new Reception(isLoopback(host), warnings, accept);
-    const server = create(reception);
+    const server = serverOf(kind, reception);
     if (kind !== 'mqtt') server.prependListener('connection', (socket) => reception.handshakes.begin(socket));
-    const listening = await listen(server, { host, port }, { suspect: 'another MQTT broker', flag: `--${kind}-port` });
-    teardown.add(() => listening.close());
-    return listening.endpoint;
+    return listen(server, { host, port }, { suspect: 'another MQTT broker', flag });
+  }
+
+  function serverOf(kind: Kind, reception: Reception): Server {
+    if (kind === 'mqtt') return createServer({ noDelay: true }, (socket) => reception.receive(socket));
+    if (kind === 'ws') return webSockets(createHttpServer(), reception);
+    if (!certificates) throw new SetupError(`a lane's tls_port ${NEEDS_CERTIFICATE}`);
+    if (kind === 'wss') {
+      const server = reception.guard(certificates.serve((options) => createHttpsServer(options)));
+      return webSockets(server, reception, certificates);
+    }
+    return reception.guard(
+      certificates.serve((options) => createTlsServer(options, (socket) => reception.receive(socket))),
+    );
   }
 
   function webSockets(server: HttpServer, reception: Reception, secured?: Certificates): Server {
@@ -64,30 +77,22 @@ export async function openListeners(
     });
   }
 
+  async function open(kind: Kind, port: number): Promise<Endpoint> {
+    const listening = await openPort(kind, port, `--${kind}-port`, accept);
+    teardown.add(() => listening.close());
+    return listening.endpoint;
+  }
+
   const { mqttPort, mqttsPort = MQTTS_PORT, wsPort, wssPort } = settings;
-  const mqtt = await open('mqtt', mqttPort, (reception) =>
-    createServer({ noDelay: true }, (socket) => reception.receive(socket)),
+  const mqtt = await open('mqtt', mqttPort);
+  const mqtts = certificates && (await open('mqtts', mqttsPort));
+  const ws = wsPort === undefined ? undefined : await open('ws', wsPort);
+  const wss = wssPort === undefined ? undefined : await open('wss', wssPort);
+  const lanePorts = new LanePorts((kind, port, setting, lane) =>
+    openPort(kind, port, setting, (stream, visitor) => accept(stream, { ...visitor, lane: lane() })),
   );
-  const mqtts =
-    certificates &&
-    (await open('mqtts', mqttsPort, (reception) =>
-      reception.guard(certificates.serve((options) => createTlsServer(options, (socket) => reception.receive(socket)))),
-    ));
-  const ws =
-    wsPort === undefined
-      ? undefined
-      : await open('ws', wsPort, (reception) => webSockets(createHttpServer(), reception));
-  const wss =
-    wssPort === undefined || !certificates
-      ? undefined
-      : await open('wss', wssPort, (reception) =>
-          webSockets(
-            reception.guard(certificates.serve((options) => createHttpsServer(options))),
-            reception,
-            certificates,
-          ),
-        );
-  return { endpoints: { mqtt, mqtts, ws, wss }, reload: () => certificates?.watch.touch() };
+  teardown.add(() => lanePorts.close());
+  return { endpoints: { mqtt, mqtts, ws, wss }, lanePorts, reload: () => certificates?.watch.touch() };
 }
 
 /** For the log: one phrase for each listener. */
@@ -97,7 +102,7 @@ export function describeListeners(endpoints: Endpoints): string[] {
   );
 }
 
-export function urlsOf(endpoints: Endpoints): string[] {
+export function urlsOf(endpoints: Partial<Endpoints>): string[] {
   return Object.entries(endpoints).flatMap(([kind, endpoint]) =>
     endpoint ? [`${kind}://${formatEndpoint(endpoint)}`] : [],
   );
@@ -122,5 +127,5 @@ function tlsFilesOf({
   };
   const [flag] = Object.entries(given).find(([, value]) => value !== undefined) ?? [];
   if (flag === undefined) return undefined;
-  throw new SetupError(`${flag} needs the broker's certificate and its key: pass both --tls-cert and --tls-key`);
+  throw new SetupError(`${flag} ${NEEDS_CERTIFICATE}`);
 }

@@ -2,10 +2,11 @@ import { isOrdered, ORDERED_ROOT } from '../../topics/ordered.ts';
 import { MalformedError } from '../../wire/bytes.ts';
 import { CONTROL, decodeControl, encodeControl, isControl } from '../../wire/frames.ts';
 import type { Network, Stream } from '../../wire/network.ts';
-import type { Delivery, Door, Obstacle, Outcome, Routing, Site } from '../boundary.ts';
+import type { Audience, Delivery, Door, Obstacle, Outcome, Routing, Site, TrackRouting } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import type { Interest } from '../interest.ts';
 import { type Message, NO_PICKS } from '../message.ts';
+import { audienceOf } from './audience.ts';
 import { Canvass } from './cluster/canvass.ts';
 import { Channel } from './cluster/channel.ts';
 import { Fellows } from './cluster/fellows.ts';
@@ -40,6 +41,8 @@ export class Router implements Routing {
   readonly channel: Channel;
   readonly books: Bookkeeper;
   readonly streams: Streams;
+  readonly tracks: TrackRouting;
+  readonly audience: Audience;
   readonly groups: Seats;
   readonly services: ServiceDirectory;
   readonly ordered: Ordering;
@@ -76,6 +79,7 @@ export class Router implements Routing {
       backlogBytes: () => this.channel.controlBytes,
       introducing: (to) => this.#tell({ type: 'cursors', to, cursors: this.streams.inbox.cursors }),
       lapsed: (replica) => this.streams.lapsed(replica),
+      whenHeeded: (action) => this.#door.whenHeeded(action),
       marked: (replica, mark) => {
         this.groups.marked(replica, mark);
         this.services.marked(replica, mark);
@@ -98,6 +102,7 @@ export class Router implements Routing {
       notice: (notice) => this.#notice(notice),
       letter: (parcel) => this.ordered.mailroom.open(parcel),
     });
+    this.tracks = this.streams;
     this.#managerProxy = new ManagerProxy(context, network, manager);
     this.#gossip = new Gossip(context, membership, channel);
     this.#canvass = new Canvass(context, membership, this.#gossip, {
@@ -113,6 +118,7 @@ export class Router implements Routing {
     this.groups = new Seats(context, books.directory, this.#local, (mark, interest) =>
       this.setInterest(mark, interest),
     );
+    this.audience = audienceOf(books, this.streams, this.groups);
     this.ordered = new Ordering(context, membership, books, this.streams.carrier, {
       delivery: () => this.#delivery.ordered,
       mayFound: () => this.representative?.newcomer === false,

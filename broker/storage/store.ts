@@ -56,6 +56,11 @@ export class Store {
     return this.#open.bytes + (this.#syncing?.bytes ?? 0) > MAX_UNSYNCED_BYTES;
   }
 
+  /** What the open transaction has so far. */
+  get openBytes(): number {
+    return this.#open.bytes;
+  }
+
   get file(): string {
     return this.disk.reader.name;
   }

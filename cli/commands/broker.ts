@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
-import { leaveHeapHeadroom } from '../heap.ts';
+import { leaveHeapHeadroom } from '../../wire/heap.ts';
 import { serve } from '../serve.ts';
 import { addFlags } from '../settings/flags.ts';
-import { readSettings } from '../settings/read.ts';
+import { followConfig } from '../settings/follow.ts';
+import { configFileOf, readSettings } from '../settings/read.ts';
 import { brokerSchema } from '../settings/schemas.ts';
 
 const EXAMPLES = `
@@ -14,9 +15,24 @@ export function define(command: Command): void {
   command.description('Run a broker. Without a key it stays on loopback; with one it joins its cluster on the LAN.');
   addFlags(command, brokerSchema);
   command.addHelpText('after', EXAMPLES).action(async (flags) => {
-    const { logLevel, ...settings } = readSettings(brokerSchema, flags, process.env);
+    const read = () => readSettings(brokerSchema, flags, process.env);
+    const settings = read();
+    const file = configFileOf(flags, process.env);
     const { startBroker } = await import('../../broker/start.ts');
     leaveHeapHeadroom();
-    await serve(logLevel, (logger) => startBroker(settings, logger));
+    await serve(settings.logLevel, async (logger) => {
+      const broker = await startBroker(settings, logger);
+      const watch = file === undefined ? undefined : followConfig(file, settings, read, broker.setLanes, logger);
+      return {
+        reload() {
+          broker.reload();
+          watch?.touch();
+        },
+        stop() {
+          watch?.stop();
+          return broker.stop();
+        },
+      };
+    });
   });
 }

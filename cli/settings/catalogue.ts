@@ -20,6 +20,9 @@ export interface Setting {
   standard: unknown;
   /** From `secret: true` in the schema's meta: no error shows the value. */
   secret: boolean;
+  /** What begins one of its tables: `[[routes]]`, or for those that go by name `[lanes.NAME]`. */
+  header: string;
+  named: boolean;
   /** The keys that each of its tables may have. */
   fields: Setting[];
 }
@@ -35,6 +38,7 @@ function settingsOf({ properties }: Field): Setting[] {
   return Object.entries(properties as Record<string, Field>).map(([property, field]) => {
     const key = property.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
     const kind = kindOf(field);
+    const named = field.type === 'object';
     return {
       property,
       flag: `--${key.replaceAll('_', '-')}`,
@@ -43,15 +47,19 @@ function settingsOf({ properties }: Field): Setting[] {
       kind,
       placeholder: field.value as string | undefined,
       description: field.description ?? '',
-      standard: Array.isArray(field.default) && field.default.length === 0 ? undefined : field.default,
+      standard:
+        kind === 'tables' || (Array.isArray(field.default) && field.default.length === 0) ? undefined : field.default,
       secret: field.secret === true,
-      fields: kind === 'tables' ? settingsOf(field.items as Field) : [],
+      header: named ? `[${key}.NAME]` : `[[${key}]]`,
+      named,
+      fields: kind === 'tables' ? settingsOf((named ? field.additionalProperties : field.items) as Field) : [],
     };
   });
 }
 
 function kindOf({ type, value, items }: Field): Setting['kind'] {
   if (type === 'boolean') return 'switch';
+  if (type === 'object') return 'tables';
   if (type === 'array') return (items as Field).type === 'object' ? 'tables' : 'list';
   if (type === 'integer' || type === 'number') return 'number';
   return namesPath(value) ? 'path' : 'text';

@@ -41,15 +41,16 @@ export function isTable(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof Date);
 }
 
-/** An array as TOML writes it, from a variable or a flag. */
-export function parseArray(text: string, source: string, example: string): unknown {
+/** An array or a table as TOML writes it in one line, from a variable or a flag. The example says which. */
+export function parseInline(text: string, source: string, example: string): unknown {
+  const kind = example.startsWith('[') ? 'array' : 'table';
   try {
-    const { array, ...rest } = parse(`array = ${text.trim()}`);
-    if (Array.isArray(array) && Object.keys(rest).length === 0) return array;
+    const { value, ...rest } = parse(`value = ${text.trim()}`);
+    if ((kind === 'array' ? Array.isArray(value) : isTable(value)) && Object.keys(rest).length === 0) return value;
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
   }
-  throw new SetupError(`${source} is not a TOML array: write it as in ${example}`);
+  throw new SetupError(`${source} is not a TOML ${kind}: write it as in ${example}`);
 }
 
 function parseFile(file: string): Record<string, unknown> {
@@ -81,13 +82,15 @@ function readText(file: string): string {
 function describeUnknown(key: string, value: unknown, file: string, settings: Setting[]): string {
   const tables = settings.filter(({ kind }) => kind === 'tables');
   if (isTable(value) || (Array.isArray(value) && value.some(isTable))) {
-    const meant = nearest(key, keysOf(tables));
-    const cure = meant ? `did you mean [[${meant}]]?` : 'write every setting at the top level, as in http_port = 8080';
+    const meant = settingFor(nearest(key, keysOf(tables)) ?? '', tables);
+    const cure = meant
+      ? `did you mean ${meant.header}?`
+      : 'write every setting at the top level, as in http_port = 8080';
     return `unknown table ${isTable(value) ? `[${key}]` : `[[${key}]]`} in ${file}: ${cure}`;
   }
   const meant = nearest(key, keysOf(settings));
   const owner = tables.find(({ fields }) => settingFor(key, fields));
-  const cures = [owner && `put it below a line [[${owner.key}]]`, meant && `did you mean ${meant}?`].filter(Boolean);
+  const cures = [owner && `put it below a line ${owner.header}`, meant && `did you mean ${meant}?`].filter(Boolean);
   return `unknown key "${key}" in ${file}: ${cures.join(', or ') || 'remove it (--help lists the settings)'}`;
 }
 

@@ -29,6 +29,6 @@ export function addFlags(command: Command, schema: z.ZodObject): void {
 
 function describeTables(tables: Setting[]): string {
   if (tables.length === 0) return '';
-  const lines = tables.map(({ key, variable, description }) => `  [[${key}]]  ${description} (also ${variable})`);
-  return `\n\nTables have no flag. They end the file, or are a TOML array in a variable ([{ key = "value" }]):\n${lines.join('\n')}`;
+  const lines = tables.map(({ header, variable, description }) => `  ${header}  ${description} (also ${variable})`);
+  return `\n\nTables have no flag. They end the file, or are inline TOML in a variable ([{ key = "value" }]):\n${lines.join('\n')}`;
 }

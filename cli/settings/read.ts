@@ -14,8 +14,7 @@ export function readSettings<Schema extends z.ZodObject>(
   const settings = catalogue(schema);
   const given = new Map<Setting, Given>();
 
-  // An empty variable counts as unset: that is what templates and service files leave behind.
-  const file = (flags.config as string | undefined) ?? (environment[CONFIG_VARIABLE] || undefined);
+  const file = configFileOf(flags, environment);
   if (file !== undefined) {
     for (const [setting, { key, value }] of readConfigFile(file, settings)) {
       given.set(setting, { value, source: `${key} in ${file}`, directory: dirname(file), document: file });
@@ -35,6 +34,11 @@ export function readSettings<Schema extends z.ZodObject>(
     return [setting.property, value];
   });
   return schema.parse(Object.fromEntries(values));
+}
+
+/** An empty variable counts as unset: that is what templates and service files leave behind. */
+export function configFileOf(flags: Record<string, unknown>, environment: NodeJS.ProcessEnv): string | undefined {
+  return (flags.config as string | undefined) ?? (environment[CONFIG_VARIABLE] || undefined);
 }
 
 function check(field: z.ZodType, setting: Setting, given: Given): unknown {

@@ -1,9 +1,16 @@
 import { z } from 'zod';
 import { SetupError } from '../../wire/errors.ts';
 import type { Setting } from './catalogue.ts';
-import { entriesOf, isTable, keysOf, parseArray, settingFor } from './file.ts';
+import { entriesOf, isTable, keysOf, parseInline, settingFor } from './file.ts';
 import { nearest } from './nearest.ts';
 import { convert, type Given, refusal, show } from './values.ts';
+
+/** A table as the user wrote it, under its name or its index. */
+interface Written {
+  key: string | number;
+  title: string;
+  table: Record<string, unknown>;
+}
 
 interface Table {
   /** Names the table and its place. */
@@ -12,19 +19,22 @@ interface Table {
 }
 
 /**
- * Reads an array of tables, such as [[routes]]. In the schema, the error of a key completes "<key> must be ...",
+ * Reads tables, such as [[routes]] or [lanes.NAME]. In the schema, the error of a key completes "<key> must be ...",
  * and that of a check on a whole table, or on all of them, is a sentence of its own.
  */
 export function readTables(schema: z.ZodType, setting: Setting, given: Given, topLevel: Setting[]): unknown {
-  const tables = listOf(setting, given).map((table, index) => readTable(table, index, setting, given, topLevel));
-  const values = tables.map((table) =>
-    Object.fromEntries([...table.given].map(([field, found]) => [field.property, convert(field, found)])),
-  );
+  const written = setting.named ? namedTablesOf(setting, given) : listOf(setting, given);
+  const tables = new Map(written.map((one) => [one.key, readTable(one, setting, given, topLevel)]));
+  const entries = Array.from(tables, ([key, table]) => {
+    const fields = Array.from(table.given, ([field, found]) => [field.property, convert(field, found)]);
+    return [key, Object.fromEntries(fields)];
+  });
+  const values = setting.named ? Object.fromEntries(entries) : entries.map(([, table]) => table);
   const issue = z.safeParse(schema, values).error?.issues[0];
   if (!issue) return values;
 
-  const [index, property] = issue.path;
-  const table = tables[index as number];
+  const [key, property] = issue.path;
+  const table = tables.get(key as string | number);
   const field = setting.fields.find((candidate) => candidate.property === property);
   if (!table || !field) throw new SetupError(`${table?.source ?? given.source}: ${issue.message}`);
   const found = table.given.get(field);
@@ -32,24 +42,41 @@ export function readTables(schema: z.ZodType, setting: Setting, given: Given, to
   throw new SetupError(`${table.source} lacks ${field.key}: set it to ${issue.message}`);
 }
 
-function listOf({ key, fields }: Setting, { value, source, document }: Given): Record<string, unknown>[] {
+function listOf({ header, fields }: Setting, { value, source, document }: Given): Written[] {
   const pairs = fields.slice(0, 2).map((field) => `${field.key} = "..."`);
   const example = `[{ ${pairs.join(', ')} }]`;
-  const list = document ? value : parseArray(value as string, source, example);
-  if (Array.isArray(list) && list.every(isTable)) return list;
-  const cure = document ? `begin each with a line [[${key}]], in double brackets` : `write it as in ${example}`;
-  throw new SetupError(`${source} must be a list of tables: ${cure}`);
+  const list = document ? value : parseInline(value as string, source, example);
+  if (!Array.isArray(list) || !list.every(isTable)) {
+    const cure = document ? `begin each with a line ${header}, in double brackets` : `write it as in ${example}`;
+    throw new SetupError(`${source} must be a list of tables: ${cure}`);
+  }
+  return list.map((table, key) => {
+    const named = typeof table.name === 'string' && table.name !== '' && settingFor('name', fields);
+    return { key, table, title: `${header} ${named ? show(table.name) : `number ${key + 1}`}` };
+  });
+}
+
+function namedTablesOf({ key: group, header, fields }: Setting, { value, source, document }: Given): Written[] {
+  const example = `{ NAME = { ${fields[0]?.key} = "..." } }`;
+  const tables = document ? value : parseInline(value as string, source, example);
+  if (!isTable(tables) || !Object.values(tables).every(isTable)) {
+    const cure = document ? `begin each with a line ${header}, in single brackets` : `write it as in ${example}`;
+    throw new SetupError(`${source} must be tables that have names: ${cure}`);
+  }
+  return Object.entries(tables).map(([key, table]) => ({
+    key,
+    table: table as Written['table'],
+    title: `[${group}.${/^[\w-]+$/.test(key) ? key : show(key)}]`,
+  }));
 }
 
 function readTable(
-  table: Record<string, unknown>,
-  index: number,
-  { key: header, fields }: Setting,
+  { table, title }: Written,
+  { fields }: Setting,
   { source: variable, document, directory }: Given,
   topLevel: Setting[],
 ): Table {
-  const named = typeof table.name === 'string' && table.name !== '' && settingFor('name', fields);
-  const source = `[[${header}]] ${named ? show(table.name) : `number ${index + 1}`} in ${document ?? variable}`;
+  const source = `${title} in ${document ?? variable}`;
   const entries = entriesOf(table, fields, source, (key) => {
     const meant = nearest(key, keysOf(fields));
     if (document && settingFor(key, topLevel)) {

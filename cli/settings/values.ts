@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import { SetupError } from '../../wire/errors.ts';
 import { namesPath, type Setting } from './catalogue.ts';
-import { isTable, parseArray } from './file.ts';
+import { isTable, parseInline } from './file.ts';
 
 /** A value as the user gave it. */
 export interface Given {
@@ -33,7 +33,7 @@ export function convert({ kind, placeholder }: Setting, given: Given): unknown {
 
 function itemsOf(text: string, { source, document }: Given): unknown {
   // A bracket alone may begin an IPv6 address.
-  if (/^\s*\[\s*["'\]]/.test(text)) return parseArray(text, source, LIST_EXAMPLE);
+  if (/^\s*\[\s*["'\]]/.test(text)) return parseInline(text, source, LIST_EXAMPLE);
   if (!document) return text.split(/[,\n]/).flatMap((item) => item.trim() || []);
   if (!text.includes(',')) return text === '' ? [] : [text];
   throw new SetupError(`${source} has a comma, so it may be one item or several: write a list, as in ${LIST_EXAMPLE}`);

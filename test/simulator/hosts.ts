@@ -6,6 +6,7 @@ import { MIGRATIONS as BROKER_MIGRATIONS } from '../../broker/storage/schema.ts'
 import { Manager } from '../../manager/manager.ts';
 import { MIGRATIONS as MANAGER_MIGRATIONS } from '../../manager/registry.ts';
 import { migrate } from '../../wire/database.ts';
+import { LaneWorker, plansOf } from './lanes.ts';
 import { LOCAL_PATH, streamPair } from './streams.ts';
 import { Process } from './time.ts';
 
@@ -35,7 +36,7 @@ class Host {
   #ends = new Set();
 
   constructor(
-    protected readonly world,
+    readonly world,
     readonly name,
     readonly lan,
     private readonly migrations,
@@ -127,12 +128,16 @@ export class BrokerHost extends Host {
   allowAnonymous = false;
   listeners = [];
   bridges = [];
+  workers = new Set();
+  /** Its lanes get their clients through pipes, as they do those with TLS. */
+  keepsSockets = false;
+  laneDelayMs = () => 0.05;
   counters = new Counters();
   #clientEnds = [];
 
-  constructor(world, name, cluster, { lan = cluster, manager = 'manager:7700', ...settings } = {}) {
+  constructor(world, name, cluster, { lan = cluster, manager = 'manager:7700', lanes = {}, ...settings } = {}) {
     super(world, name, lan, BROKER_MIGRATIONS);
-    Object.assign(this, { cluster, managerAddress: manager ?? undefined });
+    Object.assign(this, { cluster, lanes, managerAddress: manager ?? undefined });
     this.limits = { ...LIMITS, ...settings };
     this.situation = { ...SITUATION, ...settings };
   }
@@ -154,11 +159,28 @@ export class BrokerHost extends Host {
         allowAnonymous,
         listeners,
         bridges,
+        lanes: plansOf(this.lanes),
         manager: this.managerAddress,
       },
-      { ...surroundings, network: internet.attach(this, incarnation) },
+      {
+        ...surroundings,
+        spawn: (lane, ended) => this.#spawn(lane, ended),
+        network: internet.attach(this, incarnation),
+      },
     );
     return this;
+  }
+
+  /** As the settings have them. */
+  setLanes(lanes) {
+    const { broker } = this;
+    this.world.trace(`the lanes of ${this.name} become ${JSON.stringify(lanes)}`);
+    this.lanes = lanes;
+    this.process?.run(() => broker.mqtt.open && broker.mqtt.lanes.follow(plansOf(lanes)));
+  }
+
+  workersOf(lane) {
+    return [...this.workers].filter((worker) => worker.lane === lane);
   }
 
   setPlugged(plugged) {
@@ -194,6 +216,13 @@ export class BrokerHost extends Host {
 
   ended() {
     for (const end of this.#clientEnds.splice(0)) end.destroy();
+    for (const worker of this.workers) worker.kill();
+  }
+
+  #spawn(lane, ended) {
+    const worker = new LaneWorker(this, lane, ended);
+    this.workers.add(worker);
+    return worker;
   }
 
   /** A crash falls before a transaction reaches the disk, or after that and before the broker hears of it. */

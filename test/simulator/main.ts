@@ -6,7 +6,7 @@ import { Ordered } from './ordered.ts';
 import { Orders } from './orders.ts';
 import { Services } from './services.ts';
 
-// npm run simulate -- [--from SEED] [--seeds COUNT] [--storm delivery|fleet|orders|bridges|services|ordered] [--log]
+// npm run simulate -- [--from SEED] [--seeds COUNT] [--storm delivery|fleet|orders|bridges|services|ordered] [--lanes] [--log]
 
 const STORMS = {
   delivery: Delivery,
@@ -22,6 +22,7 @@ const { values } = parseArgs({
     from: { type: 'string', default: '1' },
     seeds: { type: 'string', default: '1000' },
     storm: { type: 'string', default: 'delivery' },
+    lanes: { type: 'boolean', default: false },
     log: { type: 'boolean', default: false },
   },
 });
@@ -32,6 +33,7 @@ let failed = 0;
 let owed = 0;
 for (let seed = first; seed < first + count; seed++) {
   const storm = new STORMS[values.storm](seed);
+  storm.withLanes = values.lanes;
   if (values.log) storm.world.detail = storm.world.trace;
   try {
     storm.run();
@@ -44,6 +46,7 @@ for (let seed = first; seed < first + count; seed++) {
   storm.world.close();
 }
 console.log(`${owed} owed deliveries were checked`);
-if (failed > 0) console.log(`replay one with: npm run simulate -- --from SEED --seeds 1 --storm ${values.storm} --log`);
+const kind = `--storm ${values.storm}${values.lanes ? ' --lanes' : ''}`;
+if (failed > 0) console.log(`replay one with: npm run simulate -- --from SEED --seeds 1 ${kind} --log`);
 console.log(`${count - failed} passed, ${failed} failed`);
 process.exitCode = failed > 0 ? 1 : 0;

@@ -1,5 +1,5 @@
 import test from 'ava';
-import { SocketWriter } from '../../broker/data/mqtt/socket-writer.ts';
+import { Acknowledgements } from '../../broker/data/mqtt/acknowledgements.ts';
 import { Tracker } from '../../broker/data/services/tracker.ts';
 import { ReliableOrigin } from '../../broker/routing/streams/reliable-origin.ts';
 import { Sequencer } from '../../broker/routing/streams/sequencer.ts';
@@ -107,11 +107,11 @@ test.serial('the checker fails without deduplication', (t) => {
 test.serial('the checker fails without the sync before the acknowledgement', (t) => {
   without(
     t,
-    SocketWriter.prototype,
-    'acknowledgements',
-    (acknowledgements) =>
+    Acknowledgements.prototype,
+    'behindDisk',
+    (behindDisk) =>
       function () {
-        return acknowledgements.call(this, false);
+        return behindDisk.call(this, false);
       },
   );
   t.throws(() => SEEDS.map((seed) => run(seed, SlowDisks)), { message: /^seed \d+.* is lost/ });

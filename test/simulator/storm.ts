@@ -1,5 +1,6 @@
 import { Client } from './client.ts';
 import { FAULTS } from './faults.ts';
+import { drawLanes, LANE_FAULTS } from './lanes.ts';
 import { Random } from './random.ts';
 import { drawTopology } from './topology.ts';
 import { World } from './world.ts';
@@ -17,6 +18,8 @@ export class Storm {
   repertoire = FAULTS;
   /** The longest that a client rests. */
   pauseMs = 800;
+  /** Its brokers have lanes, which crash, hang and change. */
+  withLanes = false;
   #busy = false;
 
   constructor(seed) {
@@ -76,12 +79,21 @@ export class Storm {
         const host = world.host(`${cluster}${number}`, cluster, { ...limits, ...sites[cluster] });
         host.syncMs = random.pick([0.2, 2, 20]);
         world.timeline.after(random.between(0, 1000), () => host.start());
+        if (this.withLanes) this.#giveLanes(host);
         this.populate(host);
       }
     }
     this.#varyLans();
     world.run(1000);
     world.converge();
+  }
+
+  #giveLanes(host) {
+    const { random } = this.world;
+    const mostMs = random.pick([0.1, 2, 20]);
+    host.laneDelayMs = () => random.between(0, mostMs);
+    host.keepsSockets = random.chance(0.3);
+    host.lanes = drawLanes(random);
   }
 
   /** Some hosts should not represent. Some LANs have no multicast: there all name all, or one, or each the next. */
@@ -107,12 +119,13 @@ export class Storm {
     const { random } = world;
     const active = new Set();
     for (let count = random.integer(1, 6); count > 0; count--) {
-      const name = random.pick(Object.keys(this.repertoire));
+      const repertoire = this.withLanes && random.chance(0.5) ? LANE_FAULTS : this.repertoire;
+      const name = random.pick(Object.keys(repertoire));
       if (active.has(name)) continue;
       world.trace(`fault: ${name}`);
       this.faults.push(name);
       active.add(name);
-      const heal = this.repertoire[name](world, {
+      const heal = repertoire[name](world, {
         clients: this.clients,
         stir: () => this.clients.forEach(this.#act, this),
       });

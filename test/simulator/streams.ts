@@ -67,6 +67,15 @@ class End extends EventEmitter {
     this.process.defer(() => this.#read());
   }
 
+  /** As a socket is given to another process. What it has not read goes with it, and this end is dead. */
+  moveTo(process) {
+    const moved = new End(this.timeline, process, this.path);
+    [moved.other, this.other.other] = [this.other, moved];
+    [moved.#unread, moved.#paused] = [this.#unread, true];
+    this.#closed = this.#ended = true;
+    return moved;
+  }
+
   setStalled(stalled) {
     this.#stalled = stalled;
     this[stalled ? 'pause' : 'resume']();

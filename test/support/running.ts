@@ -48,6 +48,13 @@ export async function runBroker(t, settings = {}) {
   return Object.assign(broker, { url: `mqtt://${broker.mqtt.host}:${broker.mqtt.port}` });
 }
 
+/** Where a lane has a port of its own. */
+export function laneEndpoint(broker, lane, scheme = 'mqtt') {
+  const { urls } = broker.status().lanes.find(({ name }) => name === lane);
+  const { hostname, port } = new URL(urls.find((url) => url.startsWith(`${scheme}:`)));
+  return { host: hostname, port: Number(port) };
+}
+
 export function runManager(t, settings = {}) {
   return run(t, startManager, managerSettings, { port: 0, ...settings });
 }

@@ -2,10 +2,12 @@ import type { IConnectPacket } from 'mqtt-packet';
 import type { Stream } from '../../../wire/network.ts';
 import type { Denial, Login, Visitor } from '../../access/permit.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
+import type { Badge } from '../lanes/lane.ts';
 import { ClientSocket, type SocketHandler } from './client-socket.ts';
 import { CONNECT, Reason, type Version, Violation } from './codes.ts';
 import { generatePacket, parsePacket } from './cold-packets.ts';
 import type { MqttDoor } from './door.ts';
+import { explain } from './explain.ts';
 import { agreeTerms, refusal, type Terms } from './handshake.ts';
 
 const CONNECT_MS = 10_000;
@@ -27,6 +29,7 @@ export interface Guest {
   socket: ClientSocket;
   terms: Terms;
   login: Login;
+  badge: Badge;
   /** The network time of its claim to the client id. */
   stamp: number;
   /** It is connected to another member, which has checked its login. */
@@ -90,7 +93,7 @@ export class Arrival implements SocketHandler {
     try {
       step();
     } catch (error) {
-      this.refuse(this.#socket.explain(error, 'a new connection'));
+      this.refuse(explain(this.door.context, error, 'a new connection'));
     }
   }
 
@@ -109,25 +112,26 @@ export class Arrival implements SocketHandler {
     const { from } = this;
     const { access } = this.door.data;
     if (this.#state === 'over') return;
+    const guestOf = (login: Login): Guest => {
+      const piped = 'proof' in from;
+      const badge = { user: login.user ?? username, clientId: terms.clientId, port: piped ? undefined : from.lane };
+      return { socket: this.#socket, terms, login, badge, stamp: this.door.context.calendar.stamp(), piped };
+    };
     if ('proof' in from) {
-      this.#place(
-        { socket: this.#socket, terms, login: from, stamp: this.door.context.calendar.stamp(), piped: true },
-        bytes,
-      );
+      this.#place(guestOf(from), bytes);
       return;
     }
     this.#cancelLogin = access.login({ ...from, username, password }, (outcome) => {
       if (typeof outcome === 'string') this.refuse(DENIALS[outcome]);
-      else if (this.#state !== 'over') this.#claim(terms, outcome, bytes);
+      else if (this.#state !== 'over') this.#claim(guestOf(outcome), bytes);
     });
   }
 
-  #claim(terms: Terms, login: Login, bytes: Buffer): void {
-    const { context, data } = this.door;
+  #claim(guest: Guest, bytes: Buffer): void {
+    const { data } = this.door;
+    const { stamp, terms } = guest;
     const { clientId, cleanStart, assignedId } = terms;
-    const stamp = context.calendar.stamp();
     this.stamp = stamp;
-    const guest = { socket: this.#socket, terms, login, stamp, piped: false };
     const place = (): void => this.door.turnstile.pass(() => this.#place(guest, bytes));
     const resume = (confirmed: boolean): void => {
       if (confirmed || data.sessions.clients.has(clientId)) place();
@@ -155,16 +159,22 @@ export class Arrival implements SocketHandler {
       (expiryS > 0 || extensions?.endEverywhere || sessions.clients.get(clientId)?.durable)
     ) {
       this.#defer(clientId, 'its session cannot be stored');
-    } else {
+    } else this.#admit(guest);
+  }
+
+  #admit(guest: Guest): void {
+    const obstacle = this.door.lanes.obstacle(guest.badge);
+    if (obstacle) this.#defer(guest.terms.clientId, obstacle.message, obstacle.reason);
+    else {
       this.#finish();
-      door.admit(guest);
+      this.door.admit(guest);
     }
   }
 
-  #defer(clientId: string, cause: string): void {
+  #defer(clientId: string, cause: string, reason: number = Reason.serverUnavailable): void {
     const client = `client ${JSON.stringify(clientId)}`;
     this.door.context.warnings.warn(client, `${client} must try again: ${cause}`);
-    this.refuse(Reason.serverUnavailable);
+    this.refuse(reason);
   }
 
   #finish(): void {

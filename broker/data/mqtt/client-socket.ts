@@ -1,13 +1,12 @@
-import { MalformedError } from '../../../wire/bytes.ts';
-import { SetupError } from '../../../wire/errors.ts';
 import type { Stream } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
-import { Reason, Violation } from './codes.ts';
 import { PacketSplitter } from './packet-splitter.ts';
 import { SocketWriter } from './socket-writer.ts';
 import type { Turnstile } from './turnstile.ts';
 
 const MAX_CONNECT_BYTES = 2 ** 20;
+
+export type SocketContext = Pick<Context, 'clock' | 'wheel' | 'counters'>;
 
 export interface SocketHandler {
   /** More bytes are in the splitter. */
@@ -23,10 +22,12 @@ export class ClientSocket {
   readonly writer: SocketWriter;
   /** The client has left. What it sent before still counts. */
   gone = false;
+  /** False once another counts its bytes. */
+  metered = true;
   #ended = false;
 
   constructor(
-    private readonly context: Context,
+    context: SocketContext,
     turnstile: Turnstile,
     readonly stream: Stream,
     public handler: SocketHandler,
@@ -35,7 +36,7 @@ export class ClientSocket {
     this.writer = new SocketWriter(context, stream, drained);
     stream.on('data', (bytes) => {
       if (this.#ended) return;
-      context.counters.bytesReceived += bytes.length;
+      if (this.metered) context.counters.bytesReceived += bytes.length;
       this.splitter.push(bytes);
       this.handler.read();
     });
@@ -52,16 +53,5 @@ export class ClientSocket {
     if (this.gone) return;
     this.writer.end();
     this.stream.resume();
-  }
-
-  /** Logs why a client's packet ends its connection, and gives the reason code. */
-  explain(error: unknown, client: string): number {
-    const { counters, logger, warnings } = this.context;
-    if (error instanceof SetupError) throw error;
-    if (error instanceof MalformedError) counters.malformedPackets++;
-    if (error instanceof MalformedError || error instanceof Violation) {
-      warnings.warn(client, `closing ${client}: ${error.message}`);
-    } else logger.error(`closing ${client}: ${(error as Error).stack}`);
-    return error instanceof Violation ? error.reason : Reason.malformedPacket;
   }
 }

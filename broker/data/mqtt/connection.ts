@@ -1,23 +1,24 @@
 import type { IDisconnectPacket, ISubscribePacket, Packet } from 'mqtt-packet';
-import { ByteReader } from '../../../wire/bytes.ts';
 import type { Login } from '../../access/permit.ts';
 import type { Context } from '../../context.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
-import { Message, type Qos } from '../../message.ts';
+import type { Message, Qos } from '../../message.ts';
 import type { Data } from '../data.ts';
+import type { Badge } from '../lanes/lane.ts';
+import type { Pace } from '../lanes/pace.ts';
 import type { Farewell, Outlet } from '../outbound.ts';
 import { mayPublish, mayReceive } from '../rights.ts';
 import type { Session } from '../session.ts';
 import type { Guest } from './arrival.ts';
-import type { ClientSocket, SocketHandler } from './client-socket.ts';
-import { PUBACK, PUBCOMP, PUBLISH, PUBREL, Reason, type Version, Violation } from './codes.ts';
-import { generatePacket, parsePacket } from './cold-packets.ts';
+import { PUBREL, Reason, type Version, Violation } from './codes.ts';
+import { generatePacket } from './cold-packets.ts';
 import { readGiven, withDeliveryCount } from './delivery-counts.ts';
+import { explain } from './explain.ts';
 import { acceptance, type Extensions, refusal, type Terms } from './handshake.ts';
-import { DUP, writeAcknowledgement } from './hot-packets.ts';
-import { checkRequest } from './packet-shape.ts';
+import { writeAcknowledgement } from './hot-packets.ts';
+import type { Instructions } from './instructions.ts';
+import type { Line, PacketHandler } from './line.ts';
 import { Publishing } from './publishing.ts';
-import { MAX_BACKLOG_BYTES, Sender } from './sender.ts';
 import { subscribe, unsubscribe } from './subscribe.ts';
 import { VisitingBridge } from './visiting-bridge.ts';
 
@@ -38,10 +39,11 @@ const FAREWELLS: Record<Farewell, number> = {
 };
 
 /** One MQTT client's connection, from the opening of its session to its close. It hands each packet to what handles it. */
-export class Connection implements Outlet, SocketHandler {
+export class Connection implements Outlet, PacketHandler {
   readonly session: Session;
   readonly login: Login;
   readonly piped: boolean;
+  readonly badge: Badge;
   readonly window: number;
   readonly answerPrefix: string | undefined;
   readonly extensions: Extensions | undefined;
@@ -49,21 +51,21 @@ export class Connection implements Outlet, SocketHandler {
   readonly #resumed: boolean;
   readonly #version: Version;
   readonly #bridge: boolean;
-  readonly #peer: Terms['peer'];
+  readonly #maxPacketBytes: number;
+  readonly peer: Terms['peer'];
   readonly #visitor: VisitingBridge | undefined;
-  readonly #socket: ClientSocket;
-  readonly #sender: Sender;
   readonly #publishing: Publishing;
   /** CONNACK has been sent. */
   #accepted = false;
-  #waiting = false;
   #closed = false;
-  #watch: Watch | undefined;
+  /** How many messages its lane's pace has allowed it, and it has not published yet. */
+  #allowed = 0;
 
   constructor(
     private readonly context: Context,
     private readonly data: Data,
-    { socket, terms, login, stamp, piped }: Guest,
+    readonly line: Line,
+    { terms, login, stamp, piped, badge }: Guest,
     private readonly ended: () => void,
   ) {
     const opened = data.sessions.open({ ...terms, user: login.user, purpose: terms.extensions?.purpose, stamp });
@@ -71,23 +73,21 @@ export class Connection implements Outlet, SocketHandler {
     this.#resumed = opened.resumed;
     this.login = login;
     this.piped = piped;
+    this.badge = badge;
     this.window = terms.window;
     this.answerPrefix = terms.extensions?.answerPrefix;
     this.extensions = terms.extensions;
     this.#explains = terms.explains;
     this.#version = terms.version;
     this.#bridge = terms.bridge;
-    this.#peer = terms.peer;
+    this.#maxPacketBytes = terms.maxPacketBytes;
+    this.peer = terms.peer;
     if (terms.peer === 'mosquitto') this.#visitor = new VisitingBridge(context, data, this.session, opened.resumed);
-    this.#socket = socket;
-    this.#sender = new Sender(context, socket.writer, terms);
-    this.#publishing = new Publishing(context, data, this.session, socket.writer, terms.version, this.#visitor);
-    socket.splitter.maxPacketBytes = context.limits.maxPacketBytes;
-    socket.handler = this;
+    this.#publishing = new Publishing(context, data, this.session, line, terms.version, this.#visitor);
   }
 
   get congested(): boolean {
-    return this.#socket.writer.backlogBytes > CONGESTED_BYTES;
+    return this.line.backlogBytes > CONGESTED_BYTES;
   }
 
   /** CONNACK follows once a persistent session or a will would outlive this broker. */
@@ -98,60 +98,66 @@ export class Connection implements Outlet, SocketHandler {
     data.holders.opened(session);
     if (dissolves) data.dissolutions.announce(session);
     const willed = data.wills.connected(session, this.#resumed, this.#permittedWill(terms)) && !store.failure;
-    if (terms.keepAliveS > 0) this.#keepAlive(terms.keepAliveS * 1500);
-    this.#wait((resume) => {
-      const accept = (): void => {
-        if (this.#accepted) return;
-        patience?.cancel();
-        if (session.ended) this.close('lost');
-        this.#send(acceptance(context, terms, this.#resumed));
-        if (this.#closed) return;
-        this.#accepted = true;
-        accepted();
-        session.attach(this);
-        data.groups.attendanceChanged(session);
-        data.services.resumed(session);
-        data.replays.resume(session);
-        resume();
-      };
-      const patience = willed && !session.durable ? context.wheel.watch(WILL_SYNC_MS, accept) : undefined;
+    let patience: Watch | undefined;
+    const accept = (): void => {
+      patience?.cancel();
+      if (!this.#accepted) this.#accept(terms, accepted);
+    };
+    const whenSafe = (): void => {
+      if (willed && !session.durable) patience = context.wheel.watch(WILL_SYNC_MS, accept);
       if (willed) store.whenSynced(() => data.routing.members.whenShared(SHARING_MS, accept));
       else if (session.durable || dissolves) store.whenSynced(accept);
       else accept();
-    });
+    };
+    this.line.open(this, () => data.shortCuts.whenHeeded(whenSafe));
   }
 
-  read(): void {
-    const { splitter, writer } = this.#socket;
-    const message = new Message();
-    this.#watch?.touch();
-    if (splitter.hasMore) this.#visitor?.heard();
-    try {
-      while (!this.#waiting && !this.#closed && splitter.next()) this.#packet(message);
-      this.drained();
-      if (writer.backlogBytes > 4 * MAX_BACKLOG_BYTES) {
-        throw new Violation(Reason.quotaExceeded, 'it sends and does not read the answers');
-      }
-    } catch (error) {
-      this.#close(this.#socket.explain(error, this.session.name));
-    }
+  heard(): void {
+    this.#visitor?.heard();
+  }
+
+  publish(message: Message, packetId: number, instructions: Instructions | undefined): boolean {
+    const { lane } = this.session;
+    if (lane?.pace && !this.#mayGoOn(lane.pace)) return false;
+    const outcome = this.#publishing.publish(message, packetId, instructions);
+    if (outcome === 'deferred') this.#wait((resume) => this.context.wheel.watch(0, resume));
+    else if (outcome === 'stored' || outcome === 'unordered' || (message.qos > 0 && outcome === 'sent'))
+      this.#waitForDisk();
+    return outcome !== 'deferred';
+  }
+
+  acknowledgement(type: number, packetId: number, reason: number): void {
+    this.#publishing.acknowledgement(type, packetId, reason);
+  }
+
+  request(packet: Packet): void {
+    if (packet.cmd === 'subscribe') this.#subscribe(packet);
+    else if (packet.cmd === 'unsubscribe') {
+      unsubscribe(this.data, this.session, packet, (answer) => this.#whenInForce(() => this.#send(answer)));
+    } else if (packet.cmd === 'pingreq') this.#send({ cmd: 'pingresp' });
+    else if (packet.cmd === 'disconnect') this.#disconnect(packet);
+    else throw new Violation(Reason.protocolError, `it sent ${packet.cmd.toUpperCase()} out of turn`);
   }
 
   drained(): void {
     if (!this.#closed) this.session.backlog?.pump();
   }
 
-  closed(): void {
-    if (!this.#waiting) this.#close();
+  failed(error: unknown): void {
+    this.#close(explain(this.context, error, this.session.name));
+  }
+
+  closed(silent: boolean): void {
+    this.#close(silent ? Reason.keepAliveTimeout : undefined);
   }
 
   /** The rules are asked again, since they may have changed while the message was queued. */
   send(message: Message, qos: Qos, packetId: number, duplicate: boolean): boolean {
     const counted = message.attempts > 0 && this.extensions?.deliveryCounts ? withDeliveryCount(message) : message;
     if (!mayReceive(this.session.permit, message.topic)) return false;
-    if (this.#peer && this.data.routing.isLocal(message.topic)) return false;
+    if (this.peer && this.data.routing.isLocal(message.topic)) return false;
     this.#visitor?.sent(message);
-    return this.#sender.send(counted, qos, packetId, duplicate);
+    return this.line.send(counted, qos, packetId, duplicate);
   }
 
   has(message: Message): boolean {
@@ -164,11 +170,15 @@ export class Connection implements Outlet, SocketHandler {
 
   /** A message of the broker's own, which needs no subscription and no right. */
   tell(message: Message): void {
-    if (!this.#closed) this.#sender.send(message, 0, 0, false);
+    if (!this.#closed) this.line.send(message, 0, 0, false);
+  }
+
+  heldBack(): void {
+    this.data.shortCuts.sessionChanged(this.session);
   }
 
   release(packetId: number): void {
-    writeAcknowledgement(this.#socket.writer.now, PUBREL, packetId, Reason.success, this.#version);
+    writeAcknowledgement(this.line.now, PUBREL, packetId, Reason.success, this.#version);
   }
 
   close(farewell: Farewell): void {
@@ -185,70 +195,47 @@ export class Connection implements Outlet, SocketHandler {
     return undefined;
   }
 
+  #accept(terms: Terms, accepted: () => void): void {
+    const { context, data, session } = this;
+    if (session.ended) this.close('lost');
+    this.#send(acceptance(context, terms, this.#resumed));
+    if (this.#closed) return;
+    this.#accepted = true;
+    accepted();
+    session.attach(this);
+    data.groups.attendanceChanged(session);
+    data.services.resumed(session);
+    data.replays.resume(session);
+    this.#wait((resume) => resume());
+  }
+
   /** Reads nothing more until `until` calls back. */
   #wait(until: (resume: () => void) => void): void {
-    const socket = this.#socket;
-    this.#waiting = true;
-    socket.stream.pause();
-    until(() =>
-      this.context.clock.defer(() => {
-        this.#waiting = false;
-        this.read();
-        if (!this.#waiting) socket.stream.resume();
-        if (socket.gone) this.closed();
-      }),
-    );
+    this.line.pause();
+    until(() => this.context.clock.defer(() => this.#closed || this.line.resume()));
   }
 
   #waitForDisk(): void {
     const { store } = this.context;
-    if (store.congested) this.#wait((resume) => store.whenSynced(resume));
+    if (store.congested || this.session.lane?.overdrawn) this.#wait((resume) => store.whenSynced(resume));
   }
 
-  /** [MQTT-3.1.2-22] */
-  #keepAlive(timeoutMs: number): void {
-    this.#watch = this.context.wheel.watch(timeoutMs, () => {
-      if (this.#waiting) this.#keepAlive(timeoutMs);
-      else this.#close(Reason.keepAliveTimeout);
-    });
-  }
-
-  #packet(message: Message): void {
-    const { buffer, start, bodyStart, end } = this.#socket.splitter;
-    const type = (buffer[start] as number) >> 4;
-    // MQTT 3.1 marks any packet that it sends again.
-    if (this.#version === 3 && type !== PUBLISH) buffer[start] = (buffer[start] as number) & ~DUP;
-    const header = buffer[start] as number;
-    if (type === PUBLISH) this.#publish(header, new ByteReader(buffer, bodyStart, end), message);
-    else if (type >= PUBACK && type <= PUBCOMP) {
-      this.#publishing.acknowledgement(header, new ByteReader(buffer, bodyStart, end));
-    } else this.#request(buffer.subarray(start, end));
-  }
-
-  #publish(header: number, reader: ByteReader, message: Message): void {
-    const outcome = this.#publishing.publish(header, reader, message);
-    if (outcome === 'deferred') {
-      this.#socket.splitter.unread();
-      this.#wait((resume) => this.context.wheel.watch(0, resume));
-    } else if (outcome === 'stored' || outcome === 'unordered' || (message.qos > 0 && outcome === 'sent'))
-      this.#waitForDisk();
-  }
-
-  #request(bytes: Buffer): void {
-    const packet = parsePacket(bytes, this.#version);
-    checkRequest(bytes, this.#version);
-    if (packet.cmd === 'subscribe') this.#subscribe(packet);
-    else if (packet.cmd === 'unsubscribe') {
-      unsubscribe(this.data, this.session, packet, (answer) => this.#whenStored(() => this.#send(answer)));
-    } else if (packet.cmd === 'pingreq') this.#send({ cmd: 'pingresp' });
-    else if (packet.cmd === 'disconnect') this.#disconnect(packet);
-    else throw new Violation(Reason.protocolError, `it sent ${packet.cmd.toUpperCase()} out of turn`);
+  #mayGoOn(pace: Pace): boolean {
+    if (this.#allowed === 0 && pace.take()) return true;
+    if (this.#allowed > 0) return this.#allowed-- > 0;
+    this.#wait((resume) =>
+      pace.wait((count) => {
+        this.#allowed = count;
+        resume();
+      }),
+    );
+    return false;
   }
 
   #subscribe(packet: ISubscribePacket): void {
     const terms = { version: this.#version, bridge: this.#bridge, explains: this.#explains };
     subscribe(this.context, this.data, this.session, packet, terms, (answer, sequels) =>
-      this.#whenStored(() => {
+      this.#whenInForce(() => {
         this.#send(answer);
         for (const sequel of sequels) {
           if (this.#visitor) this.#visitor.afterReplay(sequel);
@@ -272,30 +259,30 @@ export class Connection implements Outlet, SocketHandler {
     this.#close(undefined, packet);
   }
 
-  #whenStored(action: () => void): void {
-    if (this.session.durable) this.context.store.whenSynced(action);
-    else action();
+  #whenInForce(action: () => void): void {
+    const heeded = (): void => this.data.shortCuts.whenHeeded(action);
+    if (this.session.durable) this.context.store.whenSynced(heeded);
+    else heeded();
   }
 
   #send(packet: Packet | undefined): void {
     if (!packet || this.#closed) return;
     const bytes = generatePacket(packet, this.#version);
     // [MQTT-3.1.2-24]
-    if (bytes.length <= this.#sender.maxPacketBytes) this.#socket.writer.now.bytes(bytes);
+    if (bytes.length <= this.#maxPacketBytes) this.line.now.bytes(bytes);
     else this.#close(packet.cmd === 'connack' ? undefined : Reason.packetTooLarge);
   }
 
   #close(reason?: number, disconnect?: IDisconnectPacket): void {
     if (this.#closed) return;
     const { session, data } = this;
+    const { acknowledgements } = this.#publishing;
     if (reason !== undefined && !this.#accepted) this.#send(refusal(reason, this.#version));
     else if (reason !== undefined && this.#version === 5) {
-      this.#socket.writer.acknowledgements(false).bytes(generatePacket({ cmd: 'disconnect', reasonCode: reason }, 5));
+      acknowledgements.behindDisk(false).bytes(generatePacket({ cmd: 'disconnect', reasonCode: reason }, 5));
     }
     this.#closed = true;
-    this.#watch?.cancel();
-    this.#publishing.acknowledgements.discard();
-    this.#socket.end();
+    acknowledgements.end();
     this.ended();
     if (session.ended) return;
     this.#visitor?.closed();

@@ -3,6 +3,8 @@ import type { Login, Visitor } from '../../access/permit.ts';
 import type { Claim, Door } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Data } from '../data.ts';
+import { Lanes } from '../lanes/lanes.ts';
+import type { Spawn } from '../lanes/thread.ts';
 import { Arrival, type Guest } from './arrival.ts';
 import { Reason, Violation } from './codes.ts';
 import { Connection } from './connection.ts';
@@ -15,17 +17,20 @@ export class MqttDoor implements Door {
   /** By client id. */
   readonly connected = new Map<string, Connection>();
   readonly turnstile: Turnstile;
+  readonly lanes: Lanes;
   /** False once the broker is stopping. */
   open = true;
   readonly #arriving = new Map<string, Set<Arrival>>();
-  readonly #splices = new Set<Splice>();
+  readonly #splices = new Map<Splice, Login>();
   readonly #memberList: MemberList;
   #arrivals = 0;
 
   constructor(
     readonly context: Context,
     readonly data: Data,
+    spawn: Spawn,
   ) {
+    this.lanes = new Lanes(context, data, spawn, this.connected);
     this.turnstile = new Turnstile(context.clock);
     this.#memberList = new MemberList(data.routing.members);
     data.access.watchers.add(() => this.#closeRevoked());
@@ -39,8 +44,13 @@ export class MqttDoor implements Door {
     new Arrival(this, stream, login);
   }
 
+  whenHeeded(action: () => void): void {
+    this.data.shortCuts.whenHeeded(action);
+  }
+
   tick(): void {
     this.#memberList.refresh();
+    this.lanes.tick();
   }
 
   /** Those who are still arriving get no CONNACK: many clients take a refusal as final, and would not come back. */
@@ -48,7 +58,7 @@ export class MqttDoor implements Door {
     this.open = false;
     for (const arrival of [...this.#arriving.values()].flatMap((same) => [...same])) arrival.refuse(undefined);
     for (const connection of this.connected.values()) connection.close('shutdown');
-    for (const splice of this.#splices) splice.close();
+    for (const splice of this.#splices.keys()) splice.close();
   }
 
   /** An arrival has sent its CONNECT. One that takes over a connection needs no room of its own. */
@@ -72,18 +82,21 @@ export class MqttDoor implements Door {
   admit(guest: Guest): void {
     const { clientId } = guest.terms;
     this.connected.get(clientId)?.close('taken-over');
-    const connection: Connection = new Connection(this.context, this.data, guest, () => {
+    const connection: Connection = new Connection(this.context, this.data, this.lanes.lineFor(guest), guest, () => {
       this.connected.delete(clientId);
+      this.lanes.left(connection);
       this.#memberList.delete(connection);
     });
     this.connected.set(clientId, connection);
+    this.lanes.entered(connection);
     connection.begin(guest, () => connection.extensions?.members && this.#memberList.add(connection));
   }
 
   splice({ socket, login }: Guest, holder: string, connect: Buffer): void {
     const pipe = this.data.routing.members.pipe(holder, login);
-    const splice: Splice = new Splice(socket, pipe, connect, login, () => this.#splices.delete(splice));
-    this.#splices.add(splice);
+    pipe.write(connect);
+    const splice: Splice = new Splice(socket, pipe, () => this.#splices.delete(splice));
+    this.#splices.set(splice, login);
   }
 
   claimed({ clientId, stamp, kind }: Claim): void {
@@ -115,6 +128,6 @@ export class MqttDoor implements Door {
   #closeRevoked(): void {
     const { access } = this.data;
     for (const connection of this.connected.values()) if (this.isRevoked(connection)) connection.close('revoked');
-    for (const splice of this.#splices) if (splice.login.user === null && !access.stands(splice.login)) splice.close();
+    for (const [splice, login] of this.#splices) if (login.user === null && !access.stands(login)) splice.close();
   }
 }

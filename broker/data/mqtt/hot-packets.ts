@@ -16,7 +16,8 @@ const RECEIPT_REASONS = [0x10, 0x80, 0x83, 0x87, 0x90, 0x91, 0x97, 0x99];
 const RELEASE_REASONS = [0x92];
 
 /** What reading a client's PUBLISH depends on. */
-export interface Source extends Pick<Context, 'topics' | 'calendar'> {
+export interface Source extends Pick<Context, 'topics'> {
+  calendar: { readonly nowMs: number };
   version: Version;
   aliases: Pick<ClientAliases, 'resolve'>;
   /** Of the PUBLISH that was read last. */

@@ -1,7 +1,7 @@
 import { Extension, TRANSACTION_TOPIC } from '../../../topics/extensions.ts';
 import { isTooDeep } from '../../../topics/filters.ts';
 import { isService } from '../../../topics/services.ts';
-import { type ByteReader, MalformedError } from '../../../wire/bytes.ts';
+import { MalformedError } from '../../../wire/bytes.ts';
 import type { Outcome } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
@@ -10,12 +10,11 @@ import type { Data } from '../data.ts';
 import { mayPublish } from '../rights.ts';
 import type { Session } from '../session.ts';
 import { Acknowledgements } from './acknowledgements.ts';
-import { ClientAliases } from './aliases.ts';
 import { PUBACK, PUBCOMP, PUBREC, PUBREL, Reason, type Version, Violation } from './codes.ts';
 import { RECEIVE_MAXIMUM } from './handshake.ts';
-import { readAcknowledgement, readPublish, readReason, type Source, writeAcknowledgement } from './hot-packets.ts';
+import { writeAcknowledgement } from './hot-packets.ts';
 import { type Instructions, obey } from './instructions.ts';
-import type { SocketWriter } from './socket-writer.ts';
+import type { Line } from './line.ts';
 import { type Part, readTransaction } from './transaction.ts';
 import type { VisitingBridge } from './visiting-bridge.ts';
 
@@ -35,7 +34,6 @@ type Fault = 'denied' | 'invalid' | 'unintelligible';
 /** Handles one connected client's PUBLISH packets, and the acknowledgements of both directions. */
 export class Publishing {
   readonly acknowledgements: Acknowledgements;
-  readonly #source: Source;
   /**
    * QoS 2 messages of this connection that are not released. QoS 1 is slowed instead of counted: it is unacknowledged
    * only while the broker syncs, and widely used clients pay no heed to the Receive Maximum.
@@ -46,24 +44,16 @@ export class Publishing {
     private readonly context: Context,
     private readonly data: Data,
     private readonly session: Session,
-    private readonly writer: SocketWriter,
+    private readonly line: Line,
     private readonly version: Version,
     private readonly visitor: VisitingBridge | undefined,
   ) {
-    this.acknowledgements = new Acknowledgements(writer, data.routing.ordered);
-    this.#source = {
-      topics: context.topics,
-      calendar: context.calendar,
-      version,
-      aliases: new ClientAliases(),
-      instructions: undefined,
-    };
+    this.acknowledgements = new Acknowledgements(context, line, data.routing.ordered);
   }
 
   /** A `deferred` packet has not been answered, and must be handled again. */
-  publish(header: number, reader: ByteReader, message: Message): Outcome | Fault {
+  publish(message: Message, packetId: number, instructions: Instructions | undefined): Outcome | Fault {
     const { session, version } = this;
-    const packetId = readPublish(header, reader, this.#source, message);
     const { qos } = message;
     const earlier = qos === 2 ? session.outcomeOf(packetId) : undefined;
     const repeated = earlier !== undefined;
@@ -72,7 +62,7 @@ export class Publishing {
       throw new Violation(Reason.receiveMaximumExceeded, `it has over ${RECEIVE_MAXIMUM} messages unacknowledged`);
     }
     // The first copy may still be on its way to the disk, and its answer may have been lost.
-    const outcome = !repeated ? this.#take(message) : earlier === 'sent' ? 'stored' : earlier;
+    const outcome = !repeated ? this.#take(message, instructions) : earlier === 'sent' ? 'stored' : earlier;
     if (qos === 0 || outcome === 'deferred') return outcome;
     if (outcome === 'refused' && version < 5) {
       throw new Violation(Reason.quotaExceeded, `there is no room for its message to ${JSON.stringify(message.topic)}`);
@@ -86,28 +76,24 @@ export class Publishing {
     return outcome;
   }
 
-  acknowledgement(header: number, reader: ByteReader): void {
-    const { session, version, writer } = this;
-    const packetId = readAcknowledgement(header, reader);
-    const type = header >> 4;
-    const reason = readReason(type, reader, version);
+  acknowledgement(type: number, packetId: number, reason: number): void {
+    const { session, version, line } = this;
     if (type === PUBREL) {
       const answer = session.markReleased(packetId) ? Reason.success : Reason.packetIdentifierNotFound;
       if (answer === Reason.success && this.#unreleased > 0) this.#unreleased--;
       // After PUBCOMP the client uses the id again, and a broker that had forgotten the release would drop that message.
-      writeAcknowledgement(writer.acknowledgements(session.durable), PUBCOMP, packetId, answer, version);
+      writeAcknowledgement(this.acknowledgements.behindDisk(session.durable), PUBCOMP, packetId, answer, version);
     } else if (type !== PUBREC || reason >= Reason.failure) {
       const answer = type === PUBACK ? 'taken' : type === PUBREC ? 'declined' : 'completed';
       session.backlog?.of(packetId)?.answered(packetId, answer, type !== PUBCOMP && reason >= Reason.failure);
     } else if (!session.backlog?.of(packetId)?.received(packetId)) {
-      writeAcknowledgement(writer.now, PUBREL, packetId, Reason.packetIdentifierNotFound, version);
+      writeAcknowledgement(line.now, PUBREL, packetId, Reason.packetIdentifierNotFound, version);
     }
   }
 
-  #take(message: Message): Outcome | Fault {
+  #take(message: Message, instructions: Instructions | undefined): Outcome | Fault {
     if (message.topic === TRANSACTION_TOPIC) return this.#commit(message);
     const { visitor } = this;
-    const { instructions } = this.#source;
     if (visitor?.absorbs(message) || (instructions && this.#hasLooped(message, instructions))) return 'sent';
     const outcome = this.#prepare(message, instructions) ?? this.data.distributor.publish(message, this.session);
     if (outcome === 'stored' || outcome === 'unordered') visitor?.published(message);
@@ -127,7 +113,7 @@ export class Publishing {
   #commit(transaction: Message): Outcome | Fault {
     let parts: Part[];
     try {
-      parts = readTransaction(transaction, this.#source);
+      parts = readTransaction(transaction, this.context);
     } catch (error) {
       if (!(error instanceof MalformedError || error instanceof Violation)) throw error;
       return this.#misunderstand(`a transaction: ${error.message}`);

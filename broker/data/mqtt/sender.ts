@@ -1,27 +1,28 @@
-import type { Context } from '../../context.ts';
 import type { Message, Qos } from '../../message.ts';
 import { BrokerAliases } from './aliases.ts';
-import type { Terms } from './handshake.ts';
 import { goesUnchanged, type Head, publishBytes, writePublishHead } from './hot-packets.ts';
+import type { LineTerms } from './line.ts';
+import type { LineContext } from './socket-line.ts';
 import type { SocketWriter } from './socket-writer.ts';
 
-/** With this much unsent, QoS 0 is dropped. */
+/** With this much unsent QoS 0 is dropped, unless a lane has a lower limit. */
 export const MAX_BACKLOG_BYTES = 32 * 2 ** 20;
 
 /** Writes one client's PUBLISH packets, within the terms of its connection. */
 export class Sender {
   readonly #head: Head;
   readonly #aliases: BrokerAliases | undefined;
-  readonly maxPacketBytes: number;
+  readonly #maxPacketBytes: number;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: LineContext,
     private readonly writer: SocketWriter,
-    { version, maxAliases, maxPacketBytes }: Terms,
+    { version, maxAliases, maxPacketBytes }: LineTerms,
+    private readonly maxBacklogBytes: number,
   ) {
     this.#head = { version, qos: 0, packetId: 0, duplicate: false, alias: 0, nameless: false, expiryS: undefined };
     this.#aliases = maxAliases > 0 ? new BrokerAliases(maxAliases) : undefined;
-    this.maxPacketBytes = maxPacketBytes;
+    this.#maxPacketBytes = maxPacketBytes;
   }
 
   /** False if the message was dropped. */
@@ -33,7 +34,7 @@ export class Sender {
     head.duplicate = duplicate;
     head.expiryS = message.expiresAtMs > 0 ? secondsLeft(message.expiresAtMs - calendar.nowMs) : undefined;
     if (this.#aliases) this.#chooseAlias(this.#aliases, message);
-    if (this.#isTooLarge(message) || (qos === 0 && this.writer.backlogBytes > MAX_BACKLOG_BYTES)) {
+    if (this.#isTooLarge(message) || (qos === 0 && this.writer.backlogBytes > this.maxBacklogBytes)) {
       counters.dropped++;
       return false;
     }
@@ -56,8 +57,17 @@ export class Sender {
 
   /** [MQTT-3.1.2-25] */
   #isTooLarge(message: Message): boolean {
-    return this.maxPacketBytes !== Number.POSITIVE_INFINITY && publishBytes(message, this.#head) > this.maxPacketBytes;
+    const most = this.#maxPacketBytes;
+    return most !== Number.POSITIVE_INFINITY && publishBytes(message, this.#head) > most;
   }
+}
+
+/** Whether a `Sender` would send it, also without an alias. */
+export function isSmallEnough(message: Message, qos: Qos, { version, maxPacketBytes }: LineTerms): boolean {
+  if (maxPacketBytes === Number.POSITIVE_INFINITY) return true;
+  const expiryS = message.expiresAtMs > 0 ? 0 : undefined;
+  const head = { version, qos, packetId: 0, duplicate: false, alias: 0, nameless: false, expiryS };
+  return publishBytes(message, head) <= maxPacketBytes;
 }
 
 export function secondsLeft(leftMs: number): number {

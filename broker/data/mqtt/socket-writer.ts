@@ -1,9 +1,9 @@
 import { ByteWriter, NO_BYTES } from '../../../wire/bytes.ts';
 import { oncePerTurn } from '../../../wire/clock.ts';
 import type { Stream } from '../../../wire/network.ts';
-import type { Context } from '../../context.ts';
+import type { SocketContext } from './client-socket.ts';
 
-/** For the disk, and for the client to read the last packets and close its end. */
+/** For the client to read the last packets and close its end. */
 const LINGER_MS = 5000;
 /** A run of this length is worth a write of its own. */
 const SHARED_BYTES = 32 * 2 ** 10;
@@ -18,12 +18,10 @@ export class SocketWriter {
   #runStart = 0;
   #runEnd = 0;
   readonly #flushSoon: () => void;
-  /** The latest acknowledgements that wait for the disk, and the transaction that they wait for. */
-  #held: { out: ByteWriter; transaction: number } | undefined;
   #ended = false;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: SocketContext,
     private readonly stream: Stream,
     flushed: () => void,
   ) {
@@ -55,33 +53,11 @@ export class SocketWriter {
     this.#runEnd = end;
   }
 
-  /**
-   * Where to write an acknowledgement. If `stored`, it goes out once the open transaction is synced.
-   * Acknowledgements keep their order [MQTT-4.6.0-2], so any other waits behind those.
-   */
-  acknowledgements(stored: boolean): ByteWriter {
-    const { store } = this.context;
-    if (!stored || this.#held?.transaction === store.transaction) return this.#held?.out ?? this.now;
-    const held = { out: new ByteWriter(), transaction: store.transaction };
-    this.#held = held;
-    store.afterCommit(() => {
-      if (this.#held === held) this.#held = undefined;
-      this.now.bytes(held.out.take());
-    });
-    return held.out;
-  }
-
-  /** Ends the stream after the acknowledgements that still wait: without them, the client would send again. */
   end(): void {
-    const { store, wheel } = this.context;
-    const end = (): void => {
-      this.#flush();
-      this.#ended = true;
-      this.stream.end();
-    };
-    wheel.watch(LINGER_MS, () => this.stream.destroy());
-    if (this.#held) store.whenSynced(end);
-    else end();
+    this.context.wheel.watch(LINGER_MS, () => this.stream.destroy());
+    this.#flush();
+    this.#ended = true;
+    this.stream.end();
   }
 
   #flush(): void {

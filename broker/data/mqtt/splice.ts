@@ -1,18 +1,15 @@
 import type { Stream } from '../../../wire/network.ts';
-import type { Login } from '../../access/permit.ts';
 import type { ClientSocket, SocketHandler } from './client-socket.ts';
 
 const UNSENT_BYTES = 2 ** 20;
 
-/** Joins a client to a pipe, at whose far end is the member that holds its session. */
+/** Joins a client to a pipe, at whose far end is the member that holds its session, or a lane's thread. */
 export class Splice implements SocketHandler {
   #open = true;
 
   constructor(
     private readonly socket: ClientSocket,
     private readonly pipe: Stream,
-    connect: Buffer,
-    readonly login: Login,
     private readonly ended: () => void,
   ) {
     const { stream } = socket;
@@ -22,7 +19,6 @@ export class Splice implements SocketHandler {
     });
     pipe.on('drain', () => stream.resume());
     pipe.on('close', () => this.close());
-    pipe.write(connect);
     stream.resume();
     this.read();
     if (socket.gone) this.closed();

@@ -1,5 +1,6 @@
 import { MAX_TRANSACTION_MESSAGES } from '../../../topics/extensions.ts';
 import { ByteReader, MalformedError } from '../../../wire/bytes.ts';
+import type { Context } from '../../context.ts';
 import { Message } from '../../message.ts';
 import { PUBLISH } from './codes.ts';
 import { readPublish, type Source } from './hot-packets.ts';
@@ -18,8 +19,8 @@ const NO_ALIASES: Source['aliases'] = {
 };
 
 /** The messages whose PUBLISH packets are the payload of this one. They take its QoS. It throws as `readPublish` does. */
-export function readTransaction({ buffer, payloadStart, end, qos }: Message, outer: Source): Part[] {
-  const source: Source = { ...outer, version: 5, aliases: NO_ALIASES };
+export function readTransaction({ buffer, payloadStart, end, qos }: Message, { topics, calendar }: Context): Part[] {
+  const source: Source = { topics, calendar, version: 5, aliases: NO_ALIASES, instructions: undefined };
   const reader = new ByteReader(buffer, payloadStart, end);
   const parts: Part[] = [];
   while (!reader.done) {

@@ -75,10 +75,10 @@ export class ChannelSender {
   }
 
   /** False if the queue is full, and the frame was dropped. */
-  send(frame: Buffer, kind: FrameKind): boolean {
+  send(frame: Buffer, kind: FrameKind, flow: string): boolean {
     if (this.#receivers.size === 0) return true;
     this.#flushSoon();
-    return this.#queue.push(frame, kind);
+    return this.#queue.push(frame, kind, flow);
   }
 
   whenReceived(action: () => void): void {

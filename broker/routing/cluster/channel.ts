@@ -57,9 +57,9 @@ export class Channel {
     }
   }
 
-  /** False if the queue is full, and the frame was dropped. */
-  send(frame: Buffer, kind: FrameKind): boolean {
-    return this.#sender.send(frame, kind);
+  /** False if the queue is full, and the frame was dropped. Frames of one kind and flow keep their order. */
+  send(frame: Buffer, kind: FrameKind, flow = ''): boolean {
+    return this.#sender.send(frame, kind, flow);
   }
 
   /** Runs once the members have all that was sent so far. */

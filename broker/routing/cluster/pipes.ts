@@ -3,11 +3,11 @@ import { ByteReader } from '../../../wire/bytes.ts';
 import { decodeControl, encodeControl, FrameQueue, RELIABLE } from '../../../wire/frames.ts';
 import { Link } from '../../../wire/link.ts';
 import type { Dialer, Stream } from '../../../wire/network.ts';
+import { OPEN, Pipe } from '../../../wire/pipe.ts';
 import type { Login } from '../../access/permit.ts';
 import type { Context } from '../../context.ts';
 import type { Membership } from './membership.ts';
 import type { Member } from './messages.ts';
-import { OPEN, Pipe } from './pipe.ts';
 
 const login = z.object({ user: z.string().nullable(), proof: z.string() });
 

@@ -44,9 +44,9 @@ interface Choice {
 
 /** Which brokers have members of which shared groups, and whose turn it is. */
 export class Seats implements GroupRouting {
+  readonly index = new FilterIndex<Group>();
   readonly #groups = new Map<string, Group>();
-  readonly #index = new FilterIndex<Group>();
-  readonly #matches = new MatchCache((topic) => this.#match(topic), this.#index);
+  readonly #matches = new MatchCache((topic) => this.#match(topic), this.index);
   #changes = 0;
 
   constructor(
@@ -112,7 +112,7 @@ export class Seats implements GroupRouting {
   }
 
   wants(filter: string, test: (filter: string) => boolean): boolean {
-    return this.#index.overlaps(filter, (group) => {
+    return this.index.overlaps(filter, (group) => {
       const theirs = filterOfShare(group.share);
       return this.#rank(group, !this.local.letsOut(filter, theirs)).best.picks.length > 0 && test(theirs);
     });
@@ -162,16 +162,16 @@ export class Seats implements GroupRouting {
     // A broker that has only the group's queue left does not know them.
     if (seat?.criteria && !group.criteria) {
       group.criteria = readCriteria(seat.criteria);
-      this.#index.touch(filter);
+      this.index.touch(filter);
     }
     if (seat) group.seats.set(key, seat);
     else group.seats.delete(key);
     this.#changes++;
     if (group.seats.size === 0) {
-      if (this.#groups.delete(share)) this.#index.delete(filter, group);
+      if (this.#groups.delete(share)) this.index.delete(filter, group);
     } else if (!this.#groups.has(share)) {
       this.#groups.set(share, group);
-      this.#index.add(filter, group);
+      this.index.add(filter, group);
     }
   }
 
@@ -182,7 +182,7 @@ export class Seats implements GroupRouting {
   #match(topic: string): Group[] {
     const groups: Group[] = [];
     const covers = topicJudge(topic);
-    this.#index.match(topic, (group) => covers(group.criteria) && groups.push(group));
+    this.index.match(topic, (group) => covers(group.criteria) && groups.push(group));
     return groups;
   }
 

@@ -1,9 +1,10 @@
 import { crc32 } from 'node:zlib';
+import { fits } from '../../../wire/patterns.ts';
 import type { Context } from '../../context.ts';
 import type { Directory } from '../tree/directory.ts';
 import type { Peers } from '../tree/peers.ts';
 import { Itinerary, type Terrain } from './itinerary.ts';
-import { fits, Rules } from './rules.ts';
+import { Rules } from './rules.ts';
 
 /** The hop limit. What follows its itinerary cannot loop, so it counts the times that a relay makes a new one. */
 export const MAX_DETOURS = 12;

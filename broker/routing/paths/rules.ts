@@ -1,23 +1,10 @@
+import { fits } from '../../../wire/patterns.ts';
 import type { Rule } from '../../context.ts';
 import type { Terrain } from './itinerary.ts';
 
 type Ground = Omit<Terrain, 'relayFor'>;
 /** For each cluster, the relays on a shortest way there. */
 type Ways = Map<string, string[]>;
-
-/** A `*` stands for any text. */
-export function fits(pattern: string, cluster: string): boolean {
-  const [first = '', ...rest] = pattern.split('*');
-  const last = rest.pop();
-  if (last === undefined) return cluster === first;
-  let offset = first.length;
-  for (const part of rest) {
-    const found = cluster.indexOf(part, offset);
-    if (found < 0) return false;
-    offset = found + part.length;
-  }
-  return cluster.startsWith(first) && cluster.endsWith(last) && offset <= cluster.length - last.length;
-}
 
 /** What this cluster's rules come to, for the network as it is now. For each cluster the first that fits counts. */
 export class Rules {

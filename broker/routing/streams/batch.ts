@@ -9,6 +9,8 @@ const FULL_BYTES = 64 * 2 ** 10;
 export class Batch {
   readonly #out = new ByteWriter();
   #runs: { route: Route; count: number; start: number }[] = [];
+  /** That of all its messages. */
+  track = 0;
 
   get empty(): boolean {
     return this.#out.length === 0;

@@ -1,7 +1,7 @@
 import { encodeControl } from '../../../wire/frames.ts';
 import type { Context } from '../../context.ts';
 import type { Channel } from '../cluster/channel.ts';
-import { kindOf } from './departures.ts';
+import { flowOf, kindOf } from './departures.ts';
 import type { Gateway } from './gateway.ts';
 import type { Notice } from './notices.ts';
 import { countMessages, delivers, encodeParcel, type Parcel, restrict } from './parcel.ts';
@@ -45,7 +45,7 @@ export class Carrier {
   /** From this broker's origin or inbox. */
   notify(notice: Notice): void {
     if (this.gateway && notice.to !== this.context.self.cluster) this.gateway.notify(notice);
-    else this.channel.send(encodeControl(notice), kindOf(notice));
+    else this.channel.send(encodeControl(notice), kindOf(notice), flowOf(notice));
   }
 
   noticeFromMember(notice: Notice): void {
@@ -75,7 +75,7 @@ export class Carrier {
 
   #multicast(parcel: Parcel): void {
     if (parcel.runs.length === 0 || !this.channel.heard) return;
-    const queued = this.channel.send(encodeParcel(parcel), kindOf(parcel));
+    const queued = this.channel.send(encodeParcel(parcel), kindOf(parcel), flowOf(parcel));
     if (!queued && !parcel.reliable) this.context.counters.dropped += countMessages(parcel);
   }
 }

@@ -4,6 +4,7 @@ import type { Peer } from '../tree/peer.ts';
 import type { Peers } from '../tree/peers.ts';
 import type { Notice, Relayed } from './notices.ts';
 import { countMessages, delivers, encodeParcel, type Parcel, type Stop } from './parcel.ts';
+import { trackOf } from './tracks.ts';
 
 /** What has waited this long for a link is dropped. Repair brings all that matters. */
 const MAX_WAIT_MS = 10_000;
@@ -19,6 +20,12 @@ const CROSSED_ASK_MS = 1000;
 export function kindOf(item: Notice | Parcel): FrameKind {
   if ('runs' in item) return item.reliable ? RELIABLE : FLEETING;
   return item.type === 'announce' || item.type === 'pulled' ? RELIABLE : CONTROL;
+}
+
+/** Flows take turns. Each track of each origin is one. */
+export function flowOf(item: Notice | Parcel): string {
+  const track = 'stream' in item ? trackOf(item.stream) : item.type === 'announce' ? item.track : undefined;
+  return track ? `${item.origin}.${track}` : item.origin;
 }
 
 /** The same for each sending of a parcel, and different for each page of each stream. */
@@ -110,25 +117,26 @@ export class Departures {
 
   /** On a slow link a page of repair, or a long parcel, is asked for before it has crossed, and must cross only once. */
   #put(peer: Peer, parcel: Parcel): boolean {
-    const { origin, stream, runs, reliable, repair } = parcel;
+    const { stream, runs, reliable, repair } = parcel;
     const frame = encodeParcel(parcel);
-    if (repair) return peer.sendOnce(frame, origin, passage(parcel, keyOf(parcel)), CROSSED_ASK_MS);
-    if (!reliable || frame.length <= (peer.link?.windowBytes ?? 0)) return peer.send(frame, kindOf(parcel), origin);
+    const flow = flowOf(parcel);
+    if (repair) return peer.sendOnce(frame, flow, passage(parcel, keyOf(parcel)), CROSSED_ASK_MS);
+    if (!reliable || frame.length <= (peer.link?.windowBytes ?? 0)) return peer.send(frame, kindOf(parcel), flow);
     const keys = runs.flatMap(({ stops }) =>
       stops.filter(delivers).map((stop) => passage(parcel, pageKey(stream, stop))),
     );
-    return peer.sendFor(frame, origin, keys, CROSSED_ASK_MS);
+    return peer.sendFor(frame, flow, keys, CROSSED_ASK_MS);
   }
 
   #sendNotice(peer: Peer, relayed: Relayed): void {
     const { notice, path } = relayed;
-    const { origin } = notice;
+    const flow = flowOf(notice);
     // No answer can come before the long frame that is arriving, which is likely to be the answer.
-    if (notice.type === 'ask' && (peer.link?.arrivingMsOf(origin) ?? 0) > SAME_ASK_MS) return;
+    if (notice.type === 'ask' && (peer.link?.arrivingMsOf(flow) ?? 0) > SAME_ASK_MS) return;
     const frame = encodeControl(path.length > 0 ? relayed : notice);
-    if (notice.type === 'announce') peer.sendOnce(frame, origin, passage(relayed, `${origin} ${notice.to}`), 0);
-    else if (notice.type === 'pulled') peer.sendOnce(frame, origin, passage(relayed, notice.ticket), 0);
-    else peer.send(frame, kindOf(notice), origin);
+    if (notice.type === 'announce') peer.sendOnce(frame, flow, passage(relayed, `${flow} ${notice.to}`), 0);
+    else if (notice.type === 'pulled') peer.sendOnce(frame, flow, passage(relayed, notice.ticket), 0);
+    else peer.send(frame, kindOf(notice), flow);
   }
 }
 

@@ -4,6 +4,7 @@ import type { Directory } from '../tree/directory.ts';
 import type { Position } from './notices.ts';
 import type { Parcel, Stop } from './parcel.ts';
 import { type Piece, Sequencer } from './sequencer.ts';
+import { readStreamId } from './tracks.ts';
 
 /** For a message on a longer path, which may be large or have to wait for a link to be dialled. */
 const PATIENCE_MS = 3000;
@@ -17,11 +18,17 @@ interface Waiting extends Piece {
 }
 
 interface InboundStream {
-  id: string;
-  originSerial: number;
-  begunAtMs: number;
   sequencer: Sequencer<Waiting>;
   doubtful: number;
+}
+
+/** An origin, since it last started or changed its tracks. */
+interface Source {
+  incarnation: string;
+  main: number;
+  originSerial: number;
+  begunAtMs: number;
+  streams: Map<string, InboundStream>;
 }
 
 /**
@@ -30,7 +37,7 @@ interface InboundStream {
  */
 export class FleetingInbox {
   /** By origin. */
-  readonly #streams = new Map<string, InboundStream>();
+  readonly #sources = new Map<string, Source>();
   readonly #gapped = new Set<InboundStream>();
 
   constructor(
@@ -40,8 +47,7 @@ export class FleetingInbox {
   ) {}
 
   hasReached({ origin, stream, last }: Position): boolean {
-    const known = this.#streams.get(origin);
-    return known?.id === stream && known.sequencer.cursor >= last;
+    return (this.#sources.get(origin)?.streams.get(stream)?.sequencer.cursor ?? -1) >= last;
   }
 
   receive(parcel: Parcel): void {
@@ -80,16 +86,26 @@ export class FleetingInbox {
     if (begun) this.context.counters.skipped += skipped;
   }
 
-  /** Undefined for a late parcel from before the origin's restart. */
-  #stream({ origin, originSerial, stream: id }: Parcel): InboundStream | undefined {
-    const { nowMs } = this.context.wheel;
-    const known = this.#streams.get(origin);
-    if (known?.id === id) return known;
-    if (known && originSerial < known.originSerial && nowMs - known.begunAtMs < ECHO_MS) return undefined;
-    while (known?.sequencer.next) this.#skipThrough(known, known.sequencer.next.first - 1);
+  #stream(parcel: Parcel): InboundStream | undefined {
+    const known = this.#sources.get(parcel.origin)?.streams.get(parcel.stream);
+    if (known) return known;
     const sequencer = new Sequencer<Waiting>(0, (messages, skewMs) => this.deliver(messages, skewMs, false));
-    const stream = { id, originSerial, begunAtMs: nowMs, sequencer, doubtful: 0 };
-    this.#streams.set(origin, stream);
-    return stream;
+    const stream = { sequencer, doubtful: 0 };
+    return this.#source(parcel)?.streams.set(parcel.stream, stream) && stream;
+  }
+
+  /** Undefined for a late parcel from before the origin's restart, or its change of tracks. */
+  #source({ origin, originSerial, stream }: Parcel): Source | undefined {
+    const { nowMs } = this.context.wheel;
+    const { incarnation, main } = readStreamId(stream);
+    const known = this.#sources.get(origin);
+    if (known?.incarnation === incarnation && main <= known.main) return main === known.main ? known : undefined;
+    if (known && originSerial < known.originSerial && nowMs - known.begunAtMs < ECHO_MS) return undefined;
+    for (const earlier of known?.streams.values() ?? []) {
+      while (earlier.sequencer.next) this.#skipThrough(earlier, earlier.sequencer.next.first - 1);
+    }
+    const source = { incarnation, main, originSerial, begunAtMs: nowMs, streams: new Map() };
+    this.#sources.set(origin, source);
+    return source;
   }
 }

@@ -1,8 +1,16 @@
 import type { Context } from '../../context.ts';
 import { decodeParcel, encodeParcel, type Parcel, type Run, restrict, type Stop } from './parcel.ts';
+import { streamId, type Tracks, trackOf } from './tracks.ts';
 
-/** What one incarnation of this broker has numbered for one cluster. */
+/** Beyond a cluster's quota, so much of it is shared out among the tracks, so that a flood fills only its own. */
+const RESERVE = 1 / 4;
+
+/** What one incarnation of this broker has numbered for one cluster, on one track. */
 export class LoggedStream {
+  readonly track: number;
+  bytes = 0;
+  /** The cluster is so far behind that new messages would only crowd out those that it asks for. */
+  behind = false;
   /** The last number given, and the last that is on disk. Only those on disk are ever sent. */
   last: number;
   synced: number;
@@ -19,18 +27,17 @@ export class LoggedStream {
     last = 0,
   ) {
     this.last = this.synced = last;
+    this.track = trackOf(id);
   }
 }
 
 /** All that is owed to one cluster. */
 export interface Debt {
-  /** Oldest first. The last is this incarnation's. */
+  /** Oldest first. */
   streams: LoggedStream[];
   bytes: number;
   /** When it began, or last shrank. */
   movedAtMs: number;
-  /** The cluster is so far behind that new messages would only crowd out those that it asks for. */
-  behind: boolean;
   /** As last seen. */
   absentHolders: string[];
 }
@@ -40,9 +47,12 @@ export class Log {
   readonly debts = new Map<string, Debt>();
   #lastEntry: number;
   /** The part of each cluster's stream that the next entry holds. */
-  readonly #numbered = new Map<string, { first: number; bytes: number }>();
+  readonly #numbered = new Map<string, { stream: LoggedStream; first: number; bytes: number }>();
 
-  constructor(private readonly context: Context) {
+  constructor(
+    private readonly context: Context,
+    private readonly tracks: Tracks,
+  ) {
     const { store } = context;
     this.#lastEntry = store.row<{ entry: number | null }>('SELECT max(entry) AS entry FROM log')?.entry ?? 0;
     const unfinished = store.rows<{ cluster: string; stream: string; first: number; last: number; bytes: number }>(
@@ -51,7 +61,7 @@ export class Log {
     );
     for (const { cluster, stream, first, last, bytes } of unfinished) {
       const debt = this.#debt(cluster);
-      debt.streams.splice(-1, 0, new LoggedStream(stream, first - 1, last));
+      debt.streams.push(Object.assign(new LoggedStream(stream, first - 1, last), { bytes }));
       debt.bytes += bytes;
     }
   }
@@ -60,25 +70,47 @@ export class Log {
     return this.debts.get(cluster)?.streams.find((stream) => stream.id === id);
   }
 
-  /** This incarnation's. */
-  current(cluster: string): LoggedStream {
-    return this.#debt(cluster).streams.at(-1) as LoggedStream;
+  /** This incarnation's, on a track that is in use. */
+  current(cluster: string, track: number): LoggedStream {
+    const id = streamId(this.context.self.incarnation, track);
+    const known = this.find(cluster, id);
+    if (known) return known;
+    const stream = new LoggedStream(id);
+    this.#debt(cluster).streams.push(stream);
+    return stream;
   }
 
-  isFull(cluster: string): boolean {
+  /** The unfinished streams that a track's current one follows, and then that one. */
+  succession(cluster: string, track: number): LoggedStream[] {
+    const current = this.current(cluster, track);
+    const precedes = (stream: LoggedStream): boolean =>
+      stream !== current && stream.floor < stream.last && this.tracks.follows(track, stream.track);
+    return [...this.#debt(cluster).streams.filter(precedes), current];
+  }
+
+  /** For all clusters. */
+  bytesOn(track: number): number {
+    return [...this.debts.values()].reduce((sum, debt) => sum + bytesOn(debt, track), 0);
+  }
+
+  isFull(cluster: string, track: number): boolean {
     const { limits, store } = this.context;
+    const debt = this.debts.get(cluster);
     // What is spare shrinks as the log grows, so no number of absent clusters can take all of it.
-    return (this.debts.get(cluster)?.bytes ?? 0) >= (limits.maxLogBytes ?? store.spareBytes);
+    const quotaBytes = limits.maxLogBytes ?? store.spareBytes;
+    if ((debt?.bytes ?? 0) < quotaBytes) return false;
+    const { length } = this.tracks.numbers;
+    return !debt || length === 1 || bytesOn(debt, track) >= (RESERVE * quotaBytes) / length;
   }
 
-  readonly number = (cluster: string, count: number, bytes: number): Stop => {
-    const stream = this.current(cluster);
-    const part = this.#numbered.get(cluster) ?? { first: stream.last + 1, bytes: 0 };
+  number(cluster: string, track: number, count: number, bytes: number): Stop {
+    const stream = this.current(cluster, track);
+    const part = this.#numbered.get(cluster) ?? { stream, first: stream.last + 1, bytes: 0 };
     this.#numbered.set(cluster, part);
     part.bytes += bytes;
     stream.last += count;
     return { cluster, span: 0, first: stream.last - count + 1, doubtful: 0, newestSerial: 0 };
-  };
+  }
 
   /**
    * Writes a parcel of all that was numbered since the last one, and gives its entry. `synced` gets the clusters whose
@@ -88,11 +120,11 @@ export class Log {
     const { store } = this.context;
     const entry = ++this.#lastEntry;
     store.write('INSERT INTO log VALUES (?, ?)', entry, encodeParcel(parcel));
-    const parts = [...this.#numbered].map(([cluster, { first, bytes }]) => {
-      const stream = this.current(cluster);
+    const parts = [...this.#numbered].map(([cluster, { stream, first, bytes }]) => {
       const debt = this.#debt(cluster);
       if (debt.bytes === 0) debt.movedAtMs = this.context.wheel.nowMs;
       debt.bytes += bytes;
+      stream.bytes += bytes;
       store.write('INSERT INTO debts VALUES (?, ?, ?, ?, ?, ?)', cluster, stream.id, stream.last, first, bytes, entry);
       return { cluster, stream, first, last: stream.last };
     });
@@ -145,26 +177,27 @@ export class Log {
     if (!freed?.bytes) return 0;
     store.write('DELETE FROM debts WHERE cluster = ? AND stream = ? AND last <= ?', cluster, stream.id, freed.last);
     debt.bytes -= freed.bytes;
+    stream.bytes -= freed.bytes;
     debt.movedAtMs = this.context.wheel.nowMs;
     const count = freed.last - stream.floor;
     stream.floor = freed.last;
-    if (stream.floor === stream.last && stream !== debt.streams.at(-1)) {
-      debt.streams = debt.streams.filter((other) => other !== stream);
-    }
+    if (stream.floor === stream.last) debt.streams = debt.streams.filter((other) => !this.#isOver(other));
     return count;
+  }
+
+  #isOver({ id, track, floor, last }: LoggedStream): boolean {
+    return floor === last && id !== streamId(this.context.self.incarnation, this.tracks.resolve(track));
   }
 
   #debt(cluster: string): Debt {
     const known = this.debts.get(cluster);
     if (known) return known;
-    const debt = {
-      streams: [new LoggedStream(this.context.self.incarnation)],
-      bytes: 0,
-      movedAtMs: 0,
-      behind: false,
-      absentHolders: [],
-    };
+    const debt = { streams: [], bytes: 0, movedAtMs: 0, absentHolders: [] };
     this.debts.set(cluster, debt);
     return debt;
   }
+}
+
+function bytesOn({ streams }: Debt, track: number): number {
+  return streams.reduce((sum, stream) => sum + (stream.track === track ? stream.bytes : 0), 0);
 }

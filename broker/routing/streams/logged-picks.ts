@@ -57,8 +57,8 @@ export class LoggedPicks {
   }
 
   /** For a message that joins the next entry. */
-  note(pick: Pick): void {
-    const lot = this.#open(pick, this.log.current(pick.cluster), partyOf(pick));
+  note(pick: Pick, track: number): void {
+    const lot = this.#open(pick, this.log.current(pick.cluster, track), partyOf(pick));
     lot.last = Number.POSITIVE_INFINITY;
     this.#unnumbered.add(lot);
   }
@@ -117,12 +117,13 @@ export class LoggedPicks {
   }
 
   /** The same run if nothing was withdrawn from it. */
-  #revise({ cluster, broker, party }: Lot, run: Run, after: number, withdrawal: Withdrawal): Run {
+  #revise({ cluster, stream, broker, party }: Lot, run: Run, after: number, withdrawal: Withdrawal): Run {
     let number = run.stops.find((stop) => stop.cluster === cluster)?.first;
     if (number === undefined) return run;
     const out = new ByteWriter();
     let revised = false;
     for (const message of eachMessage(run.messages, this.context.topics)) {
+      message.track = stream.track;
       const isOurs = (pick: Pick): boolean => pick.broker === broker && partyOf(pick) === party;
       const kept =
         number++ > after && message.picks.filter((pick) => !(isOurs(pick) && withdrawal(message.copy(), pick)));

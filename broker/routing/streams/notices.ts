@@ -7,11 +7,16 @@ import { packedRetained } from '../../ledger/packed-entries.ts';
 
 const route = { from: z.string(), to: z.string(), origin: z.string() };
 
-/** The origin's unfinished streams to a cluster, oldest first. It no longer has the numbers up to `floor`. */
+/**
+ * The origin's unfinished streams to a cluster, oldest first: those of one track, and those that it follows. It no longer
+ * has the numbers up to `floor`. The `others` are the tracks that this says nothing about.
+ */
 const announce = z.object({
   type: z.literal('announce'),
   ...route,
   streams: z.array(z.object({ stream: z.string(), floor: z.int(), last: z.int() })),
+  track: z.int().optional(),
+  others: z.array(z.int()).optional(),
 });
 
 /** The answer to an announcement: these brokers have stored a stream up to a cursor. */

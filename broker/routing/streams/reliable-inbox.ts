@@ -4,6 +4,7 @@ import type { Announce, Cursor, Notice, Position } from './notices.ts';
 import type { Parcel, Stop } from './parcel.ts';
 import { RepairPace } from './repair-pace.ts';
 import { Sequencer } from './sequencer.ts';
+import { trackOf } from './tracks.ts';
 
 /** Cursors of finished streams are kept, in case the origin comes back from a backup. */
 const KEPT_STREAMS = 64;
@@ -23,7 +24,8 @@ interface Source {
   origin: string;
   cluster: string;
   streams: Map<string, InboundStream>;
-  announced: Announce['streams'];
+  /** By track. */
+  announced: Map<number, Announce['streams']>;
 }
 
 /**
@@ -90,7 +92,8 @@ export class ReliableInbox {
     if (sequencer.cursor < stream.highest) this.#gapped.add(stream);
     if (sequencer.blocked) this.#resumeSoon();
     if (sequencer.cursor === before) return;
-    if (stream.source.announced.length > 1) this.#advance(stream.source);
+    for (const streams of stream.source.announced.values())
+      if (streams.length > 1) this.#advance(stream.source, streams);
     if (!parcel.repair) pace.reset();
     else {
       pace.answered(this.context.wheel.nowMs);
@@ -102,13 +105,14 @@ export class ReliableInbox {
     if (this.#delivering && this.#unsaved.size > 0) this.#hurried.add(this.#delivering);
   }
 
-  announced({ origin, from, streams }: Announce): void {
+  announced({ origin, from, streams, track = 0, others = [] }: Announce): void {
     const source = this.#source(origin, from);
-    source.announced = streams;
+    for (const known of source.announced.keys()) if (!others.includes(known)) source.announced.delete(known);
+    source.announced.set(track, streams);
     for (const stream of source.streams.values()) {
-      if (!streams.some((listed) => listed.stream === stream.id)) this.#shelve(stream);
+      if (!lists(streams, stream) && !others.includes(trackOf(stream.id))) this.#shelve(stream);
     }
-    this.#advance(source);
+    for (const listed of source.announced.values()) this.#advance(source, listed);
     this.#acknowledge(source);
   }
 
@@ -117,8 +121,8 @@ export class ReliableInbox {
     // On a busy link announcements queue behind the messages, and the origin must still see that they arrive.
     if (wheel.strikes(ACKNOWLEDGE_MS)) for (const source of this.#unacknowledged) this.#acknowledge(source);
     for (const stream of this.#gapped) {
-      const { sequencer, source, pace, id } = stream;
-      const awaitsEarlier = sequencer.paused && source.announced.some((listed) => listed.stream === id);
+      const { sequencer, source, pace } = stream;
+      const awaitsEarlier = sequencer.paused && [...source.announced.values()].some((listed) => lists(listed, stream));
       if (sequencer.cursor >= stream.highest || awaitsEarlier) {
         this.#gapped.delete(stream);
         pace.reset();
@@ -137,7 +141,7 @@ export class ReliableInbox {
       for (const { sequencer, source } of [...this.#gapped].filter((stream) => stream.sequencer.blocked)) {
         const before = sequencer.cursor;
         sequencer.drain();
-        this.#advance(source);
+        for (const listed of source.announced.values()) this.#advance(source, listed);
         if (sequencer.blocked && sequencer.cursor > before) this.#resumeSoon();
       }
     };
@@ -155,8 +159,8 @@ export class ReliableInbox {
   }
 
   /** Opens the origin's streams in turn, each when the one before it is finished. */
-  #advance(source: Source): void {
-    for (const { stream: id, floor, last } of source.announced) {
+  #advance(source: Source, streams: Announce['streams']): void {
+    for (const { stream: id, floor, last } of streams) {
       const stream = this.#stream(source, id);
       const begun = stream.sequencer.cursor > 0;
       stream.sequencer.paused = false;
@@ -173,6 +177,9 @@ export class ReliableInbox {
     stream.sequencer.paused = true;
     stream.sequencer.discardEarly();
     stream.highest = stream.sequencer.cursor;
+    // Another track's announcement may be older than this news, and would open it again.
+    const { announced } = stream.source;
+    for (const [track, listed] of announced) if (lists(listed, stream)) announced.delete(track);
     if (stream.source.streams.size <= KEPT_STREAMS) return;
     stream.source.streams.delete(stream.id);
     this.#unsaved.delete(stream);
@@ -192,12 +199,7 @@ export class ReliableInbox {
   }
 
   #source(origin: string, cluster: string): Source {
-    const source = this.#sources.get(origin) ?? {
-      origin,
-      cluster,
-      streams: new Map(),
-      announced: [],
-    };
+    const source = this.#sources.get(origin) ?? { origin, cluster, streams: new Map(), announced: new Map() };
     this.#sources.set(origin, source);
     return source;
   }
@@ -234,4 +236,8 @@ export class ReliableInbox {
     for (const source of this.#hurried) this.#acknowledge(source);
     this.#hurried.clear();
   };
+}
+
+function lists(streams: Announce['streams'], { id }: InboundStream): boolean {
+  return streams.some(({ stream }) => stream === id);
 }

@@ -11,6 +11,7 @@ import { isServiceLot, LoggedPicks } from './logged-picks.ts';
 import type { Acknowledge, Ask, Position } from './notices.ts';
 import { countMessages, newParcel, type Run, restrict, type Stop } from './parcel.ts';
 import type { Route } from './routes.ts';
+import { streamId, type Tracks, trackOf } from './tracks.ts';
 
 const ANNOUNCE_MS = 500;
 const MAX_REPAIR_BYTES = 4 * 2 ** 20;
@@ -32,26 +33,48 @@ export class ReliableOrigin {
     private readonly context: Context,
     private readonly directory: Directory,
     private readonly carrier: Carrier,
+    private readonly tracks: Tracks,
   ) {
-    this.log = new Log(context);
-    this.picks = new LoggedPicks(context, this.log, this.#append);
+    this.log = new Log(context, tracks);
+    this.picks = new LoggedPicks(context, this.log, this.flush);
   }
 
   obstacle(message: Message, route: Route): Obstacle | undefined {
     if (this.context.store.spareBytes < message.bytes) return 'refused';
+    const track = this.tracks.resolve(message.track);
     for (const cluster of route) {
-      const obstacle = this.log.isFull(cluster) ? this.#makeRoom(cluster) : undefined;
+      const obstacle = this.log.isFull(cluster, track) ? this.#makeRoom(cluster, track) : undefined;
       if (obstacle) return obstacle;
     }
     return undefined;
   }
 
   publish(message: Message, route: Route): void {
-    for (const pick of message.picks) if (pick.broker !== this.context.self.identity) this.picks.note(pick);
-    if (this.#batch.empty) this.context.store.beforeCommit(this.#append);
-    this.#batch.add(message, route);
-    if (this.#batch.full) this.#append();
+    const batch = this.#batch;
+    const track = this.tracks.resolve(message.track);
+    if (track !== batch.track) this.flush();
+    batch.track = track;
+    for (const pick of message.picks) if (pick.broker !== this.context.self.identity) this.picks.note(pick, track);
+    if (batch.empty) this.context.store.beforeCommit(this.flush);
+    batch.add(message, route);
+    if (batch.full) this.flush();
   }
+
+  /** Numbers and logs what has been published. It is sent once that is synced. */
+  readonly flush = (): void => {
+    if (this.#batch.empty) return;
+    const { context, log, directory } = this;
+    const { track } = this.#batch;
+    const runs = this.#batch.take((cluster, count, bytes) => log.number(cluster, track, count, bytes));
+    const stream = streamId(context.self.incarnation, track);
+    const parcel = { ...newParcel(context, runs), stream, reliable: true };
+    const entry = log.append(parcel, (begun) => {
+      const reachable = (cluster: string): boolean => directory.reachable(cluster);
+      for (const cluster of begun.filter(reachable)) this.#announce(cluster, this.tracks.resolve(track));
+      this.carrier.send(restrict(parcel, ({ cluster }) => reachable(cluster) && !log.find(cluster, stream)?.behind));
+    });
+    this.picks.appended(entry, parcel);
+  };
 
   owes(cluster: string): boolean {
     return !this.#batch.empty || (this.log.debts.get(cluster)?.bytes ?? 0) > 0;
@@ -59,10 +82,11 @@ export class ReliableOrigin {
 
   /** Nothing if that cluster has stored all. */
   position(cluster: string): Position[] {
-    this.#append();
-    const stream = this.log.debts.get(cluster)?.streams.findLast(({ floor, last }) => last > floor);
-    if (!stream) return [];
-    return [{ origin: this.context.self.identity, cluster, stream: stream.id, reliable: true, last: stream.last }];
+    this.flush();
+    const origin = this.context.self.identity;
+    const unfinished = this.log.debts.get(cluster)?.streams.filter(({ floor, last }) => last > floor) ?? [];
+    const latest = new Map(unfinished.map((stream) => [stream.track, stream]));
+    return Array.from(latest.values(), ({ id, last }) => ({ origin, cluster, stream: id, reliable: true, last }));
   }
 
   /** Frees what all have, and tells those who have not acknowledged how far the streams go. */
@@ -83,10 +107,7 @@ export class ReliableOrigin {
         if (this.context.wheel.strikes(PATIENCE_MS)) [stream.overdue, stream.due] = [stream.due, stream.synced];
         if (through > stream.floor) this.log.free(cluster, stream, through, FREED_PER_TICK);
       }
-      debt.behind = unreadBytes(debt, present) > (debt.behind ? 0 : BEHIND_BYTES);
-      const unanswered = (stream: LoggedStream): boolean =>
-        Math.max(stream.floor, storedByAll(stream, present)) < stream.synced;
-      if (debt.streams.some(unanswered)) this.#announce(cluster);
+      for (const track of this.tracks.numbers) this.#followUp(cluster, track, present);
     }
   }
 
@@ -98,17 +119,18 @@ export class ReliableOrigin {
   }
 
   asked({ from, stream: id, after, bytes }: Ask): void {
+    const track = this.tracks.resolve(trackOf(id));
     // The announcement answers for numbers that have been freed, and for a stream that is over.
-    this.#announce(from);
+    this.#announce(from, track);
     const stream = this.log.find(from, id);
     if (!stream) return;
     const runs = this.log.read(from, stream, Math.max(after, stream.floor), Math.min(bytes, MAX_REPAIR_BYTES));
     const last = runs.at(-1);
     if (!last) return;
-    const debt = this.log.debts.get(from) as Debt;
-    const caughtUp = stream === debt.streams.at(-1) && (last.stops[0] as Stop).first + last.count > stream.synced;
+    const current = this.log.current(from, track);
+    const caughtUp = stream === current && (last.stops[0] as Stop).first + last.count > stream.synced;
     const longBehind = after < stream.overdue && after >= Math.max(...stream.cursors.values());
-    debt.behind = !caughtUp && (debt.behind || longBehind);
+    current.behind = !caughtUp && (current.behind || longBehind);
 
     const lightened = runs.map((run) => this.#lighten(run));
     const parcel = { ...newParcel(this.context, lightened), stream: id, reliable: true, repair: true };
@@ -128,17 +150,17 @@ export class ReliableOrigin {
   }
 
   /** While a full log still drains, its publishers are slowed to that pace. Once it stands, they are refused. */
-  #makeRoom(cluster: string): Obstacle | undefined {
+  #makeRoom(cluster: string, track: number): Obstacle | undefined {
     const { limits, store, warnings, wheel } = this.context;
     const debt = this.log.debts.get(cluster) as Debt;
     if (limits.whenLogFull === 'drop-oldest') {
       warnings.warn(`full ${cluster}`, `the log for cluster ${cluster} is full: dropping its oldest messages`);
-      for (let before = 0; this.log.isFull(cluster) && before !== debt.bytes; ) {
-        const [oldest] = debt.streams as [LoggedStream];
+      for (let before = 0; this.log.isFull(cluster, track) && before !== debt.bytes; ) {
+        const [oldest] = this.log.succession(cluster, track) as [LoggedStream];
         before = debt.bytes;
         this.context.counters.expired += this.log.free(cluster, oldest, oldest.synced, 1);
       }
-      return this.log.isFull(cluster) ? 'deferred' : undefined;
+      return this.log.isFull(cluster, track) ? 'deferred' : undefined;
     }
     if (this.directory.reachable(cluster) && wheel.nowMs - debt.movedAtMs < STANDSTILL_MS) return 'deferred';
     warnings.warn(
@@ -157,23 +179,27 @@ export class ReliableOrigin {
     }
   }
 
-  #announce(cluster: string): void {
-    const { self } = this.context;
-    const unfinished = this.log.debts.get(cluster)?.streams ?? [];
-    const streams = unfinished.map(({ id, floor, synced }) => ({ stream: id, floor, last: synced }));
-    this.carrier.notify({ type: 'announce', from: self.cluster, to: cluster, origin: self.identity, streams });
+  #followUp(cluster: string, track: number, present: string[]): void {
+    const streams = this.log.succession(cluster, track);
+    const current = streams.at(-1) as LoggedStream;
+    current.behind = unreadBytes(streams, present) > (current.behind ? 0 : BEHIND_BYTES);
+    const unanswered = (stream: LoggedStream): boolean =>
+      Math.max(stream.floor, storedByAll(stream, present)) < stream.synced;
+    if (streams.some(unanswered)) this.#announce(cluster, track);
   }
 
-  readonly #append = (): void => {
-    if (this.#batch.empty) return;
-    const parcel = { ...newParcel(this.context, this.#batch.take(this.log.number)), reliable: true };
-    const entry = this.log.append(parcel, (begun) => {
-      const reachable = (cluster: string): boolean => this.directory.reachable(cluster);
-      for (const cluster of begun.filter(reachable)) this.#announce(cluster);
-      this.carrier.send(restrict(parcel, ({ cluster }) => reachable(cluster) && !this.log.debts.get(cluster)?.behind));
-    });
-    this.picks.appended(entry, parcel);
-  };
+  #announce(cluster: string, track: number): void {
+    const { cluster: from, identity: origin } = this.context.self;
+    const succession = this.log.succession(cluster, track);
+    // Receivers would begin the next stream too soon, if they were told an end that is not the last.
+    const growing = succession.findIndex(({ synced, last }) => synced < last);
+    const streams = succession
+      .slice(0, growing < 0 ? undefined : growing + 1)
+      .map(({ id, floor, synced }) => ({ stream: id, floor, last: synced }));
+    const known = [...this.tracks.numbers, ...(this.log.debts.get(cluster) as Debt).streams.map(({ track }) => track)];
+    const others = [...new Set(known)].filter((other) => !this.tracks.follows(track, other));
+    this.carrier.notify({ type: 'announce', from, to: cluster, origin, streams, ...(track > 0 && { track, others }) });
+  }
 }
 
 /** One for a service keeps what the notice to its sender needs. */
@@ -187,13 +213,12 @@ function storedByAll(stream: LoggedStream, brokers: string[]): number {
   return Math.min(stream.synced, ...brokers.map((broker) => stream.cursors.get(broker) ?? 0));
 }
 
-/** About how much of a debt not even the fastest of these brokers has. */
-function unreadBytes({ streams, bytes }: Debt, brokers: string[]): number {
-  let held = 0;
-  let unread = 0;
-  for (const { floor, last, cursors } of streams) {
-    held += last - floor;
-    unread += last - Math.max(floor, ...brokers.map((broker) => cursors.get(broker) ?? 0));
+/** About how much of these streams not even the fastest of these brokers has. */
+function unreadBytes(streams: LoggedStream[], brokers: string[]): number {
+  let sum = 0;
+  for (const { floor, last, cursors, bytes } of streams) {
+    const unread = last - Math.max(floor, ...brokers.map((broker) => cursors.get(broker) ?? 0));
+    if (unread > 0) sum += (bytes * unread) / (last - floor);
   }
-  return held === 0 ? 0 : (bytes * unread) / held;
+  return sum;
 }

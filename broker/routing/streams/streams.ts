@@ -1,4 +1,4 @@
-import type { Delivery, Obstacle, Outcome } from '../../boundary.ts';
+import type { Delivery, Obstacle, Outcome, TrackRouting } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
 import type { Channel } from '../cluster/channel.ts';
@@ -14,6 +14,7 @@ import type { Parcel } from './parcel.ts';
 import { ReliableInbox } from './reliable-inbox.ts';
 import { ReliableOrigin } from './reliable-origin.ts';
 import { type Route, Routes } from './routes.ts';
+import { Tracks } from './tracks.ts';
 
 export interface StreamsListener extends Pick<Delivery, 'deliver' | 'holdRanOut'> {
   /** A parcel has been taken. */
@@ -25,10 +26,11 @@ export interface StreamsListener extends Pick<Delivery, 'deliver' | 'holdRanOut'
 }
 
 /** Both ends of this broker's streams, and the carrier between them and the network. */
-export class Streams {
+export class Streams implements TrackRouting {
   readonly carrier: Carrier;
   readonly origin: ReliableOrigin;
   readonly inbox: ReliableInbox;
+  readonly #tracks: Tracks;
   readonly #lapses: Lapses;
   readonly #routes: Routes;
   readonly #fleetingOrigin: FleetingOrigin;
@@ -54,9 +56,10 @@ export class Streams {
     });
     this.#lapses = new Lapses(context, tables.replicas, directory, notify, holdRanOut);
     this.#routes = new Routes(context, tables, directory, this.#lapses);
-    this.origin = new ReliableOrigin(context, directory, this.carrier);
+    this.#tracks = new Tracks(context.store);
+    this.origin = new ReliableOrigin(context, directory, this.carrier, this.#tracks);
     this.inbox = new ReliableInbox(context, deliver, notify);
-    this.#fleetingOrigin = new FleetingOrigin(context, directory, this.carrier);
+    this.#fleetingOrigin = new FleetingOrigin(context, directory, this.carrier, this.#tracks);
     this.#fleetingInbox = new FleetingInbox(context, directory, deliver);
   }
 
@@ -70,6 +73,21 @@ export class Streams {
     if (obstacle || route.length === 0) return obstacle ?? 'unwanted';
     (message.qos > 0 ? this.origin : this.#fleetingOrigin).publish(message, route);
     return message.qos > 0 ? 'stored' : 'sent';
+  }
+
+  assign(rules: string[]): number[] {
+    this.origin.flush();
+    this.#fleetingOrigin.across(() => this.#tracks.assign(rules));
+    return this.#tracks.numbers;
+  }
+
+  loggedBytes(track: number): number {
+    return this.origin.log.bytesOn(track);
+  }
+
+  /** Whether its messages would go to any other broker. */
+  isWanted(message: Message): boolean {
+    return this.#routes.of(message).length > 0;
   }
 
   /** How far this broker's streams to a cluster have come. */

@@ -31,6 +31,7 @@ export interface BookkeeperListener {
   directoryChanged(): void;
   lapsed(replica: Replica): void;
   marked(replica: Replica, mark: string): void;
+  whenHeeded(action: () => void): void;
 }
 
 /** Keeps the tables: it wires their parts together, follows who its partners are, and hands on what they say. */
@@ -62,6 +63,7 @@ export class Bookkeeper {
       header: (replica, before) => this.directory.headerChanged(replica, before),
       lapsed: (replica) => listener.lapsed(replica),
       marked: (replica, mark) => listener.marked(replica, mark),
+      whenHeeded: (action) => listener.whenHeeded(action),
       progressed: this.reviewSoon,
       removed: (key) => this.#confirmations.forget(key),
       stored: ({ key }) => {

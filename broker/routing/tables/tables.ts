@@ -19,6 +19,8 @@ export interface TablesListener {
   header(replica: Replica, before: Header | undefined): void;
   removed(key: string): void;
   lapsed(replica: Replica): void;
+  /** A version is confirmed only once all of this broker's threads go by it. */
+  whenHeeded(action: () => void): void;
   /** More of this record is on disk. */
   stored(replica: Replica): void;
   /** More chores are done. */
@@ -177,10 +179,11 @@ export class Tables implements ReplicaObserver {
     for (const [replica, { key, version, checksum, header, forgotten, leftAtS, whole }] of this.#unsaved) {
       const row = [key, version, checksum, JSON.stringify(header), Number(forgotten), leftAtS];
       store.write('REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)', ...row);
-      store.whenSynced(() => {
+      const stored = (): void => {
         if (whole && !forgotten) replica.storedVersion = version;
         this.listener.stored(replica);
-      });
+      };
+      store.whenSynced(() => this.listener.whenHeeded(stored));
     }
     this.#unsaved.clear();
   };

@@ -107,25 +107,25 @@ export class Peer {
   }
 
   /** False if the frame was dropped. */
-  send(frame: Buffer, kind: FrameKind, origin: string): boolean {
+  send(frame: Buffer, kind: FrameKind, flow: string): boolean {
     this.usedAtMs = this.context.wheel.nowMs;
-    return this.link?.send(frame, kind, origin) ?? false;
+    return this.link?.send(frame, kind, flow) ?? false;
   }
 
   /** For what is said again and again. It is dropped while one with its key is on the link, and `quietMs` after. */
-  sendOnce(frame: Buffer, origin: string, key: string, quietMs: number): boolean {
-    return !this.#underWay.has(key) && this.sendFor(frame, origin, [key], quietMs);
+  sendOnce(frame: Buffer, flow: string, key: string, quietMs: number): boolean {
+    return !this.#underWay.has(key) && this.sendFor(frame, flow, [key], quietMs);
   }
 
   /** Sends a frame that makes those with any of these keys needless. */
-  sendFor(frame: Buffer, origin: string, keys: string[], quietMs: number): boolean {
+  sendFor(frame: Buffer, flow: string, keys: string[], quietMs: number): boolean {
     const underWay = this.#underWay;
     const forget = (): void => {
       for (const key of keys) underWay.delete(key);
     };
     const arrived = (): void => void this.context.clock.after(quietMs, forget);
     this.usedAtMs = this.context.wheel.nowMs;
-    const queued = this.link?.sendConfirmed(frame, arrived, origin) ?? false;
+    const queued = this.link?.sendConfirmed(frame, arrived, flow) ?? false;
     if (queued) for (const key of keys) underWay.add(key);
     return queued;
   }

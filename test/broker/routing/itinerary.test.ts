@@ -2,7 +2,7 @@ import test from 'ava';
 import fc from 'fast-check';
 import { Atlas } from '../../../broker/routing/paths/atlas.ts';
 import { branches, Itinerary } from '../../../broker/routing/paths/itinerary.ts';
-import { fits } from '../../../broker/routing/paths/rules.ts';
+import { fits } from '../../../wire/patterns.ts';
 
 const header = (cluster, fields = {}) => ({ cluster, parent: null, leaf: false, missed: [], links: [], ...fields });
 

@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
-import { ByteWriter, NO_BYTES } from '../../../wire/bytes.ts';
-import { Fifo } from '../../../wire/fifo.ts';
-import type { Stream } from '../../../wire/network.ts';
+import { ByteWriter, NO_BYTES } from './bytes.ts';
+import { Fifo } from './fifo.ts';
+import type { Stream } from './network.ts';
 
 // A frame of a pipe is its kind, the pipe's number (varint), and a body.
 /** The body is the login, as JSON. */

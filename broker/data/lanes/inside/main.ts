@@ -1,0 +1,21 @@
+// The program that processes.ts starts for each of a lane's threads.
+import { Socket } from 'node:net';
+import { systemClock } from '../../../../wire/clock.ts';
+import { leaveHeapHeadroom } from '../../../../wire/heap.ts';
+import { ignore } from '../../../../wire/ignore.ts';
+import { LINK_DESCRIPTOR } from '../records.ts';
+import { Switchboard } from './switchboard.ts';
+
+// A terminal or a service manager signals the whole group. The broker then ends this process, after its last packets.
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, ignore);
+leaveHeapHeadroom();
+
+const link = new Socket({ fd: LINK_DESCRIPTOR }).on('error', ignore).on('close', () => process.exit());
+const switchboard = new Switchboard(systemClock, link, () => {
+  const { user, system } = process.cpuUsage();
+  return { cpuMs: Math.round((user + system) / 1000), memoryBytes: process.memoryUsage.rss() };
+});
+
+process.on('message', (line: number, socket: Socket | undefined) => {
+  switchboard.arrived(line, socket?.on('error', ignore).setNoDelay(true) ?? new Socket().destroy());
+});
