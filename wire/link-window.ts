@@ -1,9 +1,13 @@
+import { ShortQueue } from './short-queue.ts';
+
 /** Assumed until one is measured: long enough for a satellite. */
 const UNKNOWN_ROUND_TRIP_MS = 2000;
 const MIN_WINDOW_BYTES = 4096;
 const MAX_WINDOW_BYTES = 8 * 2 ** 20;
 /** Each slice of the window is acknowledged by itself, so that a long path never runs empty. */
 const MIN_SLICES = 4;
+/** Large slices arrive in bursts, which would pass for a queue. */
+const SHORT_QUEUE_SLICES = 16;
 const SLICE_MS = 50;
 const MIN_SLICE_BYTES = MIN_WINDOW_BYTES / MIN_SLICES;
 
@@ -33,24 +37,33 @@ export interface Sample {
 /** How many bytes a link may have under way, and whether its path is what holds them up. */
 export class LinkWindow {
   roundTripMs = UNKNOWN_ROUND_TRIP_MS;
-  bytes = MIN_WINDOW_BYTES;
   unackedBytes = 0;
 
+  #bytes = MIN_WINDOW_BYTES;
+  #shortQueue: ShortQueue | undefined;
   #bestRoundTripMs = Number.POSITIVE_INFINITY;
   #signsOfSlowness = 0;
   #slowUntilMs = Number.NEGATIVE_INFINITY;
+
+  get bytes(): number {
+    return Math.max(MIN_WINDOW_BYTES, Math.min(this.#bytes, this.#shortQueue?.limitBytes ?? MAX_WINDOW_BYTES));
+  }
 
   get roomBytes(): number {
     return this.bytes - this.unackedBytes;
   }
 
   get sliceBytes(): number {
-    const slices = Math.max(MIN_SLICES, this.roundTripMs / SLICE_MS);
+    const slices = Math.max(this.#shortQueue ? SHORT_QUEUE_SLICES : MIN_SLICES, this.roundTripMs / SLICE_MS);
     return Math.max(MIN_SLICE_BYTES, Math.floor(this.bytes / slices));
   }
 
   pathIsSlow(nowMs: number): boolean {
     return nowMs < this.#slowUntilMs;
+  }
+
+  keepQueueShort(): void {
+    this.#shortQueue ??= new ShortQueue(this.#bytes, this.#bestRoundTripMs);
   }
 
   acknowledge(sample: Sample, nowMs: number): void {
@@ -63,20 +76,21 @@ export class LinkWindow {
     if (queueingMs > QUEUEING_MS) {
       // Within a round trip this takes off a little more than what queues, so that the best one is seen again.
       const share = Math.min(0.5, (queueingMs + FILLING_MS) / roundTripMs);
-      this.bytes = Math.max(MIN_WINDOW_BYTES, this.bytes - Math.floor(share * bytes));
+      this.#bytes = Math.max(MIN_WINDOW_BYTES, this.#bytes - Math.floor(share * bytes));
     } else if (backlog) {
       const nearlyFull = queueingMs > FILLING_MS || this.pathIsSlow(nowMs);
-      this.bytes = Math.min(MAX_WINDOW_BYTES, this.bytes + (nearlyFull ? bytes >> 3 : bytes));
+      this.#bytes = Math.min(MAX_WINDOW_BYTES, this.#bytes + (nearlyFull ? bytes >> 3 : bytes));
     }
     this.unackedBytes -= bytes;
-    this.#judgePath(sample, queueingMs, nowMs);
+    this.#shortQueue?.measure(roundTripMs, backlog ? this.bytes : 0, nowMs);
+    this.#judgePath(sample, this.#shortQueue?.excessMs(roundTripMs) ?? queueingMs - FILLING_MS, nowMs);
   }
 
   /** A window that is still opening makes no queue, and one that a busy process makes is not the path's. */
-  #judgePath({ roundTripMs, unackedBytes, lagMs }: Sample, queueingMs: number, nowMs: number): void {
+  #judgePath({ roundTripMs, unackedBytes, lagMs }: Sample, excessMs: number, nowMs: number): void {
     const fast = unackedBytes > FAST_BYTES_PER_MS * roundTripMs;
     if (fast) this.#slowUntilMs = nowMs;
-    if (fast || queueingMs - TURNS_PER_ANSWER * lagMs <= FILLING_MS) this.#signsOfSlowness = 0;
+    if (fast || excessMs <= TURNS_PER_ANSWER * lagMs) this.#signsOfSlowness = 0;
     else if (++this.#signsOfSlowness >= SIGNS_OF_SLOWNESS) this.#slowUntilMs = nowMs + STAYS_SLOW_MS + 4 * roundTripMs;
   }
 }

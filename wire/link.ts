@@ -155,6 +155,11 @@ export class Link {
     this.#flushSoon();
   }
 
+  /** From now on a flow waits even less for the bytes of others. A path that is shared may then carry less of them. */
+  keepQueueShort(): void {
+    this.#window.keepQueueShort();
+  }
+
   /** An upper bound, which holds until the first is measured. */
   expectRoundTrip(mostMs: number): void {
     this.#window.roundTripMs = Math.min(this.roundTripMs, mostMs);

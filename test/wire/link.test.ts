@@ -143,6 +143,43 @@ test('a path with a round trip of 1.5 s is kept nearly full', (t) => {
   t.true(until(() => far.frames.length > 0) < 1.3 * 80_000);
 });
 
+/** Sends an alarm every 100 ms beside a flood, and gives the slowest and the share of the path that the flood got. */
+function besideFlood(delayMs) {
+  const { timeline, path, near, far } = linked({ bytesPerMs: 500 });
+  path.delayMs = () => delayMs(timeline.nowMs);
+  timeline.run(2000);
+  near.link.keepQueueShort();
+  sendAll(near, Array(250).fill(noise(50_000)), 'flood');
+  timeline.run(5000);
+  const [startMs, startBytes] = [timeline.nowMs, near.link.bytesSent];
+  let slowestMs = 0;
+  far.link.listener.frame = (frame) => {
+    if (frame.length < 100) slowestMs = Math.max(slowestMs, timeline.nowMs - Number(frame));
+  };
+  for (let alarm = 0; alarm < 150; alarm++) {
+    near.link.send(Buffer.from(`${timeline.nowMs}`), RELIABLE, 'alarm');
+    timeline.run(100);
+  }
+  return { slowestMs, share: (near.link.bytesSent - startBytes) / (timeline.nowMs - startMs) / path.bytesPerMs };
+}
+
+test('with its queue kept short, a full path delays an alarm by little', (t) => {
+  const { slowestMs, share } = besideFlood(() => 10);
+  t.true(slowestMs > 10 && slowestMs < 50, `${slowestMs} ms`);
+  t.true(share > 0.95, `${share}`);
+});
+
+for (const [what, delayMs] of Object.entries({
+  jitter: (nowMs) => 10 + ((Math.floor(nowMs) * 7919) % 50),
+  'a longer route': (nowMs) => (nowMs < 10_000 ? 10 : 80),
+  "another's queue": (nowMs) => 10 + (nowMs % 8000) / 100,
+})) {
+  test(`a link that keeps its queue short does not take ${what} for it`, (t) => {
+    const { share } = besideFlood(delayMs);
+    t.true(share > 0.7, `${share}`);
+  });
+}
+
 test('a busy link adds less than four bytes to a frame', (t) => {
   const { near, far, until } = linked();
   for (const [index, frame] of READINGS.entries()) near.link.send(frame, RELIABLE, `origin ${index % 300}`);

@@ -120,6 +120,8 @@ export class Departures {
     const { stream, runs, reliable, repair } = parcel;
     const frame = encodeParcel(parcel);
     const flow = flowOf(parcel);
+    // Its origin has lanes, and another's alarm may come at any time.
+    if (flow !== parcel.origin) peer.link?.keepQueueShort();
     if (repair) return peer.sendOnce(frame, flow, passage(parcel, keyOf(parcel)), CROSSED_ASK_MS);
     if (!reliable || frame.length <= (peer.link?.windowBytes ?? 0)) return peer.send(frame, kindOf(parcel), flow);
     const keys = runs.flatMap(({ stops }) =>
