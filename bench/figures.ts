@@ -4,6 +4,10 @@ export function median(numbers) {
   return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
 }
 
+export function percentile(numbers, percent) {
+  return numbers.toSorted((one, other) => one - other)[Math.ceil((numbers.length * percent) / 100) - 1];
+}
+
 /** To three significant digits, since no run repeats more of them. */
 export function rounded(number) {
   return number.toLocaleString('en', { maximumSignificantDigits: 3 });

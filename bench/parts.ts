@@ -4,6 +4,7 @@ export const PARTS = {
   paths: './speed/paths.js',
   requests: './speed/requests.js',
   ordered: './speed/ordered.js',
+  lanes: './lanes/lanes.js',
   connections: './growth/connections.js',
   subscriptions: './growth/subscriptions.js',
   retained: './growth/retained.js',

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import packets from 'mqtt-packet';
 
 const PACKET_IDS = 65_535;
+const MAX_SPARE_SLOTS = 28_000;
 
 /** One publisher that keeps a fixed number of messages ahead of its slowest subscriber. Each checks their numbers. */
 export class Flow {
@@ -55,7 +56,7 @@ export class Flow {
 
   #prepare(topics) {
     const { qos, payloadBytes, properties, version, ahead } = this.load;
-    const length = topics.length * Math.ceil((8 * ahead) / topics.length);
+    const length = topics.length * Math.ceil(Math.min(8 * ahead, ahead + MAX_SPARE_SLOTS) / topics.length);
     let start = 0;
     const encoded = Array.from({ length }, (_, slot) => {
       const topic = topics[slot % topics.length];

@@ -28,13 +28,15 @@ const USUAL = {
   settleMs: 0,
   warmMs: 700,
   measureMs: 1500,
+  /** Called once it has warmed up. */
+  measuring() {},
 };
 
 let runs = 0;
 
 /**
  * Publishes at the port `from`, and subscribes at the port `to`. Clients take turns if those are lists. Gives the deliveries a second, the median latency if
- * one message is sent at a time, and how many cores this process and the `servers` kept busy. It throws unless every
+ * one message is sent at a time, and how many cores this process and each of the `servers` kept busy. It throws unless every
  * message arrives, once and in order.
  */
 export function runLoad({ from, to = from, servers = [] }, given) {
@@ -50,20 +52,22 @@ export function runLoad({ from, to = from, servers = [] }, given) {
 
     const latenciesMs = [];
     if (load.ahead === 1) for (const flow of flows) flow.latenciesMs = latenciesMs;
+    load.measuring();
     const before = reading(flows, servers);
     await sleep(load.measureMs);
     // A very short run may fall between two syncs, and would have no figure.
     const moved = () => flows.some((flow) => flow.failure) || reading(flows, []).deliveries > before.deliveries;
     await until(moved, 'a delivery', DRAIN_MS);
     const after = reading(flows, servers);
-    const rate = (name) => (after[name] - before[name]) / (after.atMs - before.atMs);
+    const elapsedMs = after.atMs - before.atMs;
+    const rate = (name) => (after[name] - before[name]) / elapsedMs;
 
     await finish(flows);
     return {
       perSecond: 1000 * rate('deliveries'),
       latencyUs: 1000 * median(latenciesMs),
       generatorCores: rate('generatorMs'),
-      serverCores: rate('serversMs'),
+      serverCores: servers.map((_, index) => (after.serversMs[index] - before.serversMs[index]) / elapsedMs),
     };
   });
 }
@@ -95,7 +99,7 @@ function reading(flows, servers) {
     atMs: performance.now(),
     deliveries: flows.reduce((sum, flow) => sum + flow.deliveries, 0),
     generatorMs: cpuMs(process),
-    serversMs: servers.reduce((sum, server) => sum + cpuMs(server), 0),
+    serversMs: servers.map(cpuMs),
   };
 }
 

@@ -42,16 +42,15 @@ function peer(first, last = first) {
   return { from: first.mqttPort, to: last.mqttPort, servers: [...new Set([first, last])], peer: true };
 }
 
-/** Publishers are at the last broker of the list's first half, and subscribers at the last of all. */
-export async function skerry(scope, names, { slowSync = false, address = '127.0.0.1' } = {}) {
+/** Publishers are at the last broker of the list's first half, and subscribers at the last of all. `lanes` is TOML. */
+export async function skerry(scope, names, { slowSync = false, address = '127.0.0.1', lanes, linkPorts } = {}) {
   const network = await createNetwork(scope);
-  const options = slowSync ? { env: slowSyncEnvironment(network.directory) } : {};
+  const env = { SKERRY_LANES: lanes, ...(slowSync && slowSyncEnvironment(network.directory)) };
   if (names.length > 1) await network.manager({ address });
   const brokers = [];
-  for (const name of names) {
-    brokers.push(
-      await startServer(scope, 'broker', network.settings('broker', { name, cluster: name[0], address }), options),
-    );
+  for (const [index, name] of names.entries()) {
+    const settings = network.settings('broker', { name, cluster: name[0], address, linkPort: linkPorts?.[index] ?? 0 });
+    brokers.push(await startServer(scope, 'broker', settings, { env }));
   }
   if (names.length > 1) await untilFormed(brokers);
   return { from: brokers[Math.ceil(names.length / 2) - 1].mqttPort, to: brokers.at(-1).mqttPort, servers: brokers };

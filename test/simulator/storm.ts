@@ -90,7 +90,7 @@ export class Storm {
 
   #giveLanes(host) {
     const { random } = this.world;
-    const mostMs = random.pick([0.1, 2, 20]);
+    const mostMs = random.pick([0.1, 1, 5]);
     host.laneDelayMs = () => random.between(0, mostMs);
     host.keepsSockets = random.chance(0.3);
     host.lanes = drawLanes(random);
