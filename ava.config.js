@@ -1,8 +1,8 @@
-/** What `npm run test:long` has: storms, fuzzers, the conformance suite's second run, and the longest scenarios. */
+/** What `npm run test:long` has: storms, fuzzers, the conformance suite's further runs, and the longest scenarios. */
 export const LONG = [
   'simulator/{storm,epoch-check}',
   'fuzz/*',
-  'conformance/three-clusters',
+  'conformance/{three-clusters,lanes}',
   'broker/routing/{delivery,reachability,fan-out,unicast,addresses}',
   'broker/ordering/{outages,view-change}',
   'broker/wsn/strain',

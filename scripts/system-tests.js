@@ -1,11 +1,11 @@
-// Runs the system tests. Much of their time is spent waiting out cuts and timeouts, so two lanes of files share the
+// Runs the system tests. Much of their time is spent waiting out cuts and timeouts, so two rows of files share the
 // machine. All other files come after those, one at a time. With arguments, it only hands them to AVA.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 
-/** These need little of a core. Only the first lane has deadlines, and none that is tight. Both take about as long. */
-const LANES = [
+/** These need little of a core. Only the first row has deadlines, and none that is tight. Both take about as long. */
+const SIDE_BY_SIDE = [
   ['ipv6', 'keyless', 'nearest-broker', 'nothing-lost', 'services', 'sites'],
   [
     'addresses',
@@ -27,11 +27,11 @@ const LANES = [
 const OTHERS = readdirSync('test/system', { recursive: true })
   .filter((file) => file.endsWith('.test.ts'))
   .map((file) => file.replace('.test.ts', ''))
-  .filter((name) => !LANES.flat().includes(name));
+  .filter((name) => !SIDE_BY_SIDE.flat().includes(name));
 
 const fileOf = (name) => `build/test/system/${name}.test.js`;
 
-/** Gives the output if it is `held`, so that the reports of two lanes do not mix. */
+/** Gives the output if it is `held`, so that the reports of two rows do not mix. */
 async function runAva(args, { held = false } = {}) {
   const stdio = held ? ['ignore', 'pipe', 'pipe'] : 'inherit';
   const ava = spawn('ava', ['--config', 'test/system/ava.config.js', ...args], { stdio });
@@ -45,7 +45,7 @@ async function runAva(args, { held = false } = {}) {
 const args = process.argv.slice(2);
 if (args.length > 0) await runAva(args);
 else {
-  const reports = await Promise.all(LANES.map((names, index) => runAva(names.map(fileOf), { held: index > 0 })));
+  const reports = await Promise.all(SIDE_BY_SIDE.map((names, index) => runAva(names.map(fileOf), { held: index > 0 })));
   process.stdout.write(Buffer.concat(reports));
   await runAva(OTHERS.map(fileOf));
 }

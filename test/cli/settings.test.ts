@@ -260,18 +260,43 @@ test('the help shows the form of a switch that changes something, and tables apa
   t.true(read(['--representative'], { SKERRY_REPRESENTATIVE: 'false' }).representative);
 });
 
+test('lanes are read in the order of the file, or from their variable', (t) => {
+  const file = configFile(t, '[lanes.video]\nusers = "camera-*"\nthreads = 2\n[lanes.alarms]\nclient-ids = ["plc-*"]');
+  t.deepEqual(Object.entries(read(['--config', file]).lanes), [
+    ['video', { users: ['camera-*'], clientIds: [], threads: 2 }],
+    ['alarms', { users: [], clientIds: ['plc-*'], threads: 1 }],
+  ]);
+  t.deepEqual(Object.keys(read(['--config', file], { SKERRY_LANES: '{ other = { port = 1 } }' }).lanes), ['other']);
+});
+
+test('a fault in the lanes is refused with its place and its cure', (t) => {
+  for (const [content, expected] of Object.entries({
+    '[lanes.video]': /\[lanes.video\] in .*: it would have no clients/,
+    '[lanes.default]\nport = 1': /it takes whoever is in no other lane/,
+    '[lanes.a]\nport = 1\n[lanes.b]\ntls_port = 1': /\[lanes.b\] .* lane a has port 1 already/,
+    '[lanes.a]\nport = 1\nthreads = 0': /threads of \[lanes.a\] .* from 1 to 64/,
+    '[lanes.a]\nuser = "x"': /did you mean users/,
+    '[[lanes.a]]\nport = 1': /in single brackets/,
+    '[lanes."a b"]\nport = 1': /its name must be 1 to 63/,
+    '[lanes.2]\nport = 1': /its name must not be a number/,
+    'threads = 2': /put it below a line \[lanes.NAME\]/,
+  })) {
+    t.regex(refusal(t, ['--config', configFile(t, content)]), expected);
+  }
+});
+
 test('the reference lists every setting with its default', (t) => {
   const sections = readFileSync(join(PACKAGE_ROOT, 'docs/commands.md'), 'utf8').split('\n## ');
   for (const [kind, schema] of Object.entries({ broker: brokerSchema, manager: managerSchema })) {
     const rows = sections.find((section) => section.startsWith(`skerry ${kind}`)).split('\n');
-    for (const { flag, key, fields, standard = '' } of catalogue(schema)) {
+    for (const { flag, header, fields, standard = '' } of catalogue(schema)) {
       if (fields.length > 0) {
         // A table's keys are in its own row, or on a page that the row links to.
-        const row = rows.find((line) => line.startsWith(`| \`[[${key}]]\``)) ?? '';
+        const row = rows.find((line) => line.startsWith(`| \`${header}\``)) ?? '';
         const pages = [...row.matchAll(/\]\(([\w-]+\.md)/g)].map(([, page]) => join(PACKAGE_ROOT, 'docs', page));
         const said = [row, ...pages.map((page) => readFileSync(page, 'utf8'))].join('\n');
         for (const field of fields)
-          t.true(said.includes(`\`${field.key}\``), `the docs lack ${field.key} of [[${key}]]`);
+          t.true(said.includes(`\`${field.key}\``), `the docs lack ${field.key} of ${header}`);
         continue;
       }
       const shown = String(standard).replace(homedir(), '~').replaceAll('\\', '/');

@@ -7,6 +7,7 @@ import { Bridges } from './bridges.ts';
 import { Delivery } from './delivery.ts';
 import { FAULTS } from './faults.ts';
 import { Fleet } from './fleet.ts';
+import { LANE_FAULTS } from './lanes.ts';
 import { Ordered } from './ordered.ts';
 import { Orders } from './orders.ts';
 import { Services } from './services.ts';
@@ -21,8 +22,8 @@ class SlowDisks extends Delivery {
   }
 }
 
-function run(seed, Kind = Delivery) {
-  const storm = new Kind(seed);
+function run(seed, Kind = Delivery, withLanes = false) {
+  const storm = Object.assign(new Kind(seed), { withLanes });
   try {
     storm.run();
     return storm;
@@ -60,6 +61,12 @@ test.serial('a message to a service is handled once or told of, and presence com
 test.serial('ordered topics keep one sequence through every storm', (t) => {
   const storms = SEEDS.slice(0, 16).map((seed) => run(seed, Ordered));
   t.true(storms.reduce((sum, { owedCount }) => sum + owedCount, 0) > 1000);
+});
+
+test.serial('every kind of storm is weathered with lanes that crash, hang and change', (t) => {
+  const kinds = [Delivery, Delivery, Delivery, Fleet, Orders, Bridges, Services, Ordered];
+  const faults = kinds.flatMap((Kind, index) => run(SEEDS[index], Kind, true).faults);
+  for (const fault of Object.keys(LANE_FAULTS)) t.true(faults.includes(fault), fault);
 });
 
 test.serial('the checker fails if senders are not told of a lost broker', (t) => {

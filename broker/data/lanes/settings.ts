@@ -35,6 +35,8 @@ function faultOf(lane: string, { users, clientIds, port, tlsPort }: LaneSettings
   const chooses = users.length > 0 || clientIds.length > 0 || port !== undefined || tlsPort !== undefined;
   const badName = name.safeParse(lane).error?.issues[0]?.message;
   if (badName) return `its name must be ${badName}`;
+  // An object lists such keys first, and so the order of the lanes would be lost.
+  if (/^\d+$/.test(lane)) return `its name must not be a number: call it lane-${lane}, say`;
   if (lane !== DEFAULT_LANE) return chooses ? undefined : 'it would have no clients: set users, client_ids or port';
   return chooses ? 'it takes whoever is in no other lane: remove its users, client_ids and ports' : undefined;
 }
