@@ -4,10 +4,11 @@ export const LONG = [
   'fuzz/*',
   'conformance/{three-clusters,lanes}',
   'broker/routing/{delivery,reachability,fan-out,unicast,addresses}',
+  'broker/lanes/processes',
   'broker/ordering/{outages,view-change}',
   'broker/wsn/strain',
   'wire/key-rotation',
-  'cli/{forget,stalls}',
+  'cli/{forget,lanes,stalls}',
   'client-jms-shim/services-network',
 ].map((name) => `build/test/${name}.test.js`);
 

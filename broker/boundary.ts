@@ -1,6 +1,6 @@
 import type { Address, Destination } from '../topics/services.ts';
 import type { Stream } from '../wire/network.ts';
-import type { Login } from './access/permit.ts';
+import type { Voucher } from './access/permit.ts';
 import type { Listing } from './context.ts';
 import type { Criteria } from './criteria.ts';
 import type { Interest } from './interest.ts';
@@ -56,7 +56,9 @@ export interface TrackRouting {
   /** Takes a text for each lane that says which clients it has, the default lane's last and empty. Gives their tracks. */
   assign(rules: string[]): number[];
   /** What other brokers have yet to store. */
-  loggedBytes(track: number): number;
+  loggedBytes(tracks: ReadonlySet<number>): number;
+  /** Whether what is published on `track` from now on overtakes no QoS 1 or 2 message that took `earlier`. */
+  staysBehind(track: number, earlier: number): boolean;
 }
 
 /** Who wants a topic, apart from the ordinary subscriptions of this broker. */
@@ -206,7 +208,7 @@ export interface Members {
   /** Runs `action` once all know this broker's sessions and wills. */
   whenShared(patienceMs: number, action: () => void): void;
   /** A connection to the MQTT door of one that is present. */
-  pipe(broker: string, login: Login): Stream;
+  pipe(broker: string, voucher: Voucher): Stream;
 }
 
 /** This broker's place in the network. Brokers go by their identities. */
@@ -238,7 +240,7 @@ export interface Door {
   /** For the connections here, to tell a member that has just joined. */
   standingClaims(): Claim[];
   /** A client of another member, which has checked its login. */
-  piped(stream: Stream, login: Login): void;
+  piped(stream: Stream, voucher: Voucher): void;
   /** Runs `action` once every lane goes by the tables as they are now, which may be at once. */
   whenHeeded(action: () => void): void;
 }

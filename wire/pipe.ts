@@ -4,7 +4,7 @@ import { Fifo } from './fifo.ts';
 import type { Stream } from './network.ts';
 
 // A frame of a pipe is its kind, the pipe's number (varint), and a body.
-/** The body is the login, as JSON. */
+/** The body says who the client is, as JSON. */
 export const OPEN = 1;
 export const BYTES = 2;
 /** Another `CREDIT_BYTES` have been read. */
@@ -21,8 +21,7 @@ export class Pipe extends EventEmitter implements Stream {
   /** How much of the first of those has gone. */
   #offset = 0;
   #roomBytes = WINDOW_BYTES;
-  /** Null is the end. */
-  readonly #unread = new Fifo<Buffer | null>();
+  readonly #unread = new Fifo<Buffer>();
   #uncreditedBytes = 0;
   #paused = false;
   #state: 'open' | 'ending' | 'closed' = 'open';
@@ -77,9 +76,13 @@ export class Pipe extends EventEmitter implements Stream {
       this.#roomBytes += CREDIT_BYTES;
       this.#flush();
       if (this.writableLength === 0) this.emit('drain');
-    } else {
-      this.#unread.push(kind === BYTES ? body : null);
+    } else if (kind === BYTES) {
+      this.#unread.push(body);
       this.#read();
+    } else {
+      // No more than a window is left, and a reader that never goes on must still hear of the end.
+      while (this.#state !== 'closed' && this.#unread.length > 0) this.resume();
+      this.destroy();
     }
   }
 
@@ -97,11 +100,7 @@ export class Pipe extends EventEmitter implements Stream {
 
   #read(): void {
     while (!this.#paused && this.#state !== 'closed' && this.#unread.length > 0) {
-      const bytes = this.#unread.shift();
-      if (!bytes) {
-        this.destroy();
-        return;
-      }
+      const bytes = this.#unread.shift() as Buffer;
       this.#uncreditedBytes += bytes.length;
       for (; this.#uncreditedBytes >= CREDIT_BYTES; this.#uncreditedBytes -= CREDIT_BYTES) this.say(CREDIT);
       this.emit('data', bytes);

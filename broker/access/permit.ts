@@ -23,6 +23,12 @@ export interface Login {
   proof: string;
 }
 
+/** What a member knows of a client that it pipes to another. */
+export interface Voucher extends Login, Pick<Visitor, 'lane'> {
+  /** The name that it goes by, though it may be anonymous. */
+  alias?: string;
+}
+
 export type Denial = 'bad-credentials' | 'not-authorized' | 'too-many-attempts' | 'busy';
 
 /** What one client may do, by the rules as they are at each call. The first two are asked for every message. */

@@ -10,6 +10,7 @@ import { Dissolutions } from './dissolutions.ts';
 import { Distributor } from './distributor.ts';
 import { Groups } from './groups/groups.ts';
 import { Holders } from './holders.ts';
+import { Placement } from './lanes/placement.ts';
 import { ShortCuts } from './lanes/short-cuts.ts';
 import { Removals } from './removals.ts';
 import { Current } from './retained/current.ts';
@@ -43,7 +44,10 @@ export class Data {
   readonly system: SystemTopics;
   readonly distributor: Distributor;
   readonly shortCuts: ShortCuts;
+  readonly placement: Placement;
   readonly #removals: Removals;
+  /** It is no longer among the sessions, and its will is going out. */
+  #ending: Session | undefined;
 
   constructor(
     private readonly context: Context,
@@ -51,6 +55,7 @@ export class Data {
     readonly access: Access,
     bridges: Plan[],
   ) {
+    this.placement = new Placement(routing.tracks);
     this.table = new ClientsTable(context, routing, access, (...member) => this.groups.setMember(...member));
     this.sessions = new Sessions(context, this.table, access, {
       left: (session) => this.#left(session),
@@ -73,7 +78,11 @@ export class Data {
     this.distributor = new Distributor(context, routing, this);
     this.holders = new Holders(context, (clientId, stamp) => this.supersede(clientId, stamp));
     this.wills = new Wills(context, routing, access, {
-      publish: (message, clientId) => this.distributor.publish(message, this.sessions.clients.get(clientId)),
+      publish: (message, clientId, lane) => {
+        const session = this.sessions.clients.get(clientId);
+        message.track = this.placement.trackOfWill(session ?? this.#ending, lane);
+        return this.distributor.publish(message, session);
+      },
       mourned: (clientId, stamp) => this.#mourned(clientId, stamp),
     });
     this.system = new SystemTopics(context, this.table, this.sessions, (message) =>
@@ -124,7 +133,9 @@ export class Data {
     this.services.disconnected(session);
     this.holders.ended(session);
     this.system.forgetState(session.clientId);
+    this.#ending = session;
     this.wills.sessionEnded(session.clientId);
+    this.#ending = undefined;
   }
 
   /** The client was taken for lost behind a cut. It announces itself again when it reconnects. */

@@ -56,10 +56,12 @@ export class Distributor implements Delivery {
   /** A refused message reaches nobody, so that the client can safely send it again. */
   publish(message: Message, publisher: Session | undefined): Outcome {
     if (message.delayMs > 0) return this.publishAll([message], publisher);
-    const lane = publisher?.lane;
+    // No limit of a lane keeps others from hearing that its client is gone.
+    const lane = message.will ? undefined : publisher?.lane;
     const way = this.#wayOf(message);
     const outcome =
-      lane?.admit(message) ?? (way ? publishBy(way, message.copy(), publisher) : this.#publish(message, publisher));
+      lane?.admit(message, publisher as Session) ??
+      (way ? publishBy(way, message.copy(), publisher) : this.#publish(message, publisher));
     if (outcome === 'refused') this.context.counters.refused++;
     lane?.account(message, outcome);
     return outcome;
@@ -68,9 +70,11 @@ export class Distributor implements Delivery {
   /** All or none, in one transaction of the store. Nobody is sent any of them at QoS 1 or 2 before that is synced. */
   publishAll(messages: Message[], publisher: Session | undefined): Outcome {
     const lane = publisher?.lane;
-    const obstacle = messages.map((message) => lane?.admit(message)).find(Boolean) ?? this.#admit(messages);
+    const obstacle =
+      messages.map((message) => lane?.admit(message, publisher as Session)).find(Boolean) ?? this.#admit(messages);
     if (obstacle === 'refused') this.context.counters.refused += messages.length;
     const outcome = obstacle ?? this.#spreadAll(messages, publisher);
+    if (!obstacle) lane?.pace?.charge(Math.max(0, messages.length - 1));
     for (const message of messages) lane?.account(message, outcome);
     return outcome;
   }

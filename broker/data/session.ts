@@ -5,7 +5,7 @@ import type { Watch } from '../heartbeat/timing-wheel.ts';
 import { MIN_HOLD_S } from '../interest.ts';
 import type { Message, Qos } from '../message.ts';
 import { Backlog, type SavedBacklog } from './backlog.ts';
-import type { Lane } from './lanes/lane.ts';
+import type { Badge, Lane } from './lanes/lane.ts';
 import type { Outbound, Outlet } from './outbound.ts';
 import { MEMORY_BYTES } from './queue.ts';
 import type { SharedPage } from './shared-pages.ts';
@@ -40,6 +40,10 @@ export class Session {
   outlet: Outlet | undefined;
   /** Undefined in a broker without lanes, and for all but clients. */
   lane: Lane | undefined;
+  /** What its last connection came with. */
+  badge: Badge | undefined;
+  /** Undefined until it publishes. It is its lane's, once that can overtake none of its earlier messages. */
+  track: number | undefined;
   /** Of its latest connection, with the network time at which that began. */
   user: string | null = null;
   stamp = 0;

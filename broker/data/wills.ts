@@ -18,7 +18,7 @@ const CANVASS_MS = 3000;
 const PER_TICK = 1000;
 
 export interface WillsListener {
-  publish(message: Message, clientId: string): Outcome;
+  publish(message: Message, clientId: string, lane: string): Outcome;
   /** A will of this client went out at this network time, though the client may be connected here. */
   mourned(clientId: string, stamp: number): void;
 }
@@ -57,14 +57,16 @@ export class Wills {
    * A client has connected. The will of its last connection, at whichever broker, goes out now from this one, and so
    * before all that the new connection publishes [MQTT-3.1.3-9]. True if the client should wait for the disk.
    */
-  connected({ clientId, user, stamp: since, expiryS }: Session, resumed: boolean, will: Will | undefined): boolean {
+  connected(session: Session, resumed: boolean, will: Will | undefined): boolean {
+    const { clientId, user, stamp: since, expiryS } = session;
+    const lane = session.lane?.name ?? '';
     const { ledger, self, warnings } = this.context;
     const involved = will !== undefined || ledger.get('will', clientId) !== undefined;
     const previous = involved ? this.#live(clientId) : undefined;
     if (previous && !(resumed && previous.delayS > 0) && !this.#send(clientId, previous)) {
       warnings.warn('will', `there is no room for the will of client ${JSON.stringify(clientId)}, which is back`);
     }
-    if (will) this.#write(clientId, encodeTestament({ ...will, broker: self.identity, user, since, expiryS }));
+    if (will) this.#write(clientId, encodeTestament({ ...will, broker: self.identity, user, lane, since, expiryS }));
     else if (previous) this.#write(clientId, NO_BYTES);
     return involved;
   }
@@ -175,7 +177,7 @@ export class Wills {
     }
     message.will = true;
     if (will.lifeMs > 0) message.expiresAtMs = calendar.nowMs + will.lifeMs;
-    const outcome = this.listener.publish(message, clientId);
+    const outcome = this.listener.publish(message, clientId, will.lane);
     return outcome !== 'refused' && outcome !== 'deferred';
   }
 

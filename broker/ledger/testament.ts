@@ -12,16 +12,19 @@ export interface Will {
 export interface Testament extends Will {
   broker: string;
   user: string | null;
+  /** At that broker. Empty if it has none. */
+  lane: string;
   /** The network time of its connection, which tells it from the client's other wills. */
   since: number;
   /** Its session's, whose end makes it due too. */
   expiryS: number;
 }
 
-export function encodeTestament({ broker, user, since, delayS, expiryS, lifeMs, message }: Testament): Buffer {
+export function encodeTestament({ broker, user, lane, since, delayS, expiryS, lifeMs, message }: Testament): Buffer {
   const out = new ByteWriter();
   out.text(broker);
   out.text(user ?? '');
+  out.text(lane);
   for (const number of [since, delayS, expiryS, lifeMs]) out.varint(number);
   out.bytes(message);
   return out.take();
@@ -32,6 +35,7 @@ export function decodeTestament(value: Buffer): Testament {
   return {
     broker: reader.text(),
     user: reader.text() || null,
+    lane: reader.text(),
     since: reader.varint(),
     delayS: reader.varint(),
     expiryS: reader.varint(),

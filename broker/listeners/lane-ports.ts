@@ -1,4 +1,5 @@
 import type { Endpoint } from '../../wire/address.ts';
+import { SetupError } from '../../wire/errors.ts';
 import type { Listener } from '../../wire/listen.ts';
 import type { LanePlan } from '../data/lanes/settings.ts';
 
@@ -37,6 +38,9 @@ export class LanePorts {
       for (const [key, { kind, port, lane }] of wanted) {
         const setting = `another ${kind === 'mqtt' ? 'port' : 'tls_port'} for lane ${lane}`;
         const owner = (): string => this.#wanted.get(key)?.lane ?? lane;
+        if (this.#open.has(`${kind === 'mqtt' ? 'mqtts' : 'mqtt'} ${port}`)) {
+          throw new SetupError(`port ${port} cannot gain or lose TLS in one step: save the file without it first`);
+        }
         if (!this.#open.has(key)) this.#open.set(key, await this.open(kind, port, setting, owner));
       }
       this.#wanted = wanted;

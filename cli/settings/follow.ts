@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type { BrokerSettings } from '../../broker/settings.ts';
 import { SetupError } from '../../wire/errors.ts';
@@ -20,11 +21,15 @@ export function followConfig(
   async function apply(): Promise<void> {
     try {
       const settings = read();
-      // Their order counts.
-      if (JSON.stringify(settings.lanes) !== lanes) await setLanes(settings.lanes);
-      lanes = JSON.stringify(settings.lanes);
       const later = changedKeys(started, settings);
-      if (later.length > 0) logger.warn(`${file} has another ${later.join(', ')}: restart the broker for that`);
+      // Their order counts.
+      const changed = JSON.stringify(settings.lanes) !== lanes;
+      if (changed && later.length > 0 && statSync(file, { throwIfNoEntry: false })?.size === 0) {
+        throw new SetupError(`${file} is empty, as after a save that failed: if you mean that, put a comment in it`);
+      }
+      if (changed) await setLanes(settings.lanes);
+      lanes = JSON.stringify(settings.lanes);
+      if (later.length > 0) logger.warn(`restart the broker to apply what has changed in ${file}: ${later.join(', ')}`);
     } catch (error) {
       if (!(error instanceof SetupError)) throw error;
       logger.error(`keeping the settings as they were: ${error.message}`);

@@ -202,7 +202,7 @@ export class BrokerHost extends Host {
   }
 
   /** A client's end of a new connection. Clients run beside the broker, and see at once when it goes. */
-  connect(clientProcess) {
+  connect(clientProcess, lane = undefined) {
     const { process, broker } = this;
     const [near, far] = streamPair(
       this.world.timeline,
@@ -210,7 +210,7 @@ export class BrokerHost extends Host {
       { process, path: LOCAL_PATH },
     );
     this.#clientEnds.push(far);
-    process.run(() => broker.mqtt.accept(far, { address: '127.0.0.1', local: true }));
+    process.run(() => broker.mqtt.accept(far, { address: '127.0.0.1', local: true, lane }));
     return near;
   }
 

@@ -2,6 +2,7 @@ import { ByteReader, ByteWriter, MalformedError } from '../../../wire/bytes.ts';
 import { Fifo } from '../../../wire/fifo.ts';
 import { ignore } from '../../../wire/ignore.ts';
 import type { Context } from '../../context.ts';
+import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import { Message, type Qos } from '../../message.ts';
 import type { ClientSocket } from '../mqtt/client-socket.ts';
 import { Violation } from '../mqtt/codes.ts';
@@ -16,6 +17,8 @@ import type { Taker } from './turns.ts';
 /** Acknowledgements alone get a receipt only once they are this many bytes. */
 const RECEIPT_BYTES = 16 * 2 ** 10;
 const EVENTS_PER_LOOK_AT_THE_CLOCK = 8;
+/** A socket never arrives in a process that may open no more files. */
+const HAND_OVER_MS = 10_000;
 const CLOSED = Buffer.of(Event.closed, 0);
 
 /** A line whose socket is in a lane's thread, as its connection sees it. */
@@ -27,6 +30,7 @@ export class FarLine implements Line, Taker {
   /** Undefined once the thread has it. */
   #socket: ClientSocket | undefined;
   #ready: (() => void) | undefined;
+  #handOver: Watch | undefined;
   #paused = true;
   #ended = false;
   #sentWeight = 0;
@@ -60,7 +64,10 @@ export class FarLine implements Line, Taker {
     const socket = this.#socket as ClientSocket;
     this.connection = connection;
     this.#ready = ready;
-    if (!socket.gone && this.thread.worker.handOver(this.number, socket.stream)) return;
+    if (!socket.gone && this.thread.worker.handOver(this.number, socket.stream)) {
+      this.#handOver = this.context.wheel.watch(HAND_OVER_MS, () => this.#giveUp());
+      return;
+    }
     const pipe = this.thread.link.openPipe(Down.pipe, this.number);
     socket.metered = false;
     this.#begin(true);
@@ -70,6 +77,8 @@ export class FarLine implements Line, Taker {
   /** The thread has the socket. */
   arrived(): void {
     const { stream } = this.#socket as ClientSocket;
+    this.#handOver?.cancel();
+    this.#handOver = undefined;
     this.#begin(false);
     stream.destroy();
   }
@@ -119,6 +128,7 @@ export class FarLine implements Line, Taker {
 
   /** Its thread has died. What the client sent before still counts, if it had been let in. */
   lost(): void {
+    this.#handOver?.cancel();
     this.#socket?.stream.destroy();
     if (this.#socket) this.connection.closed(false);
     else this.receive(CLOSED);
@@ -142,12 +152,22 @@ export class FarLine implements Line, Taker {
     return !this.#paused && this.#events.length > 0;
   }
 
+  #giveUp(): void {
+    const { lane, lines } = this.thread;
+    const cure = 'give it more threads, or raise the limit of open files';
+    this.context.warnings.warn(`hand-over ${lane.name}`, `a thread of lane ${lane.name} takes no connections: ${cure}`);
+    lines.delete(this.number);
+    this.lost();
+  }
+
   #begin(piped: boolean): void {
     const { splitter } = this.#socket as ClientSocket;
     const out = this.thread.link.records.begin(Down.open, this.number);
     const place = { piped, thread: this.thread.number, calendarMs: this.context.calendar.nowMs };
     out.text(JSON.stringify({ ...this.opening, ...place } satisfies Opening));
-    writeBytes(out, splitter.takeRest());
+    const rest = splitter.takeRest();
+    writeBytes(out, rest);
+    this.thread.lane.counters.bytesReceived += rest.length;
     const ready = this.#ready as () => void;
     this.#socket = this.#ready = undefined;
     if (this.#ended) this.#finish();

@@ -2,6 +2,7 @@ import { fits } from '../../../wire/patterns.ts';
 import type { Obstacle, Outcome } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
+import type { Session } from '../session.ts';
 import { Pace } from './pace.ts';
 import type { LanePlan } from './settings.ts';
 import { Turns } from './turns.ts';
@@ -37,6 +38,8 @@ export class Lane {
   readonly counters = new LaneCounters();
   readonly turns: Turns;
   pace: Pace | undefined;
+  /** All that it has had since the broker started. */
+  readonly tracks = new Set<number>();
   track = 0;
   connections = 0;
   /** As last measured, and what it has published since. */
@@ -77,11 +80,11 @@ export class Lane {
     return isUser || clientIds.some((pattern) => fits(pattern, clientId));
   }
 
-  /** Puts a message on the lane's track. While full queues still drain it is slowed, and once they stand, refused. */
-  admit(message: Message): Obstacle | undefined {
+  /** Puts a message on its track. While full queues still drain it is slowed, and once they stand, refused. */
+  admit(message: Message, publisher: Session): Obstacle | undefined {
     const { store, warnings, wheel } = this.context;
     const { maxQueuedBytes } = this.plan;
-    message.track = this.track;
+    message.track = publisher.track ??= this.track;
     this.#openBytes = store.openBytes;
     if (message.qos === 0 || maxQueuedBytes === undefined || this.#queuedBytes < maxQueuedBytes) return undefined;
     if (wheel.nowMs - this.#movedAtMs < STANDSTILL_MS) return 'deferred';

@@ -9,12 +9,14 @@ import { SocketLine } from '../mqtt/socket-line.ts';
 import type { Session } from '../session.ts';
 import { FarLine } from './far-line.ts';
 import { type Badge, Lane } from './lane.ts';
-import { DEFAULT_LANE, defaultPlan, type LanePlan } from './settings.ts';
+import { defaultPlan, describePlan, type LanePlan } from './settings.ts';
 import { type LaneStatus, statusOfLane } from './status.ts';
 import type { Spawn } from './thread.ts';
 import { Threads } from './threads.ts';
 
 const STOP_MS = 1000;
+/** Less would drop QoS 0 in a burst that its client is reading. */
+const MIN_BACKLOG_BYTES = 2 ** 20;
 
 interface Queues {
   loggedBytes: number;
@@ -22,11 +24,9 @@ interface Queues {
   largest?: Session;
 }
 
-/** This broker's lanes, and which client is in which. */
+/** Runs this broker's lanes: it follows the settings, lets clients in, and holds the limits. */
 export class Lanes {
   readonly threads: Threads;
-  /** Empty, or the default lane is the last. */
-  #lanes: Lane[] = [];
   #lastLine = 0;
 
   constructor(
@@ -43,27 +43,28 @@ export class Lanes {
    * once it has threads, keeps one.
    */
   follow(given: LanePlan[]): void {
-    const { routing, sessions, shortCuts } = this.data;
+    const { placement, routing, sessions, shortCuts } = this.data;
     const before = this.#lanes;
     const plans = given.length === 0 && before.length > 0 ? [defaultPlan()] : given;
-    const tracks = routing.tracks.assign(plans.length > 0 ? plans.map(ruleOf) : ['']);
+    const tracks = routing.tracks.assign(rulesOf(plans));
     if (plans.length === 0) return;
-    this.#lanes = plans.map((plan, index) => {
+    placement.lanes = plans.map((plan, index) => {
       const lane = before.find(({ name }) => name === plan.name) ?? new Lane(this.context, plan);
       lane.setPace(plan.maxMessagesPerS);
-      return Object.assign(lane, { plan, track: tracks[index] as number, connections: 0 });
+      const track = tracks[index] as number;
+      lane.tracks.add(track);
+      return Object.assign(lane, { plan, track, connections: 0 });
     });
     for (const lane of before) if (!this.#lanes.includes(lane)) lane.setPace(undefined);
     for (const session of sessions.clients.values()) this.#place(session);
     shortCuts.revokeAll();
     this.threads.follow(this.#lanes);
-    const described = plans.map(({ name, threads }) => `${name} (${threads} ${threads > 1 ? 'threads' : 'thread'})`);
-    this.context.logger.info(`the lanes are ${described.join(', ')}`);
+    this.#announce();
   }
 
   /** What keeps a client out of its lane, if anything. One that takes over a connection there needs no room of its own. */
   obstacle(badge: Badge): Violation | undefined {
-    const lane = this.#laneOf(badge);
+    const lane = this.data.placement.laneOf(badge);
     if (!lane) return undefined;
     const { name, maxConnections = Number.POSITIVE_INFINITY } = lane.plan;
     if (!this.threads.choose(lane)) return new Violation(Reason.serverUnavailable, `lane ${name} is restarting`);
@@ -75,9 +76,10 @@ export class Lanes {
 
   lineFor({ socket, terms, badge }: Guest): Line {
     const { context } = this;
-    const lane = this.#laneOf(badge);
+    const lane = this.data.placement.laneOf(badge);
     const thread = lane && this.threads.choose(lane);
-    const maxBacklogBytes = Math.min(MAX_BACKLOG_BYTES, lane?.plan.maxQueuedBytes ?? MAX_BACKLOG_BYTES);
+    const maxQueuedBytes = lane?.plan.maxQueuedBytes ?? MAX_BACKLOG_BYTES;
+    const maxBacklogBytes = Math.max(MIN_BACKLOG_BYTES, Math.min(MAX_BACKLOG_BYTES, maxQueuedBytes));
     const limits = { maxPacketBytes: context.limits.maxPacketBytes, maxBacklogBytes };
     if (!thread) return new SocketLine(context, socket, terms, limits);
     const { version, keepAliveS, maxAliases, maxPacketBytes } = terms;
@@ -102,6 +104,7 @@ export class Lanes {
   tick(): void {
     if (this.#lanes.length === 0) return;
     this.data.shortCuts.tick();
+    this.data.placement.tick();
     this.threads.tick();
     for (const lane of this.#lanes) lane.pace?.tick();
     if (this.#lanes.some(({ plan }) => plan.maxQueuedBytes !== undefined)) this.#enforceQueueLimits();
@@ -124,18 +127,24 @@ export class Lanes {
     this.threads.stop(STOP_MS, stopped);
   }
 
-  /** A lane's own port comes first, and then the order of the settings. */
-  #laneOf(badge: Badge): Lane | undefined {
-    const lanes = this.#lanes;
-    return lanes.find(({ name }) => name === badge.port) ?? lanes.find((lane) => lane.takes(badge)) ?? lanes.at(-1);
+  get #lanes(): Lane[] {
+    return this.data.placement.lanes;
+  }
+
+  #announce(): void {
+    const { logger } = this.context;
+    logger.info(`the lanes are ${this.#lanes.map(({ plan }) => describePlan(plan)).join(', ')}`);
+    const elsewhere = [...this.connected.values()].filter(
+      ({ line, session }) =>
+        !(line instanceof FarLine && (line.thread.lane === session.lane || line.thread.retiredAtMs !== undefined)),
+    );
+    if (elsewhere.length > 0)
+      logger.info(`clients that go to their lanes' threads when they next connect: ${elsewhere.length}`);
   }
 
   #place(session: Session): void {
-    const { clientId, user, lane } = session;
-    const connection = this.connected.get(clientId);
-    const port = lane && hasPort(lane.plan) ? lane.name : undefined;
-    session.lane = this.#laneOf(connection?.badge ?? { user: user ?? undefined, clientId, port }) as Lane;
-    if (connection) session.lane.connections++;
+    this.data.placement.place(session);
+    if (session.lane && this.connected.has(session.clientId)) session.lane.connections++;
   }
 
   /** A lane's own publishers stop at its limit. Others never wait for it, so it loses a session if they go on. */
@@ -152,7 +161,7 @@ export class Lanes {
   #measureQueues(): Map<Lane, Queues> {
     const { routing, sessions } = this.data;
     const queues = new Map<Lane, Queues>(
-      this.#lanes.map((lane) => [lane, { loggedBytes: routing.tracks.loggedBytes(lane.track), sessionBytes: 0 }]),
+      this.#lanes.map((lane) => [lane, { loggedBytes: routing.tracks.loggedBytes(lane.tracks), sessionBytes: 0 }]),
     );
     for (const session of sessions.clients.values()) {
       const own = session.backlog && session.lane && queues.get(session.lane);
@@ -164,11 +173,11 @@ export class Lanes {
   }
 }
 
-function hasPort({ port, tlsPort }: LanePlan): boolean {
-  return port !== undefined || tlsPort !== undefined;
-}
-
-function ruleOf(plan: LanePlan): string {
-  const { name, users, clientIds } = plan;
-  return name === DEFAULT_LANE ? '' : JSON.stringify([name, users, clientIds, hasPort(plan)]);
+/** Any lane may lose clients to one that has a port, or gain them from it. */
+function rulesOf(plans: LanePlan[]): string[] {
+  const ported = plans.filter(({ port, tlsPort }) => (port ?? tlsPort) !== undefined).map(({ name }) => name);
+  return [
+    ...plans.slice(0, -1).map(({ name, users, clientIds }) => JSON.stringify([name, users, clientIds, ported])),
+    '',
+  ];
 }

@@ -17,6 +17,11 @@ export class Pace {
     return true;
   }
 
+  /** For the further messages of a transaction. Whoever comes next waits until they are paid for. */
+  charge(count: number): void {
+    this.#spare -= count;
+  }
+
   /** `allow` is told how many messages its publisher may send then. */
   wait(allow: (count: number) => void): void {
     this.#waiting.push(allow);

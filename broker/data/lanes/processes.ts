@@ -47,4 +47,12 @@ class LaneProcess implements Worker {
   }
 }
 
-export const spawnProcess: Spawn = (lane, ended) => new LaneProcess(lane, ended);
+/** Node reports some failures to start a process as events, and throws others, such as a lack of memory. */
+export const spawnProcess: Spawn = (lane, ended) => {
+  try {
+    return new LaneProcess(lane, ended);
+  } catch (error) {
+    setImmediate(ended, `its process has failed (${(error as NodeJS.ErrnoException).code})`);
+    return { pid: undefined, link: new Socket().on('error', ignore), handOver: () => false, kill: ignore };
+  }
+};

@@ -69,3 +69,16 @@ export function planLanes(lanes: Record<string, LaneSettings>): LanePlan[] {
 export function defaultPlan(settings = laneSettings.parse({})): LanePlan {
   return { ...settings, name: DEFAULT_LANE };
 }
+
+export function describePlan(plan: LanePlan): string {
+  const figures = {
+    port: plan.port,
+    tls_port: plan.tlsPort,
+    threads: plan.threads,
+    max_connections: plan.maxConnections,
+    max_messages_per_s: plan.maxMessagesPerS,
+    max_queued_bytes: plan.maxQueuedBytes,
+  };
+  const given = Object.entries(figures).filter(([, figure]) => figure !== undefined);
+  return `${plan.name} (${given.map((pair) => pair.join(' ')).join(', ')})`;
+}

@@ -117,7 +117,8 @@ export class Thread {
       line?.sent(weight, backlogBytes);
     } else if (kind === Up.forward) this.#forward(this.listener.find(number), reader.varint(), readBytes(reader));
     else if (kind === Up.pipe) this.link.readPipe(reader);
-    else if (kind === Up.arrived) line?.arrived();
+    else if (kind === Up.arrived && line) line.arrived();
+    else if (kind === Up.arrived) this.link.records.begin(Down.end, number);
     else this.#beaten(JSON.parse(reader.text()));
   }
 

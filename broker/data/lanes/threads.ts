@@ -96,9 +96,7 @@ export class Threads {
     if (this.#all.size === 0) this.#stopped?.();
     if (fault === undefined || retiredAtMs !== undefined) return;
     lane.counters.restarts++;
-    logger.warn(
-      `a thread of lane ${lane.name} is being replaced, and its ${lines.size} clients must reconnect: ${fault}`,
-    );
+    logger.warn(`a thread of lane ${lane.name} is being replaced (clients cut off: ${lines.size}): ${fault}`);
     if (wheel.nowMs - begunAtMs < RESTART_MS) this.#failures.set(lane, { atMs: wheel.nowMs, fault });
     this.#staff(lane);
   }

@@ -1,6 +1,6 @@
 import type { IConnectPacket } from 'mqtt-packet';
 import type { Stream } from '../../../wire/network.ts';
-import type { Denial, Login, Visitor } from '../../access/permit.ts';
+import type { Denial, Login, Visitor, Voucher } from '../../access/permit.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Badge } from '../lanes/lane.ts';
 import { ClientSocket, type SocketHandler } from './client-socket.ts';
@@ -53,7 +53,7 @@ export class Arrival implements SocketHandler {
   constructor(
     private readonly door: MqttDoor,
     stream: Stream,
-    private readonly from: Visitor | Login,
+    private readonly from: Visitor | Voucher,
   ) {
     this.#socket = new ClientSocket(door.context, door.turnstile, stream, this);
     this.#deadline = door.context.wheel.watch(CONNECT_MS, () => this.refuse(undefined));
@@ -114,7 +114,8 @@ export class Arrival implements SocketHandler {
     if (this.#state === 'over') return;
     const guestOf = (login: Login): Guest => {
       const piped = 'proof' in from;
-      const badge = { user: login.user ?? username, clientId: terms.clientId, port: piped ? undefined : from.lane };
+      const user = login.user ?? (piped ? from.alias : from.certified) ?? username;
+      const badge = { user, clientId: terms.clientId, port: from.lane };
       return { socket: this.#socket, terms, login, badge, stamp: this.door.context.calendar.stamp(), piped };
     };
     if ('proof' in from) {

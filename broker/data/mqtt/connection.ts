@@ -4,7 +4,6 @@ import type { Context } from '../../context.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Message, Qos } from '../../message.ts';
 import type { Data } from '../data.ts';
-import type { Badge } from '../lanes/lane.ts';
 import type { Pace } from '../lanes/pace.ts';
 import type { Farewell, Outlet } from '../outbound.ts';
 import { mayPublish, mayReceive } from '../rights.ts';
@@ -43,7 +42,6 @@ export class Connection implements Outlet, PacketHandler {
   readonly session: Session;
   readonly login: Login;
   readonly piped: boolean;
-  readonly badge: Badge;
   readonly window: number;
   readonly answerPrefix: string | undefined;
   readonly extensions: Extensions | undefined;
@@ -73,7 +71,7 @@ export class Connection implements Outlet, PacketHandler {
     this.#resumed = opened.resumed;
     this.login = login;
     this.piped = piped;
-    this.badge = badge;
+    this.session.badge = badge;
     this.window = terms.window;
     this.answerPrefix = terms.extensions?.answerPrefix;
     this.extensions = terms.extensions;
@@ -222,7 +220,10 @@ export class Connection implements Outlet, PacketHandler {
 
   #mayGoOn(pace: Pace): boolean {
     if (this.#allowed === 0 && pace.take()) return true;
-    if (this.#allowed > 0) return this.#allowed-- > 0;
+    if (this.#allowed > 0) {
+      this.#allowed--;
+      return true;
+    }
     this.#wait((resume) =>
       pace.wait((count) => {
         this.#allowed = count;

@@ -1,5 +1,5 @@
 import type { Stream } from '../../../wire/network.ts';
-import type { Login, Visitor } from '../../access/permit.ts';
+import type { Login, Visitor, Voucher } from '../../access/permit.ts';
 import type { Claim, Door } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Data } from '../data.ts';
@@ -40,8 +40,8 @@ export class MqttDoor implements Door {
     new Arrival(this, stream, visitor);
   }
 
-  piped(stream: Stream, login: Login): void {
-    new Arrival(this, stream, login);
+  piped(stream: Stream, voucher: Voucher): void {
+    new Arrival(this, stream, voucher);
   }
 
   whenHeeded(action: () => void): void {
@@ -92,8 +92,8 @@ export class MqttDoor implements Door {
     connection.begin(guest, () => connection.extensions?.members && this.#memberList.add(connection));
   }
 
-  splice({ socket, login }: Guest, holder: string, connect: Buffer): void {
-    const pipe = this.data.routing.members.pipe(holder, login);
+  splice({ socket, login, badge }: Guest, holder: string, connect: Buffer): void {
+    const pipe = this.data.routing.members.pipe(holder, { ...login, lane: badge.port, alias: badge.user });
     pipe.write(connect);
     const splice: Splice = new Splice(socket, pipe, () => this.#splices.delete(splice));
     this.#splices.set(splice, login);

@@ -1,6 +1,6 @@
 import { ByteReader, MalformedError } from '../../../wire/bytes.ts';
-import { CONNECT, type Version } from './codes.ts';
-import { readProperties, type Sorted, skipText } from './properties.ts';
+import { CONNECT, Reason, type Version, Violation } from './codes.ts';
+import { type Place, readProperties, type Sorted, skipText } from './properties.ts';
 
 // mqtt-packet passes over trailing bytes, text that is not UTF-8, and properties that are repeated or out of place.
 // The specification wants those refused, so a packet's fields are walked once more.
@@ -9,6 +9,10 @@ const SUBSCRIBE = 8;
 const UNSUBSCRIBE = 10;
 const PINGREQ = 12;
 const DISCONNECT = 14;
+
+/** A packet is handled in one step, and so many take about half a second. */
+const MAX_FILTERS = 100_000;
+const MAX_PROPERTIES_BYTES = 2 ** 20;
 
 const HAS_WILL = 0x04;
 const HAS_PASSWORD = 0x40;
@@ -37,16 +41,25 @@ export function checkRequest(packet: Buffer, version: Version): void {
   const reader = bodyOf(packet);
   if (type === SUBSCRIBE || type === UNSUBSCRIBE) {
     reader.skip(2);
-    if (version === 5) readProperties(reader, type === SUBSCRIBE ? 'subscribe' : 'unsubscribe');
-    while (!reader.done) {
+    if (version === 5) checkProperties(reader, type === SUBSCRIBE ? 'subscribe' : 'unsubscribe');
+    for (let count = 1; !reader.done; count++) {
+      if (count > MAX_FILTERS) throw new Violation(Reason.quotaExceeded, `it sent over ${MAX_FILTERS} filters at once`);
       skipText(reader);
       if (type === SUBSCRIBE) reader.skip(1);
     }
   } else if (type === DISCONNECT && version === 5 && !reader.done) {
     reader.skip(1);
-    if (!reader.done) readProperties(reader, 'disconnect');
+    if (!reader.done) checkProperties(reader, 'disconnect');
   }
   if (type === PINGREQ || type === DISCONNECT) checkEnd(reader, type);
+}
+
+function checkProperties(reader: ByteReader, place: Place): void {
+  const start = reader.offset;
+  if (reader.varint() > MAX_PROPERTIES_BYTES)
+    throw new Violation(Reason.packetTooLarge, 'it sent over 1 MiB of properties');
+  reader.offset = start;
+  readProperties(reader, place);
 }
 
 function bodyOf(packet: Buffer): ByteReader {

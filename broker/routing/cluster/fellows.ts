@@ -1,6 +1,6 @@
 import { familyOf, formatEndpoint, isLoopback, isUnspecified, LOOPBACK, parseEndpoint } from '../../../wire/address.ts';
 import type { Dialer, Stream } from '../../../wire/network.ts';
-import type { Login } from '../../access/permit.ts';
+import type { Voucher } from '../../access/permit.ts';
 import type { Claim, Door, Members } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Gossip } from '../gossip/gossip.ts';
@@ -61,8 +61,8 @@ export class Fellows implements Members {
     this.gossip.whenShared(patienceMs, action);
   }
 
-  pipe(broker: string, login: Login): Stream {
-    return this.pipes.open(this.#find(broker) as Member, login);
+  pipe(broker: string, voucher: Voucher): Stream {
+    return this.pipes.open(this.#find(broker) as Member, voucher);
   }
 
   /** A member that was cut off may have let in the same client ids meanwhile. */

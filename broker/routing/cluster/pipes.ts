@@ -4,12 +4,17 @@ import { decodeControl, encodeControl, FrameQueue, RELIABLE } from '../../../wir
 import { Link } from '../../../wire/link.ts';
 import type { Dialer, Stream } from '../../../wire/network.ts';
 import { OPEN, Pipe } from '../../../wire/pipe.ts';
-import type { Login } from '../../access/permit.ts';
+import type { Voucher } from '../../access/permit.ts';
 import type { Context } from '../../context.ts';
 import type { Membership } from './membership.ts';
 import type { Member } from './messages.ts';
 
-const login = z.object({ user: z.string().nullable(), proof: z.string() });
+const voucher = z.object({
+  user: z.string().nullable(),
+  proof: z.string(),
+  lane: z.string().optional(),
+  alias: z.string().optional(),
+});
 
 /** The first frame on a link between two members, which it names by incarnation. */
 export const pipesHello = z.object({ type: z.literal('pipes'), from: z.string(), to: z.string() });
@@ -39,10 +44,10 @@ export class Pipes {
     private readonly context: Context,
     private readonly dialer: Dialer,
     private readonly membership: Membership,
-    private readonly piped: (stream: Stream, login: Login) => void,
+    private readonly piped: (stream: Stream, vouched: Voucher) => void,
   ) {}
 
-  open(member: Member, vouched: Login): Stream {
+  open(member: Member, vouched: Voucher): Stream {
     const known = [...this.#bundles].find((bundle) => bundle.dialled && bundle.member === member.incarnation);
     const bundle = known ?? this.#dial(member);
     const pipe = this.#add(bundle, ++bundle.lastNumber);
@@ -97,7 +102,7 @@ export class Pipes {
     const body = frame.subarray(reader.offset);
     if (kind !== OPEN) bundle.pipes.get(number)?.receive(kind, body);
     else if (!bundle.dialled && !bundle.pipes.has(number)) {
-      const vouched = decodeControl(login, body);
+      const vouched = decodeControl(voucher, body);
       this.piped(this.#add(bundle, number), vouched);
     }
   }

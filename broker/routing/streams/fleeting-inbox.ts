@@ -91,7 +91,9 @@ export class FleetingInbox {
     if (known) return known;
     const sequencer = new Sequencer<Waiting>(0, (messages, skewMs) => this.deliver(messages, skewMs, false));
     const stream = { sequencer, doubtful: 0 };
-    return this.#source(parcel)?.streams.set(parcel.stream, stream) && stream;
+    const source = this.#source(parcel);
+    source?.streams.set(parcel.stream, stream);
+    return source && stream;
   }
 
   /** Undefined for a late parcel from before the origin's restart, or its change of tracks. */

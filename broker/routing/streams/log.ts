@@ -89,8 +89,8 @@ export class Log {
   }
 
   /** For all clusters. */
-  bytesOn(track: number): number {
-    return [...this.debts.values()].reduce((sum, debt) => sum + bytesOn(debt, track), 0);
+  bytesOn(counts: (track: number) => boolean): number {
+    return [...this.debts.values()].reduce((sum, debt) => sum + bytesOn(debt, counts), 0);
   }
 
   isFull(cluster: string, track: number): boolean {
@@ -100,7 +100,8 @@ export class Log {
     const quotaBytes = limits.maxLogBytes ?? store.spareBytes;
     if ((debt?.bytes ?? 0) < quotaBytes) return false;
     const { length } = this.tracks.numbers;
-    return !debt || length === 1 || bytesOn(debt, track) >= (RESERVE * quotaBytes) / length;
+    if (!debt || length === 1 || debt.bytes >= (1 + RESERVE) * quotaBytes) return true;
+    return bytesOn(debt, (other) => other === track) >= (RESERVE * quotaBytes) / length;
   }
 
   number(cluster: string, track: number, count: number, bytes: number): Stop {
@@ -198,6 +199,6 @@ export class Log {
   }
 }
 
-function bytesOn({ streams }: Debt, track: number): number {
-  return streams.reduce((sum, stream) => sum + (stream.track === track ? stream.bytes : 0), 0);
+function bytesOn({ streams }: Debt, counts: (track: number) => boolean): number {
+  return streams.reduce((sum, stream) => sum + (counts(stream.track) ? stream.bytes : 0), 0);
 }

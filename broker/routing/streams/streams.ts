@@ -81,8 +81,15 @@ export class Streams implements TrackRouting {
     return this.#tracks.numbers;
   }
 
-  loggedBytes(track: number): number {
-    return this.origin.log.bytesOn(track);
+  loggedBytes(tracks: ReadonlySet<number>): number {
+    return this.origin.log.bytesOn((track) => tracks.has(track));
+  }
+
+  staysBehind(track: number, earlier: number): boolean {
+    const tracks = this.#tracks;
+    if (tracks.follows(track, earlier)) return true;
+    this.origin.flush();
+    return this.origin.log.bytesOn((other) => tracks.follows(tracks.resolve(earlier), other)) === 0;
   }
 
   /** Whether its messages would go to any other broker. */

@@ -3,6 +3,8 @@ import { numerals } from '../../support/numbers.ts';
 import { connectionsOf, count, laneOf, VIDEO, withLanes } from './simulated.ts';
 
 const SHUTTING_DOWN = 0x8b;
+const QUOTA_EXCEEDED = 0x97;
+const TOO_LARGE = 0x95;
 const UNAVAILABLE = 0x88;
 
 const CHANGES = {
@@ -159,4 +161,60 @@ test('each lane counts its own traffic, and the broker all of it', (t) => {
   t.like(laneOf(a1, 'video').counters, { published: 200, delivered: 0 });
   t.like(laneOf(a1, 'default').counters, { published: 0, delivered: 200 });
   t.like(a1.counters, { published: 200, delivered: 200 });
+});
+
+test('clients that were connected before their lane was added stay, and the log counts them', (t) => {
+  const { world, a1 } = withLanes(t, { default: {} });
+  const [camera] = [world.client(a1, { id: 'cam' }), world.client(a1)];
+  a1.setLanes({ video: { ...VIDEO.video, maxConnections: 9 } });
+  world.run(1000);
+  t.like(laneOf(a1, 'video'), { connections: 1, threads: [{ connections: 0 }] });
+  t.regex(a1.lines.join('\n'), /the lanes are video \(threads 1, max_connections 9\), .*\n.*when they next connect: 1/);
+  camera.drop();
+  world.run(1000);
+  t.like(laneOf(a1, 'video'), { connections: 1, threads: [{ connections: 1 }] });
+});
+
+for (const [what, reason, send] of [
+  ['filters', QUOTA_EXCEEDED, (client) => client.subscribeToAll(Array(100_001).fill({ topic: 'x', qos: 0 }))],
+  ['properties', TOO_LARGE, (client) => client.subscribe('x', 0, undefined, { a: Array(20).fill('x'.repeat(60_000)) })],
+]) {
+  test(`a request with too many ${what} costs only its own connection`, (t) => {
+    const { world, a1 } = withLanes(t, VIDEO);
+    const [camera, bystander] = ['cam-1', 'cam-2'].map((id) => world.client(a1, { id }));
+    send(camera);
+    world.run(100);
+    t.deepEqual([camera.farewell, bystander.connected], [reason, true]);
+  });
+}
+
+test('a piped client that never reads is let go after its keep-alive', (t) => {
+  const { world, a1 } = withLanes(t, VIDEO);
+  a1.keepsSockets = true;
+  const accept = a1.broker.mqtt.accept.bind(a1.broker.mqtt);
+  let ended = false;
+  a1.broker.mqtt.accept = (stream, visitor) => {
+    a1.broker.mqtt.accept = accept;
+    accept(
+      stream.on('close', () => (ended ||= true)),
+      visitor,
+    );
+  };
+  Object.assign(world.subscriber(a1, 'x', 0, { id: 'cam', keepAliveS: 2 }), { absent: true }).stopReading();
+  const sensor = world.client(a1);
+  for (const _ of numerals(40)) sensor.publish('x', Buffer.alloc(100_000));
+  world.run(15_000);
+  t.true(ended);
+});
+
+test('a client whose socket never reaches its thread is let go, and the log has the cure', (t) => {
+  const { world, a1 } = withLanes(t, VIDEO);
+  const [worker] = a1.workersOf('video');
+  worker.handOver = () => true;
+  const camera = world.arrive(a1, { id: 'cam' });
+  world.run(100);
+  delete worker.handOver;
+  world.until(() => camera.connected, 'its second try', 11_000);
+  t.like(laneOf(a1, 'video'), { connections: 1, threads: [{ connections: 1 }], counters: { restarts: 0 } });
+  t.regex(a1.lines.join('\n'), /a thread of lane video takes no connections: give it more threads/);
 });

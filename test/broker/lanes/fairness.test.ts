@@ -51,24 +51,3 @@ test('a lane that has filled the log for a site leaves room for the others', (t)
   heal();
   world.until(() => panel.received.some(({ topic }) => topic === 'alarm'), 'the alarm');
 });
-
-for (const restart of [false, true]) {
-  test(`a client that changes lanes keeps its order at a site that was away${restart ? ', through restarts' : ''}`, (t) => {
-    const { world, a1, b1 } = withLanes(t, {}, { a: 1, b: 1 });
-    const viewer = world.subscriber(b1, 'x', 1);
-    const camera = world.client(a1, { id: 'cam', persistent: true });
-    const heal = world.isolate(b1);
-    const layouts = [{}, VIDEO, { first: { clientIds: ['c*'] }, ...VIDEO }, VIDEO, {}];
-    for (const [index, lanes] of layouts.entries()) {
-      if (restart) {
-        a1.kill();
-        Object.assign(a1, { lanes }).start();
-      } else a1.setLanes(lanes);
-      for (const number of numerals(50, 50 * index)) camera.publish('x', number.padEnd(5000 - 1000 * index), 1);
-      world.until(() => camera.unacknowledged === 0, 'PUBACK');
-    }
-    heal();
-    world.until(() => viewer.received.length >= 250, 'the backlog');
-    t.deepEqual(viewer.payloads.map(Number).map(String), numerals(250));
-  });
-}

@@ -1,4 +1,5 @@
 import test from 'ava';
+import packets from 'mqtt-packet';
 import { numerals } from '../../support/numbers.ts';
 import { laneOf, reasonsOf, VIDEO, withLanes } from './simulated.ts';
 
@@ -124,4 +125,51 @@ test('other lanes never wait for a full one, whose largest session ends when the
   world.run(500);
   t.deepEqual([reasons.includes(QUOTA_EXCEEDED), viewer.sessionPresent, a1.counters.sessionsLost], [false, false, 1]);
   t.regex(a1.lines.join('\n'), /lane video is far past its max_queued_bytes/);
+});
+
+test('a lane keeps what it has queued when its clients change', (t) => {
+  const { world, a1, b1 } = withLanes(t, limited({ maxQueuedBytes: 20_000 }), { a: 1, b: 1 });
+  world.subscriber(b1, 'x', 1);
+  world.isolate(b1);
+  const camera = world.client(a1, { id: 'cam' });
+  publishSlowly(world, camera, 30);
+  const reasons = reasonsOf(camera);
+  a1.setLanes(limited({ maxQueuedBytes: 20_000, clientIds: ['cam*', 'other'] }));
+  world.run(200);
+  publishSlowly(world, camera, 1);
+  t.deepEqual(reasons, [QUOTA_EXCEEDED]);
+});
+
+test("a full lane's wills go out", (t) => {
+  const { world, a1 } = withLanes(t, limited({ maxQueuedBytes: 20_000 }));
+  awaySubscriber(world, a1, 'cam-viewer');
+  const watcher = world.subscriber(a1, 'gone', 1);
+  const camera = world.client(a1, { id: 'cam', persistent: true, will: { topic: 'gone', payload: 'cam', qos: 1 } });
+  publishSlowly(world, camera, 30);
+  camera.drop();
+  world.run(500);
+  t.deepEqual(watcher.payloads, ['cam']);
+});
+
+test('a small max_queued_bytes drops no QoS 0 for a client that reads', (t) => {
+  const { world, a1, b1 } = withLanes(t, limited({ maxQueuedBytes: 1024 }), { a: 1, b: 1 });
+  const viewer = world.subscriber(a1, 'x', 0, { id: 'cam' });
+  const sensor = world.client(b1);
+  for (const _ of numerals(30)) {
+    for (const number of numerals(50)) sensor.publish('x', number + KILOBYTE);
+    world.run(100);
+  }
+  t.is(viewer.received.length, 1500);
+});
+
+test('each message of a transaction counts towards max_messages_per_s', (t) => {
+  const { world, a1 } = withLanes(t, limited({ maxMessagesPerS: 10 }));
+  const viewer = world.subscriber(a1, 'x', 0);
+  const camera = world.client(a1, { id: 'cam' });
+  const part = packets.generate({ cmd: 'publish', topic: 'x', payload: '' }, { protocolVersion: 5 });
+  for (const _ of numerals(3)) camera.publish('$transaction', Buffer.concat(Array(50).fill(part)), 1);
+  world.run(3000);
+  t.is(viewer.received.length, 50);
+  world.run(7000);
+  t.is(viewer.received.length, 150);
 });

@@ -1,4 +1,6 @@
 import test from 'ava';
+import { Courier } from '../../../broker/data/lanes/inside/courier.ts';
+import { oncePerTurn } from '../../../wire/clock.ts';
 import { numerals } from '../../support/numbers.ts';
 import { addRule, addUser, SHA512 } from '../access/fixtures.ts';
 import { change, logIn } from '../access/simulated.ts';
@@ -113,3 +115,27 @@ for (const user of ['camera', 'viewer']) {
     t.deepEqual(viewer.topics(), ['x/y', 'x/y', 'x/z']);
   });
 }
+
+test('one read for a crowd is delivered over several turns, whole and in order', (t) => {
+  const { world, a1, camera, viewer } = cutShort(t);
+  const crowd = numerals(199).map((number) => world.subscriber(a1, 'x/y', 0, { id: `cam-${number}` }));
+  for (const client of crowd) client.stopReading();
+  camera.publish('x/y', 'ask');
+  world.run(200);
+  const { process } = a1.workersOf('video')[0];
+  const { carry } = Courier.prototype;
+  const turns = [];
+  let carried = 0;
+  const endTurn = oncePerTurn(process, () => turns.push(carried));
+  Courier.prototype.carry = function (...details) {
+    endTurn();
+    return carry.apply(this, details) && ++carried > 0;
+  };
+  camera.cork();
+  for (const number of numerals(600)) camera.publish('x/y', number);
+  camera.uncork();
+  world.run(100);
+  Courier.prototype.carry = carry;
+  t.deepEqual([turns[0], turns.at(-1)], [250, 600]);
+  t.deepEqual(viewer.payloads, ['ask', ...numerals(600)]);
+});

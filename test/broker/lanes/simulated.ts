@@ -12,6 +12,16 @@ export const laneOf = (host, lane) => host.status().lanes.find(({ name }) => nam
 export const connectionsOf = (host) =>
   Object.fromEntries(host.status().lanes.map(({ name, connections }) => [name, connections]));
 
+/** The host as a client sees it that comes to a lane's own port. */
+export function portOf(host, lane) {
+  return {
+    get process() {
+      return host.process;
+    },
+    connect: (process) => host.connect(process, lane),
+  };
+}
+
 /** Publishes a number every 5 ms. Gives the function that ends this, which says how many there were. */
 export function count(world, client, topic, qos) {
   let next = 0;

@@ -1,4 +1,5 @@
 import type { ByteReader } from '../../../../wire/bytes.ts';
+import { oncePerTurn } from '../../../../wire/clock.ts';
 import type { Message } from '../../../message.ts';
 import type { LineContext } from '../../mqtt/socket-line.ts';
 import type { LaneLink } from '../lane-link.ts';
@@ -11,6 +12,8 @@ const FULL_BAG_BYTES = 60 * 2 ** 10;
 const ASKS_PER_TICK = 1024;
 const ASK_AGAIN_MS = 1000;
 const MAX_TOPIC_CHARACTERS = 256;
+/** One read may hold thousands of messages for thousands of subscribers, and a thread that is silent counts as hung. */
+const DELIVERIES_PER_TURN = 50_000;
 
 /** What is on its way to the lines of another thread. */
 interface Bag {
@@ -32,12 +35,17 @@ export class Courier {
   #asked = new Map<Reporter, Set<string>>();
   #asks = 0;
   readonly #bags = new Map<number, Bag>();
+  #deliveries = 0;
+  readonly #waiting = new Set<Reporter>();
+  readonly #renewSoon: () => void;
 
   constructor(
     private readonly context: LineContext,
     private readonly link: LaneLink,
     private readonly reporters: Map<number, Reporter>,
-  ) {}
+  ) {
+    this.#renewSoon = oncePerTurn(context.clock, () => this.#renew());
+  }
 
   /** Whether short cuts may be taken with the bytes that have been read by now. */
   get open(): boolean {
@@ -72,12 +80,20 @@ export class Courier {
     this.#asked = new Map();
   }
 
-  carry(message: Message, shortCut: ShortCut): void {
+  /** False if this turn has had its deliveries. `from` is then told to go on in a later one. */
+  carry(from: Reporter, message: Message, shortCut: ShortCut): boolean {
+    if (this.#deliveries >= DELIVERIES_PER_TURN) {
+      this.#waiting.add(from);
+      this.#renewSoon();
+      return false;
+    }
+    this.#deliveries += shortCut.length;
     this.context.counters.published++;
     for (const { line, bag } of shortCut) {
       if (bag) this.#pack(bag, line, message);
       else this.reporters.get(line)?.line.send(message, 0, 0, false);
     }
+    return true;
   }
 
   flush(): void {
@@ -87,6 +103,16 @@ export class Courier {
   tick(): void {
     this.#asks = 0;
     if (this.context.wheel.strikes(ASK_AGAIN_MS)) this.#asked = new Map();
+  }
+
+  #renew(): void {
+    this.#deliveries = 0;
+    for (const reporter of this.#waiting) {
+      if (this.#deliveries >= DELIVERIES_PER_TURN) break;
+      this.#waiting.delete(reporter);
+      reporter.goOn();
+    }
+    if (this.#waiting.size > 0) this.#renewSoon();
   }
 
   #bagFor(thread: number): Bag | undefined {

@@ -13,9 +13,18 @@ leaveHeapHeadroom();
 const link = new Socket({ fd: LINK_DESCRIPTOR }).on('error', ignore).on('close', () => process.exit());
 const switchboard = new Switchboard(systemClock, link, () => {
   const { user, system } = process.cpuUsage();
-  return { cpuMs: Math.round((user + system) / 1000), memoryBytes: process.memoryUsage.rss() };
+  return { cpuMs: Math.round((user + system) / 1000), memoryBytes: residentBytes() };
 });
 
 process.on('message', (line: number, socket: Socket | undefined) => {
   switchboard.arrived(line, socket?.on('error', ignore).setNoDelay(true) ?? new Socket().destroy());
 });
+
+/** Measuring it opens a file, which a process that has all the sockets it may have cannot do. */
+function residentBytes(): number {
+  try {
+    return process.memoryUsage.rss();
+  } catch {
+    return 1024 * process.resourceUsage().maxRSS;
+  }
+}

@@ -49,7 +49,11 @@ export class Reporter implements PacketHandler {
   receipted(handledBytes: number): void {
     const paused = this.#handledBytes < this.#awaitedBytes;
     this.#handledBytes = handledBytes;
-    if (paused && handledBytes >= this.#awaitedBytes && !this.#over) this.line.resume();
+    if (paused) this.goOn();
+  }
+
+  goOn(): void {
+    if (this.#handledBytes >= this.#awaitedBytes && !this.#over) this.line.resume();
   }
 
   heard(): void {
@@ -60,9 +64,10 @@ export class Reporter implements PacketHandler {
     const plain = message.qos === 0 && !message.retain && !message.special && !instructions;
     const shortCut = plain && this.#mayCut ? this.#shortCutFor(message.topic) : undefined;
     if (shortCut && this.#handledBytes >= this.#barrierBytes) {
-      this.courier.carry(message, shortCut);
       this.#streak = 0;
-      return true;
+      if (this.courier.carry(this, message, shortCut)) return true;
+      this.line.pause();
+      return false;
     }
     this.#streak = shortCut ? this.#streak + 1 : 0;
     if (this.#streak > STREAK) {

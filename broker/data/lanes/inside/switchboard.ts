@@ -79,6 +79,7 @@ export class Switchboard {
     else if (kind === Down.echo) this.#echoed(number, reader.varint());
     else if (kind === Down.revoke) this.#revoke(number);
     else if (kind === Down.pipe) this.#link.readPipe(reader);
+    else if (kind === Down.end) this.#end(number);
     else this.#forLine(kind, this.#reporters.get(number), reader);
   }
 
@@ -95,10 +96,13 @@ export class Switchboard {
       const bytes = reader.varint();
       reporter?.receipted(bytes);
     } else if (kind === Down.shortCut) this.#courier.learn(reporter, reader);
-    else if (reporter) {
-      this.#reporters.delete(reporter.number);
-      reporter.line.end();
-    }
+  }
+
+  #end(number: number): void {
+    this.#arrivals.get(number)?.end();
+    this.#arrivals.delete(number);
+    this.#reporters.get(number)?.line.end();
+    this.#reporters.delete(number);
   }
 
   #read(reader: ByteReader): void {
