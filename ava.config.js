@@ -4,7 +4,7 @@ export const LONG = [
   'fuzz/*',
   'conformance/{three-clusters,lanes}',
   'broker/routing/{delivery,reachability,fan-out,unicast,addresses}',
-  'broker/lanes/processes',
+  'broker/lanes/{changes,fairness,processes,transports}',
   'broker/ordering/{outages,view-change}',
   'broker/wsn/strain',
   'wire/key-rotation',
