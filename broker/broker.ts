@@ -6,7 +6,9 @@ import type { Network } from '../wire/network.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import { Access } from './access/access.ts';
 import type { Counters } from './admin/counters.ts';
-import { type BrokerStatus, NO_WSN, statusOf } from './admin/status.ts';
+import { Observer } from './admin/observer.ts';
+import { answerQuery } from './admin/queries.ts';
+import { type BrokerStatus, NO_WSN, statusOf, type WsnFacts } from './admin/status.ts';
 import type { Context, Limits, Situation } from './context.ts';
 import type { Plan } from './data/bridges/remote.ts';
 import { Data } from './data/data.ts';
@@ -50,6 +52,15 @@ export interface Surroundings {
   counters: Counters;
 }
 
+/** What only a real host knows of its broker. */
+export interface Host {
+  problems(): string[];
+  wsn(): WsnFacts;
+  urlsOf(lane: string): string[];
+}
+
+const NO_HOST: Host = { problems: () => [], wsn: () => NO_WSN, urlsOf: () => [] };
+
 /** Wires the parts of a broker together, and drives their time. */
 export class Broker {
   readonly context: Context;
@@ -57,11 +68,13 @@ export class Broker {
   readonly access: Access;
   readonly data: Data;
   readonly mqtt: MqttDoor;
+  readonly observer: Observer;
   readonly #ticks: Timer;
 
   constructor(
     options: BrokerOptions,
     private readonly surroundings: Surroundings,
+    private readonly host = NO_HOST,
   ) {
     const { name, cluster, incarnation, listeners, manager, allowAnonymous, situation, limits } = options;
     const { bridges = [], lanes = [] } = options;
@@ -85,7 +98,12 @@ export class Broker {
       counters,
     };
     this.context = context;
-    this.router = new Router(context, network, new ManagerAddress(store, manager));
+    this.router = new Router(context, network, new ManagerAddress(store, manager), {
+      figures: () => this.observer.figures(),
+      sessions: (topic) => this.data.table.targets(topic).length,
+      answer: (query, answered) => void answerQuery(this, query).then(answered),
+    });
+    this.observer = new Observer(this);
     this.access = new Access(context, allowAnonymous);
     const data = new Data(context, this.router, this.access, bridges);
     this.data = data;
@@ -99,18 +117,20 @@ export class Broker {
       this.router.tick();
       data.tick();
       this.mqtt.tick();
+      this.observer.tick();
       if (store.spareBytes <= 0 && !store.failure) context.warnings.warn('disk', store.problem as string);
     });
   }
 
-  status(problems: string[] = [], wsn = NO_WSN, urlsOf = (_lane: string): string[] => []): BrokerStatus {
+  status(): BrokerStatus {
+    const { host } = this;
     const address = this.surroundings.network.location?.address;
     const { bridges, problems: failing } = this.data.bridges.status();
     const { lanes, connected } = this.mqtt;
-    const facts = { address, clients: connected.size, wsn, bridges, lanes: lanes.status(urlsOf) };
+    const facts = { address, clients: connected.size, wsn: host.wsn(), bridges, lanes: lanes.status(host.urlsOf) };
     return statusOf(this.context, this.router, {
       ...facts,
-      problems: [...problems, ...failing, ...lanes.threads.problems],
+      problems: [...host.problems(), ...failing, ...lanes.threads.problems],
     });
   }
 

@@ -66,9 +66,7 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     const lanes = planLanes(settings.lanes);
     await lanePorts.follow(lanes);
     const wsn = new Entrance(settings);
-    const status = (): BrokerStatus | undefined =>
-      broker?.status(attachment.problems, wsn.facts, (lane) => urlsOf(lanePorts.of(lane)));
-    const http = await serveBrokerApi(settings, () => broker, status, wsn);
+    const http = await serveBrokerApi(settings, () => broker, wsn);
     teardown.add(() => http.close());
 
     teardown.add(keys.follow(logger));
@@ -87,7 +85,11 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
 
     const newId = (): string => nanoid(ID_CHARACTERS);
     const surroundings = { clock: systemClock, network, disk, spawn: spawnProcess, newId, logger, counters };
-    const running = new Broker(options, surroundings);
+    const running = new Broker(options, surroundings, {
+      problems: () => attachment.problems,
+      wsn: () => wsn.facts,
+      urlsOf: (lane) => urlsOf(lanePorts.of(lane)),
+    });
     broker = running;
     teardown.add(() => new Promise((resolve) => running.stop(resolve)));
     await requireUsers(settings, running, logger);
@@ -111,7 +113,7 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     return {
       ...endpoints,
       http: http.endpoint,
-      status: status as () => BrokerStatus,
+      status: () => running.status(),
       reload() {
         listeners.reload();
         keys.touch();

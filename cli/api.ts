@@ -74,8 +74,8 @@ async function exchange(
   }
 }
 
-export async function fetchStatus(api: Api): Promise<Status> {
-  const body = await callApi(api, 'GET', '/api/status');
+export async function fetchStatus(api: Api, query = ''): Promise<Status> {
+  const body = await callApi(api, 'GET', `/api/status${query}`);
   if ('clusters' in body && ('members' in body || 'root' in body)) return body as Status;
   throw new Error('something else answers there');
 }

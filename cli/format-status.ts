@@ -1,8 +1,11 @@
 import type { BrokerStatus } from '../broker/admin/status.ts';
 import type { ManagerStatus } from '../manager/manager.ts';
 import type { Status } from './api.ts';
+import { networkSections } from './format-network.ts';
 import { summarizeRing } from './format-ring.ts';
+import { printable } from './printable.ts';
 import { formatTable } from './table.ts';
+import { treeLines } from './tree-lines.ts';
 
 export function formatStatus(status: Status): string {
   const sections = 'members' in status ? brokerSections(status) : managerSections(status);
@@ -10,14 +13,8 @@ export function formatStatus(status: Status): string {
 }
 
 function brokerSections(status: BrokerStatus): string[] {
-  const clusters = status.tree.map(({ cluster, parent, representative, members }) => [
-    cluster,
-    parent ?? '-',
-    representative,
-    members.join(', '),
-    describePath(status, cluster),
-  ]);
-  const backlog = Object.entries(status.backlog).map(([cluster, bytes]) => `${bytes} bytes for ${cluster}`);
+  const { network } = status;
+  const counted = Object.entries(status.counters).filter(([, count]) => count > 0);
   return [
     formatTable([
       ['broker', `${status.name} of cluster ${status.cluster}`],
@@ -28,23 +25,16 @@ function brokerSections(status: BrokerStatus): string[] {
       ['address', status.address ?? 'none: the network is down'],
       ['manager', status.manager ?? 'none known'],
       ['clients', String(status.clients)],
-      ['backlog', backlog.join(', ') || 'none'],
       ['away', status.away.join(', ') || 'nobody'],
       ...(status.local.length > 0 ? [['local topics', status.local.join(', ')]] : []),
       ...(status.ordering ? [['ordered topics', summarizeRing(status.ordering)]] : []),
     ]),
-    status.problems.map((problem) => `problem: ${problem}`).join('\n'),
-    clusters.length > 0 ? formatTable([['CLUSTER', 'PARENT', 'REPRESENTATIVE', 'MEMBERS', 'PATH'], ...clusters]) : '',
+    status.problems.map((problem) => `problem: ${printable(problem)}`).join('\n'),
+    ...(network ? networkSections(status, network) : []),
     bridgeTable(status),
     laneTable(status),
-    formatTable(Object.entries(status.counters).map(([name, count]) => [name, String(count)])),
+    formatTable(counted.map(([name, count]) => [name, String(count)])),
   ];
-}
-
-function describePath({ links, relays }: BrokerStatus, cluster: string): string {
-  if (Object.hasOwn(relays, cluster)) return `via ${relays[cluster]?.join(', ')}`;
-  const link = links.find((listed) => listed.cluster === cluster);
-  return link ? `${link.dialled ?? 'its own call'}, ${link.roundTripMs} ms` : '-';
 }
 
 function bridgeTable({ bridges }: BrokerStatus): string {
@@ -61,26 +51,36 @@ function bridgeTable({ bridges }: BrokerStatus): string {
 }
 
 function laneTable({ lanes }: BrokerStatus): string {
-  const rows = lanes.map(({ name, connections, queuedBytes, counters, threads }) => [
+  const rows = lanes.map(({ name, urls, connections, queuedBytes, counters, threads }) => [
     name,
     ...[connections, counters.published, counters.delivered, queuedBytes, counters.restarts].map(String),
     threads.map(({ pid, state, cpuMs }) => `${pid} ${state} ${(cpuMs / 1000).toFixed(1)} s`).join(', ') || 'none',
+    urls.join(', ') || '-',
   ]);
-  const titles = ['LANE', 'CLIENTS', 'PUBLISHED', 'DELIVERED', 'QUEUED BYTES', 'RESTARTS', 'THREADS (PID, CPU)'];
+  const titles = [
+    'LANE',
+    'CLIENTS',
+    'PUBLISHED',
+    'DELIVERED',
+    'QUEUED BYTES',
+    'RESTARTS',
+    'THREADS (PID, CPU)',
+    'LISTENERS',
+  ];
   return rows.length > 0 ? formatTable([titles, ...rows]) : '';
 }
 
 function managerSections({ root, clusters }: ManagerStatus): string[] {
   if (clusters.length === 0) return ['manager: no cluster has registered yet'];
-  const rows = clusters.map(({ name, parent, representative, address, connected }) => [
-    name,
-    parent ?? '-',
+  const lines = treeLines(clusters, ({ parent }) => clusters.find(({ name }) => name === parent));
+  const rows = lines.map(({ prefix, node: { name, representative, address, connected } }) => [
+    `${prefix}${name}`,
     representative,
     address,
     connected ? 'yes' : 'no',
   ]);
   return [
     `manager: ${root === null ? 'no cluster is the root' : `the root is ${root}`}`,
-    formatTable([['CLUSTER', 'PARENT', 'REPRESENTATIVE', 'ADDRESS', 'CONNECTED'], ...rows]),
+    formatTable([['CLUSTER', 'REPRESENTATIVE', 'ADDRESS', 'CONNECTED'], ...rows]),
   ];
 }

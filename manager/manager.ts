@@ -4,10 +4,11 @@ import { explainDatabaseError } from '../wire/database.ts';
 import { decodeControl } from '../wire/frames.ts';
 import { Link, type LinkListener } from '../wire/link.ts';
 import type { Logger } from '../wire/logger.ts';
-import { type FromManager, type Report, toManager } from '../wire/manager-protocol.ts';
+import { type FromManager, type Outcome, type Query, type Report, toManager } from '../wire/manager-protocol.ts';
 import type { Stream } from '../wire/network.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import { introductions } from './introductions.ts';
+import { Queries } from './queries.ts';
 import { Registry } from './registry.ts';
 
 export interface ManagerStatus {
@@ -28,6 +29,7 @@ export class Manager {
   readonly #callers = new Set<Caller>();
   readonly #registered = new Map<string, Caller>();
   readonly #warnings: RateLimitedLog;
+  readonly #queries: Queries;
   #running = true;
 
   constructor(
@@ -36,6 +38,7 @@ export class Manager {
     private readonly logger: Logger,
   ) {
     this.#warnings = new RateLimitedLog(clock, logger);
+    this.#queries = new Queries(clock);
     this.#registry = new Registry(database, (error) =>
       this.#warnings.warn('disk', (explainDatabaseError(error, database.name) as Error).message),
     );
@@ -47,10 +50,12 @@ export class Manager {
         const message = decodeControl(toManager, frame);
         if (message.type === 'report') this.#report(caller, message);
         else if (message.type === 'lost') this.#lost(caller, message.cluster);
+        else if (message.type === 'outcome') this.#queries.answered(caller.link, message.ticket, message);
         else this.#introduce(caller, message.round);
       },
       closed: () => {
         this.#callers.delete(caller);
+        this.#queries.closed(caller.link);
         const cluster = this.#heldBy(caller);
         if (cluster === undefined) return;
         this.#registered.delete(cluster);
@@ -72,6 +77,17 @@ export class Manager {
         connected: this.#registered.has(cluster),
       })),
     };
+  }
+
+  /** Asks the representative of that cluster, or else of the root or any other. Undefined if none is connected. */
+  async ask(question: Pick<Query, 'page' | 'visitor'>, via?: string | null): Promise<Outcome | undefined> {
+    const clusters = new Set([via, this.#registry.root?.cluster, ...this.#registered.keys()]);
+    for (const cluster of clusters) {
+      const link = cluster ? this.#registered.get(cluster)?.link : undefined;
+      const outcome = link && (await this.#queries.ask(link, question));
+      if (outcome) return outcome;
+    }
+    return undefined;
   }
 
   stop(): void {

@@ -6,13 +6,14 @@ import { advertiseListener } from '../wire/adverts.ts';
 import { systemClock } from '../wire/clock.ts';
 import { openDataDirectory } from '../wire/database.ts';
 import { MANAGER_SERVICE } from '../wire/discovery.ts';
-import { serveApi } from '../wire/http-api.ts';
+import type { Assets } from '../wire/http-api.ts';
 import { Keyring } from '../wire/keyring.ts';
 import type { Logger } from '../wire/logger.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import { Rejections } from '../wire/rejections.ts';
 import { SecureStreams } from '../wire/secure-streams.ts';
 import { Teardown } from '../wire/teardown.ts';
+import { serveManagerApi } from './api.ts';
 import { Manager, type ManagerStatus } from './manager.ts';
 import { MIGRATIONS } from './registry.ts';
 import type { ManagerSettings } from './settings.ts';
@@ -28,7 +29,7 @@ export interface RunningManager {
 }
 
 /** Runs a manager on this host's sockets and disk. */
-export function startManager(settings: ManagerSettings, logger: Logger): Promise<RunningManager> {
+export function startManager(settings: ManagerSettings, logger: Logger, dashboard: Assets): Promise<RunningManager> {
   return Teardown.guard(async (teardown) => {
     const keys = new Keyring(settings.keyFile);
     const choice = new AddressChoice(keys.first, settings.address);
@@ -57,10 +58,7 @@ export function startManager(settings: ManagerSettings, logger: Logger): Promise
     teardown.add(() => follower.stop());
     await follower.start();
 
-    const status = (): ManagerStatus => manager.status();
-    const http = await serveApi({ host: settings.httpAddress, port: settings.httpPort }, 'manager', {
-      status: () => ({ ...status(), counters: { rejectedLinks: counters.rejectedLinks } }),
-    });
+    const http = await serveManagerApi(settings, manager, counters, dashboard);
     teardown.add(() => http.close());
 
     logger.info(`ready: manager on ${address ?? 'no address yet'}, HTTP on ${formatEndpoint(http.endpoint)}`);
@@ -69,7 +67,7 @@ export function startManager(settings: ManagerSettings, logger: Logger): Promise
         return address;
       },
       http: http.endpoint,
-      status,
+      status: () => manager.status(),
       reload: () => keys.touch(),
       stop: () => teardown.run(),
     };

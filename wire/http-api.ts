@@ -1,4 +1,10 @@
-import { createServer, type IncomingMessage, type OutgoingHttpHeaders, type RequestListener } from 'node:http';
+import {
+  createServer,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  type RequestListener,
+  type ServerResponse,
+} from 'node:http';
 import type { Socket } from 'node:net';
 import { type Endpoint, isLiteralHost, isLoopback } from './address.ts';
 import { SetupError } from './errors.ts';
@@ -6,6 +12,14 @@ import { type Listening, listen } from './listen.ts';
 
 const TIMEOUTS = { headersTimeout: 10_000, requestTimeout: 60_000, connectionsCheckingInterval: 2000 };
 const MAX_PIPELINED = 128;
+const HEADERS = {
+  'x-content-type-options': 'nosniff',
+  'cache-control': 'no-store',
+  'content-security-policy': "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+};
+
+/** With a 401, this has a browser ask for a login. */
+export const CHALLENGE = { 'www-authenticate': 'Basic realm="Skerry", charset="UTF-8"' };
 
 /** An answer other than 200. */
 export class Refusal extends Error {
@@ -27,71 +41,98 @@ export class Text {
   ) {}
 }
 
+/** An answer that goes on until either side ends it. */
+export class EventStream {
+  constructor(readonly open: (response: ServerResponse) => void) {}
+}
+
+/** The dashboard's files, by path. */
+export type Assets = () => Map<string, Text>;
+
+/** A SetupError is the caller's to cure. Anything else is a fault, and is thrown on. */
+export function asRefusal(error: unknown): Refusal {
+  if (error instanceof Refusal) return error;
+  if (error instanceof SetupError) return new Refusal(409, error.message);
+  throw error;
+}
+
 export interface Call<Caller> {
   caller: Caller;
   query: URLSearchParams;
   request: IncomingMessage;
 }
 
-/** What each method does at one path. A SetupError is the caller's to cure. */
+/** What each method does at one path. */
 export type Page<Caller> = Partial<Record<'GET' | 'POST', (call: Call<Caller>) => object | Promise<object>>>;
 
 export interface Api<Caller> {
-  status(caller: Caller): object;
+  status(call: Call<Caller>): object | Promise<object>;
   /** False while the program is starting. */
   started?(): boolean;
   /** Comes before every page but `/healthz`, and throws a Refusal at whoever is not let in. */
-  identify?(request: IncomingMessage): Promise<Caller>;
-  pages?: Map<string, Page<Caller>>;
+  identify(request: IncomingMessage): Promise<Caller>;
+  /** Its files hold no data. On loopback anybody gets them, so that the page can say what login it needs. */
+  dashboard: { assets: Assets; admit(call: Call<Caller>): void | Promise<void> };
+  pages: Map<string, Page<Caller>>;
   /** By path prefix, what does not speak JSON. Each does its own checks, starting with `refuseOtherOrigins`. */
   mounts?: Record<string, RequestListener>;
 }
 
-/** Serves `/api/status`, `/healthz` and the program's own pages, as JSON. */
+/** Serves the dashboard, and as JSON `/api/status`, `/healthz` and the program's own pages. */
 export function serveApi<Caller>(endpoint: Endpoint, program: string, api: Api<Caller>): Promise<Listening> {
   const pages = new Map<string, Page<Caller>>([
     ['/healthz', { GET: () => ({ ok: true }) }],
-    ['/api/status', { GET: ({ caller }) => api.status(caller) }],
-    ...(api.pages ?? []),
+    ['/api/status', { GET: api.status }],
+    ...api.pages,
   ]);
+
+  function assetAt(path: string, open: boolean): Page<Caller> | undefined {
+    const asset = api.dashboard.assets().get(path);
+    const GET = async (call: Call<Caller>): Promise<Text> => {
+      if (!open) await api.dashboard.admit(call);
+      return asset as Text;
+    };
+    return asset && { GET };
+  }
 
   async function answer(request: IncomingMessage): Promise<object> {
     refuseOtherOrigins(request);
     const [, path = '', query] = /^([^?]*)\??(.*)$/s.exec(request.url ?? '') ?? [];
-    const page = pages.get(path);
+    const open = path === '/healthz' || (!pages.has(path) && isLoopback(request.socket.localAddress ?? ''));
+    const page = pages.get(path) ?? assetAt(path, open);
     if (!page) throw new Refusal(404, 'no such page: try /api/status');
     const act = request.method === 'POST' ? page.POST : /^(GET|HEAD)$/.test(request.method ?? '') && page.GET;
     const methods = Object.keys(page);
     if (!act) throw new Refusal(405, `use ${methods.join(' or ')}`, { allow: methods.join(', ') });
     if (api.started?.() === false) throw new Refusal(503, 'it is still starting');
-    const caller = (path === '/healthz' ? undefined : await api.identify?.(request)) as Caller;
+    const caller = (open ? undefined : await api.identify(request)) as Caller;
     return act({ caller, query: new URLSearchParams(query), request });
   }
 
   const serve: RequestListener = (request, response) => {
     const [, mount] = Object.entries(api.mounts ?? {}).find(([prefix]) => request.url?.startsWith(prefix)) ?? [];
     if (mount) return mount(request, response);
-    const send = (code: number, body: object, headers: OutgoingHttpHeaders = {}): void => {
-      const { type, content } = body instanceof Text ? body : new Text('application/json', `${JSON.stringify(body)}\n`);
-      response.writeHead(code, {
-        'content-type': type,
-        'x-content-type-options': 'nosniff',
-        'cache-control': 'no-store',
-        ...headers,
-      });
-      response.end(content);
-    };
     answer(request).then(
-      (body) => send(200, body),
+      (body) => send(response, 200, body),
       (error) => {
-        if (error instanceof Refusal) send(error.code, { error: error.message, ...error.details }, error.headers);
-        else if (error instanceof SetupError) send(409, { error: error.message });
-        else throw error;
+        const { code, message, details, headers } = asRefusal(error);
+        send(response, code, { error: message, ...details }, headers);
       },
     );
   };
   const server = createServer(TIMEOUTS, oneAtATime(serve));
   return listen(server, endpoint, { suspect: `another ${program}`, flag: '--http-port' });
+}
+
+function send(response: ServerResponse, code: number, body: object, headers: OutgoingHttpHeaders = {}): void {
+  if (body instanceof EventStream) {
+    response.writeHead(code, { 'content-type': 'text/event-stream', ...HEADERS }).flushHeaders();
+    if (response.req.method === 'HEAD' || response.req.socket.destroyed) response.end();
+    else body.open(response);
+    return;
+  }
+  const { type, content } = body instanceof Text ? body : new Text('application/json', `${JSON.stringify(body)}\n`);
+  response.writeHead(code, { 'content-type': type, ...HEADERS, ...headers }).end(content);
 }
 
 /** Node would start on all that a connection sends ahead of its answers, without a limit, and so in any order. */

@@ -18,11 +18,24 @@ export const report = z.object({
   hops: z.int().optional(),
 });
 
+/** The manager knows neither users nor figures, so a representative answers for its dashboard. */
+const query = z.object({
+  type: z.literal('query'),
+  ticket: z.int(),
+  /** A page of the broker's API, or null to check only that the visitor may see the dashboard. */
+  page: z.object({ path: z.string(), parameters: z.string() }).nullable(),
+  visitor: z.object({ address: z.string(), onLoopback: z.boolean(), authorization: z.string() }),
+});
+
+/** As in HTTP. */
+const outcome = z.object({ code: z.int(), body: z.union([z.looseObject({}), z.array(z.unknown())]) });
+
 export const toManager = z.discriminatedUnion('type', [
   report,
   z.object({ type: z.literal('lost'), cluster: z.string() }),
   // The cluster cannot get onto the root's tree, and says so for the nth time.
   z.object({ type: z.literal('stranded'), round: z.int().min(0) }),
+  outcome.extend({ type: z.literal('outcome'), ticket: z.int() }),
 ]);
 
 export const fromManager = z.discriminatedUnion('type', [
@@ -32,10 +45,13 @@ export const fromManager = z.discriminatedUnion('type', [
   z.object({ type: z.literal('absent'), reason: z.string() }),
   // Clusters on other trees, which are worth a call.
   z.object({ type: z.literal('leads'), leads: z.array(lead) }),
+  query,
 ]);
 
 export type Lead = z.infer<typeof lead>;
 export type Ranked = z.infer<typeof ranked>;
+export type Query = z.infer<typeof query>;
+export type Outcome = { code: number; body: object };
 export type Report = z.infer<typeof report>;
 export type ToManager = z.infer<typeof toManager>;
 export type FromManager = z.infer<typeof fromManager>;

@@ -74,6 +74,11 @@ export class Access {
     return current !== undefined && (proof === CERTIFICATE || proof === current.proof);
   }
 
+  /** By the users as they are now. */
+  isAdmin(login: Login): boolean {
+    return login.user !== null && this.stands(login) && this.roster.user(login.user)?.admin === true;
+  }
+
   permit(user: string | null, clientId: string): Permit {
     return new ClientPermit(this.roster, user, clientId);
   }

@@ -1,6 +1,6 @@
-import type { IncomingMessage } from 'node:http';
+import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { isLoopback, plainAddress } from '../../wire/address.ts';
-import { Refusal } from '../../wire/http-api.ts';
+import { CHALLENGE, Refusal } from '../../wire/http-api.ts';
 import type { Access } from './access.ts';
 import { EVERYTHING } from './client-permit.ts';
 import type { OperatorToken } from './operator.ts';
@@ -18,6 +18,21 @@ export interface Caller {
 }
 
 type Secret = Pick<Credentials, 'username' | 'password'>;
+
+export const DENIALS: Record<Denial, { code: number; message: string; headers?: OutgoingHttpHeaders }> = {
+  'bad-credentials': { code: 401, message: 'wrong user name or password' },
+  'not-authorized': { code: 401, message: 'this needs a login' },
+  'too-many-attempts': {
+    code: 429,
+    message: 'too many wrong passwords: try again in a minute',
+    headers: { 'retry-after': '60' },
+  },
+  busy: {
+    code: 503,
+    message: 'too many passwords are waiting to be checked: try again',
+    headers: { 'retry-after': '5' },
+  },
+};
 
 /** The first step of every request. What the caller may then do is up to the page. */
 export class HttpGuard {
@@ -39,20 +54,14 @@ export class HttpGuard {
       throw this.#refusal(401, onThisHost, "that is not the token of this broker's present run");
     }
     const visitor = { address, local: this.local };
-    const given = scheme.toLowerCase() === 'basic' ? basicCredentials(secret) : enclosed;
+    const given = basicCredentials(request.headers.authorization ?? '') ?? enclosed;
     const outcome = given ? await login(access, request, { ...visitor, ...given }) : access.loginAnonymously(visitor);
-    switch (outcome) {
-      case 'bad-credentials':
-        throw this.#refusal(401, onThisHost, 'wrong user name or password');
-      case 'not-authorized':
-        throw this.#refusal(401, onThisHost, 'this needs a login');
-      case 'too-many-attempts':
-        throw new Refusal(429, 'too many wrong passwords: try again in a minute', { 'retry-after': '60' });
-      case 'busy':
-        throw new Refusal(503, 'too many passwords are waiting to be checked: try again', { 'retry-after': '5' });
+    if (typeof outcome === 'string') {
+      const { code, message, headers } = DENIALS[outcome];
+      throw headers ? new Refusal(code, message, headers) : this.#refusal(code, onThisHost, message);
     }
     const { user } = outcome;
-    const isAdmin = (): boolean => user !== null && access.stands(outcome) && access.roster.user(user)?.admin === true;
+    const isAdmin = (): boolean => access.isAdmin(outcome);
     return { anonymous: user === null, user, isAdmin, onThisHost, permit: access.permit(user, '') };
   }
 
@@ -69,12 +78,15 @@ export class HttpGuard {
   /** A program on this host is told where the token is, so the operator's commands need only the port. */
   #refusal(code: number, onThisHost: boolean, message: string): Refusal {
     if (onThisHost) this.operator.write();
-    const challenge = code === 401 ? { 'www-authenticate': 'Basic realm="Skerry", charset="UTF-8"' } : {};
+    const challenge = code === 401 ? CHALLENGE : {};
     return new Refusal(code, message, challenge, onThisHost ? { tokenFile: this.operator.file } : {});
   }
 }
 
-function basicCredentials(encoded: string): Secret {
+/** From an Authorization header. */
+export function basicCredentials(authorization: string): Secret | undefined {
+  const [scheme = '', encoded = ''] = authorization.split(/ +/);
+  if (scheme.toLowerCase() !== 'basic') return undefined;
   const bytes = Buffer.from(encoded, 'base64');
   const colon = bytes.indexOf(':');
   if (colon === -1) return { username: bytes.toString() };

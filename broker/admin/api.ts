@@ -1,7 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { z } from 'zod';
 import { PRESENCE_ROOT } from '../../topics/services.ts';
 import { isLoopback } from '../../wire/address.ts';
-import { type Call, type Page, Refusal, readJson, serveApi } from '../../wire/http-api.ts';
+import { type Call, EventStream, type Page, Refusal, readJson, serveApi } from '../../wire/http-api.ts';
 import type { Listening } from '../../wire/listen.ts';
 import { applyChange } from '../access/changes.ts';
 import { EVERYTHING } from '../access/client-permit.ts';
@@ -12,19 +13,24 @@ import type { Broker } from '../broker.ts';
 import type { Entrance } from '../data/wsn/entrance.ts';
 import { forceRing } from '../routing/ordering/standing.ts';
 import { type BrokerSettings, isPublished } from '../settings.ts';
+import { dashboardAssets } from './dashboard/assets.ts';
+import { VIEWS } from './pages.ts';
 import { type ServiceStatus, servicesOf } from './services.ts';
 import type { BrokerStatus } from './status.ts';
+import { Watch } from './watch.ts';
 
 const MAX_CHANGE_BYTES = 16 * 2 ** 20;
 /** Whoever may read this topic may read the status. */
 const STATUS_TOPIC = '$SYS/broker/status';
 const ANY_PRESENCE = `${PRESENCE_ROOT}/+`;
+const MAX_TRACE_BYTES = 2 ** 20;
 
-/** The broker's HTTP port. It is taken before there is a broker, so both functions give nothing at first. */
+const traceRequest = z.object({ topic: z.string(), timeoutS: z.number().positive().max(25).default(5) });
+
+/** The broker's HTTP port. It is taken before there is a broker, so the function gives nothing at first. */
 export async function serveBrokerApi(
   settings: BrokerSettings,
   broker: () => Broker | undefined,
-  status: () => BrokerStatus | undefined,
   wsn: Entrance,
 ): Promise<Listening> {
   const operator = new OperatorToken(settings.data);
@@ -37,15 +43,24 @@ export async function serveBrokerApi(
   }
 
   function readStatus(caller: Caller): BrokerStatus {
-    if (caller.isAdmin() || caller.permit.mayReceive(STATUS_TOPIC)) return status() as BrokerStatus;
+    if (caller.isAdmin() || caller.permit.mayReceive(STATUS_TOPIC)) return running().status();
     throw guard.forbid(caller, `this needs a user who may read ${STATUS_TOPIC}`);
   }
 
+  async function describe({ caller, query }: Call<Caller>): Promise<BrokerStatus> {
+    const status = readStatus(caller);
+    return query.has('network') ? { ...status, network: await running().observer.network() } : status;
+  }
+
+  // A broker that nobody scrapes does not pay for the library.
   async function readMetrics({ caller }: Call<Caller>): Promise<object> {
-    const { lanes } = readStatus(caller);
-    // A broker that nobody scrapes does not pay for the library.
-    const { metricsOf } = await import('./metrics.ts');
-    return metricsOf(lanes);
+    const status = readStatus(caller);
+    return (await import('./metrics/broker.ts')).brokerMetrics(running(), status);
+  }
+
+  async function readNetworkMetrics({ caller }: Call<Caller>): Promise<object> {
+    readStatus(caller);
+    return (await import('./metrics/network.ts')).networkMetrics(running());
   }
 
   function listServices({ caller }: Call<Caller>): ServiceStatus[] {
@@ -55,9 +70,34 @@ export async function serveBrokerApi(
     throw guard.forbid(caller, `this needs a user who may read some of ${ANY_PRESENCE}`);
   }
 
-  function requireOperator({ caller, request }: Call<Caller>): void {
+  function isOperator({ caller, request }: Call<Caller>): boolean {
     // At this host's other addresses, a page in its browser could pass for the operator by DNS rebinding.
-    if (running().access.hasUsers || !isLoopback(request.socket.localAddress ?? '')) requireAdmin(caller);
+    return caller.isAdmin() || (!running().access.hasUsers && isLoopback(request.socket.localAddress ?? ''));
+  }
+
+  function requireOperator(call: Call<Caller>): void {
+    if (!isOperator(call)) requireAdmin(call.caller);
+  }
+
+  function viewAt(path: string): [string, Page<Caller>] {
+    const GET = (call: Call<Caller>): object => {
+      requireOperator(call);
+      return VIEWS.get(path)?.(running(), call.query) as object;
+    };
+    return [path, { GET }];
+  }
+
+  function watch(call: Call<Caller>): EventStream {
+    requireOperator(call);
+    const filter = call.query.get('filter') ?? '';
+    Watch.check(filter, call.caller);
+    return new EventStream((response) => new Watch(running(), filter, call.caller, response, () => isOperator(call)));
+  }
+
+  async function trace(call: Call<Caller>): Promise<object> {
+    requireOperator(call);
+    const { topic, timeoutS } = await readChecked(call, traceRequest, MAX_TRACE_BYTES);
+    return running().observer.trace(topic, 1000 * timeoutS);
   }
 
   function forget(call: Call<Caller>): object {
@@ -78,10 +118,10 @@ export async function serveBrokerApi(
     return running().access.roster.list();
   }
 
-  async function changeAccess({ caller, request }: Call<Caller>): Promise<Listing> {
+  async function changeAccess(call: Call<Caller>): Promise<Listing> {
+    const { caller } = call;
     requireAdmin(caller);
-    const { data, error } = change.safeParse(await readJson(request, MAX_CHANGE_BYTES));
-    if (error) throw new Refusal(400, `${error.issues[0]?.path.join('.')} is wrong: ${error.issues[0]?.message}`);
+    const data = await readChecked(call, change, MAX_CHANGE_BYTES);
     // Checking a large import and applying it, in one turn, would hold up heartbeats for too long.
     await nextTurn();
     const { access, context } = running();
@@ -96,9 +136,14 @@ export async function serveBrokerApi(
   const listening = await serveApi<Caller>({ host: settings.httpAddress, port: settings.httpPort }, 'broker', {
     started: () => broker() !== undefined,
     identify: (request) => guard.identify(running().access, request),
-    status: readStatus,
+    status: describe,
+    dashboard: { assets: dashboardAssets, admit: requireOperator },
     pages: new Map<string, Page<Caller>>([
       ['/metrics', { GET: readMetrics }],
+      ['/metrics/network', { GET: readNetworkMetrics }],
+      ...[...VIEWS.keys()].map(viewAt),
+      ['/api/watch', { GET: watch }],
+      ['/api/trace', { POST: trace }],
       ['/api/services', { GET: listServices }],
       ['/api/forget', { POST: forget }],
       ['/api/ring', { POST: force }],
@@ -114,4 +159,10 @@ export async function serveBrokerApi(
       listening.close();
     },
   };
+}
+
+async function readChecked<Body>({ request }: Call<Caller>, schema: z.ZodType<Body>, maxBytes: number): Promise<Body> {
+  const { data, error } = schema.safeParse(await readJson(request, maxBytes));
+  if (error) throw new Refusal(400, `${error.issues[0]?.path.join('.')} is wrong: ${error.issues[0]?.message}`);
+  return data;
 }

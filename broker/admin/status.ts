@@ -7,6 +7,7 @@ import type { Router } from '../routing/router.ts';
 import { nameOf } from '../routing/tables/absentees.ts';
 import type { Peer } from '../routing/tree/peer.ts';
 import type { Counters } from './counters.ts';
+import type { NetworkView } from './views.ts';
 
 export interface ClusterStatus {
   cluster: string;
@@ -85,6 +86,8 @@ export interface BrokerStatus {
   /** Empty in a broker that has had none. */
   lanes: LaneStatus[];
   counters: Counters;
+  /** Only with `?network`, since it takes a survey. */
+  network?: NetworkView;
 }
 
 export interface HostFacts {

@@ -114,7 +114,7 @@ export interface Rows<Row> {
 export interface ClientRow {
   id: string;
   user: string | null;
-  /** Null for a session whose client is away. */
+  /** Null if its client is away, or connected through another member. */
   address: string | null;
   connected: boolean;
   persistent: boolean;

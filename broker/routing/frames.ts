@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { canvassMessage } from './cluster/canvass.ts';
 import { gossipMessage } from './gossip/messages.ts';
 import { cursors, notice, relayed } from './streams/notices.ts';
+import { surveyMessage } from './survey/messages.ts';
 import { tableMessage } from './tables/messages.ts';
 import { treeMessage } from './tree/messages.ts';
 
@@ -14,10 +15,18 @@ export const memberMessage = z.discriminatedUnion('type', [
   notice,
   gossipMessage,
   canvassMessage,
+  surveyMessage,
 ]);
 
 /** On a link between clusters. */
-export const peerMessage = z.discriminatedUnion('type', [tableMessage, treeMessage, notice, relayed, gossipMessage]);
+export const peerMessage = z.discriminatedUnion('type', [
+  tableMessage,
+  treeMessage,
+  notice,
+  relayed,
+  gossipMessage,
+  surveyMessage,
+]);
 
 /** How a table message with an addressee begins. */
 const ADDRESSED = '{"type":"tables","to":"';

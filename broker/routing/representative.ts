@@ -5,6 +5,7 @@ import type { ManagerAddress } from './cluster/manager-address.ts';
 import { peerMessage } from './frames.ts';
 import type { Gossip } from './gossip/gossip.ts';
 import type { GossipMessage } from './gossip/messages.ts';
+import type { Inquiries } from './inquiries.ts';
 import { Navigator } from './paths/navigator.ts';
 import { Scout } from './paths/scout.ts';
 import { Arrivals } from './retained/arrivals.ts';
@@ -42,6 +43,7 @@ export class Representative implements Standing {
     private readonly books: Bookkeeper,
     private readonly carrier: Carrier,
     private readonly gossip: Gossip,
+    private readonly inquiries: Inquiries,
     readonly tenure: string,
   ) {
     const { directory } = books;
@@ -90,6 +92,7 @@ export class Representative implements Standing {
         books.reviewSoon();
       },
       introduced: (leads) => this.#stopped || this.#tree.search.introduced(leads),
+      asked: (query, answer) => inquiries.witness.answer(query, answer),
     });
     this.#tree = new Tree(context, directory, this.peers, this.#neighbours, this.#manager, inherited?.rank ?? null);
     this.#scout = new Scout(context, network, directory, this.peers, books.reviewSoon);
@@ -174,8 +177,9 @@ export class Representative implements Standing {
     peer.inService ||= 'origin' in message || message.type === 'relayed';
     if ('runs' in message) {
       message.scattered ||= peer.overlapping;
-      this.carrier.fromCluster(message);
-    } else if (message.type === 'relayed') this.#gateway.relay(message);
+      this.carrier.fromCluster(cluster, message);
+    } else if (message.type === 'relayed') this.#gateway.relayNotice(message);
+    else if ('asker' in message) this.inquiries.survey.fromNeighbour(cluster, message);
     else if ('origin' in message) this.carrier.noticeFromCluster(message);
     // The rest is said again on each new link, and would be out of date.
     else if (!late) this.#converse(cluster, message);

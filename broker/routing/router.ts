@@ -17,6 +17,7 @@ import { isForAnother, type MemberMessage, memberMessage } from './frames.ts';
 import { Gossip } from './gossip/gossip.ts';
 import { Seats } from './groups/seats.ts';
 import { SecondPicks } from './groups/second-picks.ts';
+import { type Inquiries, inquiriesOf, type Witness } from './inquiries.ts';
 import { LocalTopics } from './local-topics.ts';
 import { Ordering } from './ordering/ordering.ts';
 import { Representative } from './representative.ts';
@@ -49,6 +50,7 @@ export class Router implements Routing {
   readonly keepers: Pulls;
   readonly members: Fellows;
   readonly site: Site;
+  readonly inquiries: Inquiries;
   representative: Representative | undefined;
   readonly #local: LocalTopics;
   readonly #gossip: Gossip;
@@ -68,6 +70,7 @@ export class Router implements Routing {
     private readonly context: Context,
     private readonly network: Network,
     readonly manager: ManagerAddress,
+    witness: Witness,
   ) {
     this.membership = new Membership(context, network, manager, () => this.#rosterChanged());
     this.channel = new Channel(context, network, this.membership.reach, {
@@ -101,6 +104,7 @@ export class Router implements Routing {
       progressed: () => this.keepers.progressed(),
       notice: (notice) => this.#notice(notice),
       letter: (parcel) => this.ordered.mailroom.open(parcel),
+      probe: (parcel, passage) => this.inquiries.tracer.passed(parcel, passage),
     });
     this.tracks = this.streams;
     this.#managerProxy = new ManagerProxy(context, network, manager);
@@ -118,6 +122,7 @@ export class Router implements Routing {
     this.groups = new Seats(context, books.directory, this.#local, (mark, interest) =>
       this.setInterest(mark, interest),
     );
+    this.inquiries = inquiriesOf(context, this, this.#local, witness);
     this.audience = audienceOf(books, this.streams, this.groups);
     this.ordered = new Ordering(context, membership, books, this.streams.carrier, {
       delivery: () => this.#delivery.ordered,
@@ -213,6 +218,7 @@ export class Router implements Routing {
     this.keepers.tick();
     this.#secondPicks.tick();
     this.services.tick();
+    this.inquiries.survey.tick();
     if (!this.ready) return;
     this.#recalls.tick();
     this.ordered.tick();
@@ -231,8 +237,17 @@ export class Router implements Routing {
     if (tenure !== this.representative?.tenure) this.#leaveOffice(true);
     if (tenure !== undefined && !this.representative) {
       this.#unheardOf = false;
-      const { context, network, manager, books, streams } = this;
-      this.representative = new Representative(context, network, manager, books, streams.carrier, this.#gossip, tenure);
+      const { context, network, manager, books, streams, inquiries } = this;
+      this.representative = new Representative(
+        context,
+        network,
+        manager,
+        books,
+        streams.carrier,
+        this.#gossip,
+        inquiries,
+        tenure,
+      );
     }
     this.representative?.arrivals.follow(members);
     this.books.rosterChanged();
@@ -300,6 +315,10 @@ export class Router implements Routing {
       case 'present':
         this.#canvass.receive(sender, message);
         break;
+      case 'survey':
+      case 'surveyed':
+        this.inquiries.survey.fromMember(message);
+        break;
       default:
         carrier.noticeFromMember(message);
     }
@@ -309,6 +328,7 @@ export class Router implements Routing {
     if (notice.type === 'pull') this.#keeper.answer(notice, (pulled) => this.streams.carrier.notify(pulled));
     if (notice.type === 'pulled') this.keepers.answered(notice);
     if (notice.type === 'echo') this.services.roundTrips.answer(notice);
+    if (notice.type === 'probed') this.inquiries.tracer.reported(notice);
     if (notice.type === 'echoed') this.services.roundTrips.answered(notice);
   }
 

@@ -15,6 +15,7 @@ export function define(command: Command): void {
   command.addHelpText('after', EXAMPLES).action(async (flags) => {
     const { logLevel, ...settings } = readSettings(managerSchema, flags, process.env);
     const { startManager } = await import('../../manager/start.ts');
-    await serve(logLevel, (logger) => startManager(settings, logger));
+    const { dashboardAssets } = await import('../../broker/admin/dashboard/assets.ts');
+    await serve(logLevel, (logger) => startManager(settings, logger, dashboardAssets));
   });
 }

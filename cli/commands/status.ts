@@ -4,6 +4,7 @@ import { SetupError } from '../../wire/errors.ts';
 import { type Api, BROKER_HTTP_PORT, fetchStatus, type Status } from '../api.ts';
 import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
 import { formatStatus } from '../format-status.ts';
+import { printableLines } from '../printable.ts';
 import { authorizationOf, loginOption } from '../users/secrets.ts';
 
 const MANAGER_HTTP_PORT = 7781;
@@ -18,7 +19,7 @@ Examples:
 export function define(command: Command): void {
   command
     .description('Show what a broker or the manager knows of the network.')
-    .option('--json', 'print the answer of /api/status as it is');
+    .option('--json', 'print the answer of /api/status?network');
   addAddressFlags(command, `the HTTP port (default: ${BROKER_HTTP_PORT}; the manager's is ${MANAGER_HTTP_PORT})`)
     .addOption(loginOption())
     .addHelpText('after', EXAMPLES)
@@ -27,7 +28,7 @@ export function define(command: Command): void {
       const local = [BROKER_HTTP_PORT, MANAGER_HTTP_PORT].map((port) => ({ host: LOOPBACK, port }));
       const authorization = await authorizationOf(flags.login);
       const status = await firstStatus((given ? [given] : local).map((endpoint) => ({ ...endpoint, authorization })));
-      console.log(flags.json ? JSON.stringify(status, null, 2) : formatStatus(status));
+      console.log(flags.json ? printableLines(JSON.stringify(status, null, 2)) : formatStatus(status));
     });
 }
 
@@ -35,7 +36,7 @@ async function firstStatus(endpoints: Api[]): Promise<Status> {
   const failures: string[] = [];
   for (const endpoint of endpoints) {
     try {
-      return await fetchStatus(endpoint);
+      return await fetchStatus(endpoint, '?network');
     } catch (error) {
       if (error instanceof SetupError) throw error;
       failures.push(`${formatEndpoint(endpoint)} (${(error as Error).message})`);

@@ -34,6 +34,8 @@ export interface Guest {
   stamp: number;
   /** It is connected to another member, which has checked its login. */
   piped: boolean;
+  /** Undefined if it is piped. */
+  address: string | undefined;
 }
 
 /**
@@ -116,7 +118,8 @@ export class Arrival implements SocketHandler {
       const piped = 'proof' in from;
       const user = login.user ?? (piped ? from.alias : from.certified) ?? username;
       const badge = { user, clientId: terms.clientId, port: from.lane };
-      return { socket: this.#socket, terms, login, badge, stamp: this.door.context.calendar.stamp(), piped };
+      const address = piped ? undefined : from.address;
+      return { socket: this.#socket, terms, login, badge, stamp: this.door.context.calendar.stamp(), piped, address };
     };
     if ('proof' in from) {
       this.#place(guestOf(from), bytes);

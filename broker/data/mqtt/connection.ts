@@ -42,6 +42,7 @@ export class Connection implements Outlet, PacketHandler {
   readonly session: Session;
   readonly login: Login;
   readonly piped: boolean;
+  readonly address: string | undefined;
   readonly window: number;
   readonly answerPrefix: string | undefined;
   readonly extensions: Extensions | undefined;
@@ -63,7 +64,7 @@ export class Connection implements Outlet, PacketHandler {
     private readonly context: Context,
     private readonly data: Data,
     readonly line: Line,
-    { terms, login, stamp, piped, badge }: Guest,
+    { terms, login, stamp, piped, address, badge }: Guest,
     private readonly ended: () => void,
   ) {
     const opened = data.sessions.open({ ...terms, user: login.user, purpose: terms.extensions?.purpose, stamp });
@@ -71,6 +72,7 @@ export class Connection implements Outlet, PacketHandler {
     this.#resumed = opened.resumed;
     this.login = login;
     this.piped = piped;
+    this.address = address;
     this.session.badge = badge;
     this.window = terms.window;
     this.answerPrefix = terms.extensions?.answerPrefix;

@@ -118,6 +118,11 @@ export class Seats implements GroupRouting {
     });
   }
 
+  /** Every broker that a group might pick for a topic. */
+  seatsFor(topic: string): Pick[] {
+    return this.#match(topic).flatMap(({ seats }) => [...seats.values()].map(({ pick }) => pick));
+  }
+
   pick(message: Message): void {
     if (this.#groups.size === 0) return;
     const picks: Pick[] = [];

@@ -2,14 +2,22 @@ import { encodeControl } from '../../../wire/frames.ts';
 import type { Context } from '../../context.ts';
 import type { Channel } from '../cluster/channel.ts';
 import { flowOf, kindOf } from './departures.ts';
-import type { Gateway } from './gateway.ts';
+import { type Branch, type Gateway, NO_BRANCHES } from './gateway.ts';
 import type { Notice } from './notices.ts';
-import { countMessages, delivers, encodeParcel, type Parcel, restrict } from './parcel.ts';
+import { countMessages, delivers, encodeParcel, type Parcel, PROBE, restrict } from './parcel.ts';
+
+/** How a parcel went through this broker. */
+export interface Passage {
+  /** The cluster that sent it, unless it came over the LAN or began here. */
+  from: string | undefined;
+  onward: readonly Branch[];
+}
 
 export interface Recipient {
   /** Each run has one stop, which is this cluster. */
   parcel(parcel: Parcel): void;
   notice(notice: Notice): void;
+  probe(parcel: Parcel, passage: Passage): void;
 }
 
 /** Moves parcels and notices one step: over the LAN channel, through the gateway, or to this broker itself. */
@@ -26,18 +34,18 @@ export class Carrier {
   /** From this broker's origin. A member multicasts once, for its fellow members and the representative alike. */
   send(parcel: Parcel): void {
     this.#multicast(this.gateway ? this.#local(parcel) : parcel);
-    this.gateway?.send(this.#remote(parcel));
+    this.#passed(parcel, undefined, this.gateway?.send(this.#remote(parcel)));
   }
 
   fromMember(parcel: Parcel): void {
-    this.gateway?.send(this.#remote(parcel));
+    this.#passed(parcel, undefined, this.gateway?.send(this.#remote(parcel)));
     this.#take(this.#local(parcel));
   }
 
-  fromCluster(parcel: Parcel): void {
+  fromCluster(cluster: string, parcel: Parcel): void {
     const local = this.#local(parcel);
     this.context.counters.copiesReceived += countMessages(parcel);
-    this.gateway?.relay(this.#remote(parcel));
+    this.#passed(parcel, cluster, this.gateway?.relay(this.#remote(parcel)));
     if (parcel.addressee !== this.context.self.identity) this.#multicast(local);
     this.#take(local);
   }
@@ -59,6 +67,10 @@ export class Carrier {
     const forRepresentative = notice.type === 'pull' || notice.type === 'echo';
     if (notice.origin !== self.identity && !forRepresentative) this.notify(notice);
     this.recipient.notice(notice);
+  }
+
+  #passed(parcel: Parcel, from: string | undefined, onward = NO_BRANCHES): void {
+    if (parcel.addressee === PROBE) this.recipient.probe(parcel, { from, onward });
   }
 
   #local(parcel: Parcel): Parcel {

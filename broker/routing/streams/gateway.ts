@@ -10,6 +10,10 @@ import { delivers, PASSING_THROUGH, type Parcel, type Run, SCATTERED_MS, type St
 /** It has no itinerary yet, or follows another cluster's, or had one that leads through a link that is not there. */
 type Stage = 'new' | 'passing' | 'recalled';
 
+/** A receiver, and its part of a parcel. */
+export type Branch = [cluster: string, part: Parcel];
+export const NO_BRANCHES: readonly Branch[] = [];
+
 /** The representative's way out to other clusters. It holds nothing that matters, and may die at any time. */
 export class Gateway {
   readonly #departures: Departures;
@@ -31,13 +35,17 @@ export class Gateway {
   }
 
   /** From this cluster. */
-  send(parcel: Parcel): void {
-    if (parcel.runs.length > 0) this.#begin(parcel, 'new');
+  send(parcel: Parcel): readonly Branch[] {
+    return parcel.runs.length > 0 ? this.#begin(parcel, 'new') : NO_BRANCHES;
   }
 
-  /** What is left of a parcel or a notice that another cluster has sent here. */
-  relay(load: Parcel | Relayed): void {
-    if (!('runs' in load) || load.runs.length > 0) this.#begin(load, 'passing');
+  /** What is left of a parcel that another cluster has sent here. */
+  relay(parcel: Parcel): readonly Branch[] {
+    return parcel.runs.length > 0 ? this.#begin(parcel, 'passing') : NO_BRANCHES;
+  }
+
+  relayNotice(relayed: Relayed): void {
+    this.#begin(relayed, 'passing');
   }
 
   /** The members' acknowledgements and requests are merged on the way. */
@@ -82,9 +90,10 @@ export class Gateway {
     this.#begin({ type: 'relayed', notice, path: [], detoursLeft: MAX_DETOURS }, 'new');
   }
 
-  #begin(load: Parcel | Relayed, stage: Stage): void {
+  #begin<Load extends Parcel | Relayed>(load: Load, stage: Stage): [string, Load][] {
     this.#recall();
-    this.#dispatch({ load, passing: stage === 'passing', sinceMs: this.context.wheel.nowMs }, stage);
+    const departure = { load, passing: stage === 'passing', sinceMs: this.context.wheel.nowMs };
+    return this.#dispatch(departure, stage) as [string, Load][];
   }
 
   /** What waits for a link that has turned out not to be had goes another way, and before anything newer. */
@@ -95,17 +104,18 @@ export class Gateway {
     for (const departure of recalled) this.#dispatch(departure, 'recalled');
   }
 
-  #dispatch(departure: Departure, stage: Stage): void {
+  #dispatch(departure: Departure, stage: Stage): [string, Parcel | Relayed][] {
     const { load } = departure;
     const parts = 'runs' in load ? this.#split(load, stage) : this.#direct(load, stage);
     for (const [cluster, part] of parts) {
       if (part.detoursLeft >= 0) this.#departures.add(cluster, { ...departure, load: part });
       else this.#departures.drop(part);
     }
+    return parts;
   }
 
   /** Gives each receiver its branches of the parcel's fan-out trees. */
-  #split(parcel: Parcel, stage: Stage): [string, Parcel][] {
+  #split(parcel: Parcel, stage: Stage): Branch[] {
     const { fanOut, detoursLeft } = parcel;
     const key = keyOf(parcel);
     const byReceiver = new Map<string, Run[]>();

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { vector } from '../../ledger/entry.ts';
 import { packedRetained } from '../../ledger/packed-entries.ts';
 
-// What brokers say about QoS 1 and 2 streams, retained messages and round trips.
+// What brokers say about QoS 1 and 2 streams, retained messages, round trips and probes.
 // Each notice goes from one cluster to another (or the same).
 
 const route = { from: z.string(), to: z.string(), origin: z.string() };
@@ -78,6 +78,23 @@ const pulled = z.object({
 const echo = z.object({ type: z.literal('echo'), ...route, sentAtMs: z.number(), firstMs: z.number().optional() });
 const echoed = echo.extend({ type: z.literal('echoed') });
 
+const named = z.object({ identity: z.string(), name: z.string() });
+
+/** A broker tells `origin` that its probe has come, from the cluster `sender` or else over the LAN. */
+const probed = z.object({
+  type: z.literal('probed'),
+  ...route,
+  ticket: z.string(),
+  broker: named,
+  sender: z.string().nullable(),
+  subscribers: z.int(),
+  /** The members that subscribe, and are to report too. */
+  members: z.array(named),
+  heldMembers: z.array(z.string()),
+  /** Where it went next, for which destinations, and what to think if it never gets there. */
+  onward: z.array(z.object({ cluster: z.string(), behind: z.array(z.string()), link: z.string() })),
+});
+
 export const notice = z.discriminatedUnion('type', [
   announce,
   acknowledge,
@@ -88,6 +105,7 @@ export const notice = z.discriminatedUnion('type', [
   pulled,
   echo,
   echoed,
+  probed,
 ]);
 
 /** A notice on its way through relays. The path is who follows the receiver, up to the notice's own cluster. */
@@ -111,6 +129,7 @@ export type Echo = z.infer<typeof echo>;
 export type Echoed = z.infer<typeof echoed>;
 export type Lapse = z.infer<typeof lapse>;
 export type Position = z.infer<typeof position>;
+export type Probed = z.infer<typeof probed>;
 export type Pull = z.infer<typeof pull>;
 export type Pulled = z.infer<typeof pulled>;
 export type Notice = z.infer<typeof notice>;

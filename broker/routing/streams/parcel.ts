@@ -39,11 +39,13 @@ export interface Parcel {
   scattered: boolean;
   fanOut: number;
   detoursLeft: number;
-  /** Set if its one run is no messages, but a letter about ordered topics: to this broker, or if empty to all. */
+  /** Set if its one run is no messages, but a `PROBE`, or a letter about ordered topics: to this broker, or if empty to all. */
   addressee: string | undefined;
   runs: Run[];
 }
 
+/** The addressee of what `skerry trace` sends. No identity looks like it. */
+export const PROBE = '?';
 export const PASSING_THROUGH: Omit<Stop, keyof Leg> = { first: 0, doubtful: 0, newestSerial: 0 };
 /** After a message took another path than the one before it, receivers are told for this long that it may be under way. */
 export const SCATTERED_MS = 10_000;

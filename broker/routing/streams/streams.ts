@@ -5,7 +5,7 @@ import type { Channel } from '../cluster/channel.ts';
 import type { Membership } from '../cluster/membership.ts';
 import type { Bookkeeper } from '../tables/bookkeeper.ts';
 import type { Replica } from '../tables/record.ts';
-import { Carrier } from './carrier.ts';
+import { Carrier, type Recipient } from './carrier.ts';
 import { FleetingInbox } from './fleeting-inbox.ts';
 import { FleetingOrigin } from './fleeting-origin.ts';
 import { Lapses } from './lapses.ts';
@@ -16,7 +16,7 @@ import { ReliableOrigin } from './reliable-origin.ts';
 import { type Route, Routes } from './routes.ts';
 import { Tracks } from './tracks.ts';
 
-export interface StreamsListener extends Pick<Delivery, 'deliver' | 'holdRanOut'> {
+export interface StreamsListener extends Pick<Delivery, 'deliver' | 'holdRanOut'>, Pick<Recipient, 'probe'> {
   /** A parcel has been taken. */
   progressed(): void;
   /** Every notice for this cluster. */
@@ -53,6 +53,7 @@ export class Streams implements TrackRouting {
         listener.progressed();
       },
       notice: (notice) => this.#notice(notice),
+      probe: listener.probe,
     });
     this.#lapses = new Lapses(context, tables.replicas, directory, notify, holdRanOut);
     this.#routes = new Routes(context, tables, directory, this.#lapses);

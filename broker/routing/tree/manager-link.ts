@@ -1,9 +1,11 @@
-import { decodeControl } from '../../../wire/frames.ts';
+import { CONTROL, decodeControl, encodeControl } from '../../../wire/frames.ts';
 import { Link } from '../../../wire/link.ts';
 import {
   type FromManager,
   fromManager,
   type Lead,
+  type Outcome,
+  type Query,
   type Report,
   type ToManager,
 } from '../../../wire/manager-protocol.ts';
@@ -15,6 +17,7 @@ import type { ManagerAddress } from '../cluster/manager-address.ts';
 export interface ManagerListener {
   changed(): void;
   introduced(leads: Lead[]): void;
+  asked(query: Query, answer: (outcome: Outcome) => void): void;
 }
 
 /** A representative's link to the manager. The cluster is registered for as long as it is up. */
@@ -68,6 +71,13 @@ export class ManagerLink {
     this.#link?.close();
   }
 
+  #asked(query: Query): void {
+    const link = this.#link;
+    this.listener.asked(query, (outcome) =>
+      link?.send(encodeControl({ type: 'outcome', ticket: query.ticket, ...outcome }), CONTROL),
+    );
+  }
+
   #failed(reason: string): void {
     if (this.problem === undefined) this.listener.changed();
     this.verdict = undefined;
@@ -81,6 +91,7 @@ export class ManagerLink {
       frame: (frame) => {
         const message = decodeControl(fromManager, frame);
         if (message.type === 'leads') return this.listener.introduced(message.leads);
+        if (message.type === 'query') return this.#asked(message);
         if (message.type === 'absent') return this.#failed(message.reason);
         this.verdict = message;
         this.problem = undefined;

@@ -1,0 +1,95 @@
+import type { Link } from '../../wire/link.ts';
+import type { Context } from '../context.ts';
+import type { Router } from '../routing/router.ts';
+import type { Debt, LoggedStream } from '../routing/streams/log.ts';
+import type { Figures } from '../routing/survey/messages.ts';
+
+const SAMPLE_MS = 1000;
+/** Rates are over so many seconds. */
+const SAMPLES = 4;
+
+interface Sample {
+  atMs: number;
+  published: number;
+  delivered: number;
+  sentBytes: Map<Link, number>;
+  owedBytes: Map<string, number>;
+  /** The last number of each stream that has any in the log. */
+  numbered: Map<LoggedStream, number>;
+}
+
+type Readings = Pick<Figures, 'publishedPerS' | 'deliveredPerS' | 'links' | 'backlogs'>;
+
+/** Turns this broker's totals into rates, so that the first look at it has them. */
+export class Meter {
+  /** The oldest first. */
+  readonly #samples: Sample[] = [];
+  /** By cluster, since its backlog began. */
+  #peakBytes = new Map<string, number>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly router: Router,
+  ) {}
+
+  tick(): void {
+    if (!this.context.wheel.strikes(SAMPLE_MS)) return;
+    this.#peakBytes = new Map(this.#backlogs.map(([cluster, debt]) => [cluster, this.#peakOf(cluster, debt)]));
+    if (this.#samples.push(this.#sample()) > SAMPLES) this.#samples.shift();
+  }
+
+  read(): Readings {
+    const now = this.#sample();
+    const [then = now] = this.#samples;
+    const perS = (total: number, before = 0): number =>
+      Math.round((10_000 * (total - before)) / Math.max(SAMPLE_MS, now.atMs - then.atMs)) / 10;
+    return {
+      publishedPerS: perS(now.published, then.published),
+      deliveredPerS: perS(now.delivered, then.delivered),
+      links: this.#links.map(([to, link]) => ({
+        to,
+        roundTripMs: Math.round(10 * link.roundTripMs) / 10,
+        bytesPerS: perS(link.bytesSent, then.sentBytes.get(link)),
+        queuedBytes: link.queuedBytes,
+      })),
+      backlogs: this.#backlogs.map(([to, debt]) => ({
+        to,
+        bytes: debt.bytes,
+        peakBytes: this.#peakOf(to, debt),
+        growthBytesPerS: perS(debt.bytes, then.owedBytes.get(to)),
+      })),
+    };
+  }
+
+  get #links(): [string, Link][] {
+    const peers = this.router.representative?.peers;
+    return peers?.all.filter(peers.serves).map(({ cluster, link }) => [cluster, link as Link]) ?? [];
+  }
+
+  /** What is merely under way is no backlog. */
+  get #backlogs(): [string, Debt][] {
+    const { streams, books } = this.router;
+    const earlier = this.#samples.at(-2)?.numbered;
+    const lags = (stream: LoggedStream): boolean => stream.floor < (earlier?.get(stream) ?? 0);
+    return [...streams.origin.log.debts].filter(
+      ([cluster, debt]) => debt.bytes > 0 && (!books.directory.reachable(cluster) || debt.streams.some(lags)),
+    );
+  }
+
+  #peakOf(cluster: string, { bytes }: Debt): number {
+    return Math.max(bytes, this.#peakBytes.get(cluster) ?? 0);
+  }
+
+  #sample(): Sample {
+    const { clock, counters } = this.context;
+    const debts = [...this.router.streams.origin.log.debts].filter(([, { bytes }]) => bytes > 0);
+    return {
+      atMs: clock.nowMs(),
+      published: counters.published,
+      delivered: counters.delivered,
+      sentBytes: new Map(this.#links.map(([, link]) => [link, link.bytesSent])),
+      owedBytes: new Map(debts.map(([cluster, { bytes }]) => [cluster, bytes])),
+      numbered: new Map(debts.flatMap(([, { streams }]) => streams.map((stream) => [stream, stream.last] as const))),
+    };
+  }
+}

@@ -1,0 +1,117 @@
+import { isTooDeep, isTopic } from '../../topics/filters.ts';
+import { isOrdered } from '../../topics/ordered.ts';
+import { SetupError } from '../../wire/errors.ts';
+import { quote } from '../../wire/quote.ts';
+import { VERSION } from '../../wire/version.ts';
+import type { Broker } from '../broker.ts';
+import { isRouted } from '../data/rights.ts';
+import type { Figures } from '../routing/survey/messages.ts';
+import type { Halt, Trace } from '../routing/trace/trail.ts';
+import { Chronicle } from './chronicle.ts';
+import { Meter } from './meter.ts';
+import { networkOf } from './network.ts';
+import type { FanOutView, NetworkView } from './views.ts';
+
+/** A reply to a survey crosses slow links. */
+const TOLD_PROBLEMS = 5;
+const MAX_TOPIC_BYTES = 65_535;
+
+export interface TraceView extends Trace {
+  remark: string | null;
+}
+
+/** What an operator sees through this broker. */
+export class Observer {
+  readonly #meter: Meter;
+  readonly #chronicle: Chronicle;
+
+  constructor(private readonly broker: Broker) {
+    const { context, router } = broker;
+    this.#meter = new Meter(context, router);
+    this.#chronicle = new Chronicle(context, router.books.directory);
+  }
+
+  tick(): void {
+    this.#meter.tick();
+    this.#chronicle.tick();
+  }
+
+  figures(): Figures {
+    const { clock, store, counters } = this.broker.context;
+    const { clients, problems } = this.broker.status();
+    const { published, delivered, refused, dropped } = counters;
+    return {
+      version: VERSION,
+      wallMs: clock.wallMs(),
+      clients,
+      totals: { published, delivered, refused, dropped },
+      spareBytes: Math.max(0, store.spareBytes),
+      problems: problems.slice(0, TOLD_PROBLEMS),
+      ...this.#meter.read(),
+    };
+  }
+
+  /** Resolves once the figures of the other brokers are as fresh as they can be had. */
+  surveyed(): Promise<void> {
+    return new Promise((resolve) => this.broker.router.inquiries.survey.returns.refresh(resolve));
+  }
+
+  async network(): Promise<NetworkView> {
+    await this.surveyed();
+    return networkOf(this.broker.context, this.broker.router, this.#chronicle.events);
+  }
+
+  fanOut(topic: string, from = this.broker.context.self.cluster): FanOutView {
+    const { context, router } = this.broker;
+    const { prospects } = router.inquiries;
+    checkTopic(topic);
+    if (from !== context.self.cluster && !router.books.directory.reachable(from)) {
+      throw new SetupError(`there is no cluster ${quote(from)} in reach: choose another origin`);
+    }
+    const { clusters, heldClusters, barredClusters, shared } = prospects.takers(topic, from);
+    const barred = barredClusters.length > 0 ? `the setting "local" keeps it from ${barredClusters.join(', ')}` : null;
+    const nobody = clusters.length + heldClusters.length === 0 ? 'nobody subscribes to it' : null;
+    const hops = prospects.hops(topic, from, clusters);
+    const remark = barred ?? nobody ?? remarkOn(topic, shared);
+    return { topic, from, subscribers: clusters.toSorted(), held: heldClusters, hops, remark };
+  }
+
+  async trace(topic: string, timeoutMs: number): Promise<TraceView> {
+    const { context, router } = this.broker;
+    checkTopic(topic);
+    const trace = await new Promise<Trace>((resolve) => router.inquiries.tracer.trace(topic, timeoutMs, resolve));
+    const { clusters, heldClusters, shared } = router.inquiries.prospects.takers(topic, context.self.cluster);
+    const stops = [...this.#refusals([...clusters, ...heldClusters]), ...trace.stops];
+    return { ...trace, stops, remark: remarkOn(topic, shared) };
+  }
+
+  /** A probe passes the limits that would stop a message. */
+  #refusals(clusters: string[]): Halt[] {
+    const { context, router } = this.broker;
+    const { membership, streams } = router;
+    const alone = membership.roster ? undefined : (membership.problem ?? 'this broker is in no cluster yet');
+    const own = [context.store.problem, alone].flatMap((reason) =>
+      reason ? [{ after: 0, before: null, reason }] : [],
+    );
+    const full = clusters.filter(
+      (cluster) => streams.origin.log.debts.has(cluster) && streams.origin.log.isFull(cluster, 0),
+    );
+    const fate =
+      context.limits.whenLogFull === 'refuse' ? 'QoS 1 and 2 are refused' : 'the oldest messages are dropped';
+    return [...own, ...full.map((before) => ({ after: 0, before, reason: `the log for it is full, so ${fate}` }))];
+  }
+}
+
+function checkTopic(topic: string): void {
+  if (!isTopic(topic) || isTooDeep(topic) || Buffer.byteLength(topic) > MAX_TOPIC_BYTES) {
+    throw new SetupError(`${quote(topic)} is no topic: give one that can be published to, without + or #`);
+  }
+  if (!isRouted(topic)) {
+    throw new SetupError(`${quote(topic)} is a broker's own topic or a service's, and has no fan-out tree`);
+  }
+}
+
+function remarkOn(topic: string, shared: boolean): string | null {
+  if (isOrdered(topic)) return 'an ordered message first waits for its number, and then leaves from a voter';
+  return shared ? 'a shared group or a bridge gets each message at only one of its brokers' : null;
+}

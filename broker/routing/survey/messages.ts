@@ -1,0 +1,29 @@
+import { z } from 'zod';
+
+/** What a broker says of itself. */
+const figures = z.object({
+  version: z.string(),
+  wallMs: z.number(),
+  clients: z.int(),
+  /** Since it started. */
+  totals: z.object({ published: z.int(), delivered: z.int(), refused: z.int(), dropped: z.int() }),
+  publishedPerS: z.number(),
+  deliveredPerS: z.number(),
+  spareBytes: z.number(),
+  problems: z.array(z.string()),
+  links: z.array(z.object({ to: z.string(), roundTripMs: z.number(), bytesPerS: z.number(), queuedBytes: z.number() })),
+  backlogs: z.array(z.object({ to: z.string(), bytes: z.int(), peakBytes: z.int(), growthBytesPerS: z.number() })),
+});
+
+/** The asker is an incarnation, and the time is by its clock. */
+const round = { asker: z.string(), cluster: z.string(), askedAtMs: z.number(), hopsLeft: z.int() };
+
+export const surveyMessage = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('survey'), ...round }),
+  z.object({ type: z.literal('surveyed'), ...round, broker: z.string(), figures }),
+]);
+
+export type Figures = z.infer<typeof figures>;
+export type SurveyMessage = z.infer<typeof surveyMessage>;
+export type Question = Extract<SurveyMessage, { type: 'survey' }>;
+export type Reply = Extract<SurveyMessage, { type: 'surveyed' }>;

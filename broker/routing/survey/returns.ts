@@ -1,0 +1,80 @@
+import type { Timer } from '../../../wire/clock.ts';
+import type { Context } from '../../context.ts';
+import type { Directory } from '../tree/directory.ts';
+import type { Figures, Reply } from './messages.ts';
+
+const PATIENCE_MS = 3000;
+const SHORTEST_REST_MS = 900;
+/** Surveys rest for so many times as long as they take, and so use at most a fifth of the slowest link. */
+const REST_FACTOR = 4;
+const LONGEST_REST_MS = 300_000;
+/** Who asks this soon after a survey was due is given what there is, so that a silent broker holds up no live view. */
+const FRESH_MS = 3000;
+
+export interface Return {
+  figures: Figures;
+  askedAtMs: number;
+  receivedAtMs: number;
+  /** The broker's wall clock less this one's, give or take half the time that the reply took. */
+  clockOffsetMs: number;
+}
+
+/** The replies to this broker's surveys, and the pace at which it asks. */
+export class Returns {
+  /** By identity. */
+  #returns = new Map<string, Return>();
+  #round: { askedAtMs: number; awaited: Set<string>; waiting: (() => void)[]; fresh: boolean; end: Timer } | undefined;
+  #restUntilMs = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    private readonly context: Context,
+    private readonly directory: Directory,
+    private readonly ask: (askedAtMs: number) => void,
+  ) {}
+
+  of(broker: string): Return | undefined {
+    return this.#returns.get(broker);
+  }
+
+  /** Begins a survey if one is due. `done` waits for it unless the last is fresh. */
+  refresh(done: () => void): void {
+    if (!this.#round && this.context.clock.nowMs() >= this.#restUntilMs) this.#begin();
+    if (this.#round?.fresh === false) this.#round.waiting.push(done);
+    else done();
+  }
+
+  add({ broker, figures, askedAtMs }: Reply): void {
+    const { clock } = this.context;
+    const receivedAtMs = clock.nowMs();
+    const tookMs = receivedAtMs - askedAtMs;
+    const clockOffsetMs = figures.wallMs - (clock.wallMs() - tookMs / 2);
+    this.#returns.set(broker, { figures, askedAtMs, receivedAtMs, clockOffsetMs });
+    this.#rest(Math.min(REST_FACTOR * tookMs, LONGEST_REST_MS));
+    const round = this.#round;
+    if (round?.askedAtMs === askedAtMs && round.awaited.delete(broker) && round.awaited.size === 0) this.#finish();
+  }
+
+  #begin(): void {
+    const { clock, self } = this.context;
+    const askedAtMs = clock.nowMs();
+    const members = this.directory.known.flatMap(({ cluster }) => this.directory.members(cluster));
+    const awaited = new Set([self, ...members].map(({ identity }) => identity));
+    this.#returns = new Map([...this.#returns].filter(([broker]) => awaited.has(broker)));
+    const fresh = askedAtMs - this.#restUntilMs < FRESH_MS;
+    this.#round = { askedAtMs, awaited, waiting: [], fresh, end: clock.after(PATIENCE_MS, () => this.#finish()) };
+    this.#rest(SHORTEST_REST_MS);
+    this.ask(askedAtMs);
+  }
+
+  #finish(): void {
+    const { waiting = [], end } = this.#round ?? {};
+    this.#round = undefined;
+    this.#rest(0);
+    end?.cancel();
+    for (const done of waiting) done();
+  }
+
+  #rest(restMs: number): void {
+    this.#restUntilMs = Math.max(this.#restUntilMs, this.context.clock.nowMs() + restMs);
+  }
+}
