@@ -71,9 +71,9 @@ export class Meter {
     const { streams, books } = this.router;
     const earlier = this.#samples.at(-2)?.numbered;
     const lags = (stream: LoggedStream): boolean => stream.floor < (earlier?.get(stream) ?? 0);
-    return [...streams.origin.log.debts].filter(
-      ([cluster, debt]) => debt.bytes > 0 && (!books.directory.reachable(cluster) || debt.streams.some(lags)),
-    );
+    const waits = (cluster: string, { absentHolders, streams }: Debt): boolean =>
+      !books.directory.reachable(cluster) || absentHolders.length > 0 || streams.some(lags);
+    return [...streams.origin.log.debts].filter(([cluster, debt]) => debt.bytes > 0 && waits(cluster, debt));
   }
 
   #peakOf(cluster: string, { bytes }: Debt): number {

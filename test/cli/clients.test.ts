@@ -193,7 +193,7 @@ test.serial('pub and status name the address when something else answers there, 
   for (const result of await tryBoth()) assertRefused(t, result, address, /ECONNREFUSED/, /start one/);
 });
 
-test.serial('status shows a broker and a manager, readably or as JSON', async (t) => {
+test.serial('status shows a broker and a manager, and trace a topic, readably or as JSON', async (t) => {
   const network = await createNetwork(t);
   const manager = await network.manager();
   const a1 = await network.broker('a1', { manager: manager.address });
@@ -205,8 +205,16 @@ test.serial('status shows a broker and a manager, readably or as JSON', async (t
   const status = async (server, ...args) => (await run(t, ['status', '-p', server.httpPort, ...args])).stdout;
   const [broker, registry, json] = await Promise.all([status(b1), status(manager), status(b1, '--json')]);
   t.regex(broker, /^broker +b1 of cluster b$/m);
-  t.regex(broker, /^a +- +a1 +a1 +127\.0\.0\.1:\d+, \d+ ms\nb +a +b1 +b1 +-$/m);
+  t.regex(broker, /^a +a1\* +0 +0 +0 +127\.0\.0\.1:\d+, \d+ ms\n└─ b +b1\* +0 +0 +0 +this cluster$/m);
   t.regex(registry, /the root is a$/m);
-  t.regex(registry, /^b +a +b1 +127\.0\.0\.1:\d+ +yes$/m);
+  t.regex(registry, /^└─ b +b1 +127\.0\.0\.1:\d+ +yes$/m);
   t.like(JSON.parse(json), { name: 'b1', cluster: 'b', representative: 'b1', members: ['b1'], parent: 'a' });
+
+  await (await mqttClient(t, { host: '127.0.0.1', port: a1.mqttPort })).subscribeAsync('plant/#');
+  const trace = (...args) => run(t, ['trace', '-p', b1.httpPort, ...args]);
+  const [reached, unwanted, wrong] = await Promise.all([trace('plant/x'), trace('x', '--json'), trace('plant/#')]);
+  t.regex(reached.stdout, /^b\/b1 +origin +-\n└─ a\/a1 +\d+\.\d ms +1\n\na message would reach 1 subscriber\n$/m);
+  t.deepEqual([reached.code, unwanted.code], [0, 1]);
+  t.regex(JSON.parse(unwanted.stdout).stops[0].reason, /^nobody subscribes/);
+  t.regex(wrong.stderr, /^error: "plant\/#" is no topic/);
 });

@@ -20,7 +20,7 @@ test('forget frees what is held for a broker of another site, which ends that se
   await (await mqttClient(t, at(a1))).publishAsync('x', 'held', { qos: 1 });
   await until(async () => (await a1.status()).away.length > 0, 'b2 to be missed');
   const port = ['--port', a1.httpPort];
-  t.regex((await run(t, ['status', ...port])).stdout, /^backlog +\d+ bytes for b\naway +b\/b2$/m);
+  t.regex((await run(t, ['status', ...port])).stdout, /^away +b\/b2$.*^a -> b +\d+ B +\[-+\] 0% +held for b\/b2/ms);
 
   const stderr = 'error: b1 is not away with messages held for it: choose from b/b2\n';
   t.like(await run(t, ['forget', 'b1', ...port]), { code: 1, stderr });

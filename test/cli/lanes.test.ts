@@ -165,8 +165,11 @@ test('skerry status and /metrics show each lane', async (t) => {
   const [text, json] = await Promise.all([run(t, args), run(t, [...args, '--json'])]);
   const thread = (pid) => `${pid} running [\\d.]+ s`;
   t.regex(text.stdout, /^LANE +CLIENTS +PUBLISHED +DELIVERED +QUEUED BYTES +RESTARTS +THREADS/m);
-  t.regex(text.stdout, new RegExp(`^video +2 +3 +0 +0 +0 +${thread(pids[0])}, ${thread(pids[1])}$`, 'm'));
-  t.regex(text.stdout, new RegExp(`^default +1 +0 +3 +0 +0 +${thread(pids[2])}$`, 'm'));
+  t.regex(
+    text.stdout,
+    new RegExp(`^video +2 +3 +0 +0 +0 +${thread(pids[0])}, ${thread(pids[1])} +mqtt://[\\d.:]+$`, 'm'),
+  );
+  t.regex(text.stdout, new RegExp(`^default +1 +0 +3 +0 +0 +${thread(pids[2])} +-$`, 'm'));
   const threads = pids.map((pid) => ({ pid, state: 'running', connections: 1 }));
   t.like(JSON.parse(json.stdout).lanes, [
     { name: 'video', connections: 2, counters: { published: 3, delivered: 0 }, threads: threads.slice(0, 2) },

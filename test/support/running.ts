@@ -3,6 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { dashboardAssets } from '../../broker/admin/dashboard/assets.ts';
 import { brokerSettings } from '../../broker/settings.ts';
 import { startBroker } from '../../broker/start.ts';
 import { managerSettings } from '../../manager/settings.ts';
@@ -56,7 +57,8 @@ export function laneEndpoint(broker, lane, scheme = 'mqtt') {
 }
 
 export function runManager(t, settings = {}) {
-  return run(t, startManager, managerSettings, { port: 0, ...settings });
+  const start = (parsed, logger) => startManager(parsed, logger, dashboardAssets);
+  return run(t, start, managerSettings, { port: 0, ...settings });
 }
 
 /** A broker whose ordered topics wait, since it has yet to reach its manager. Its `settings` start it again. */

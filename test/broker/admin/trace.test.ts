@@ -1,0 +1,100 @@
+import test from 'ava';
+import { formatTrace } from '../../../cli/format-trace.ts';
+import { simulate } from '../../simulator/world.ts';
+import { observe } from './observe.ts';
+
+const trace = (world, host, topic) => observe(world, host, (observer) => observer.trace(topic, 2000));
+const edges = ({ hops }) =>
+  hops.flatMap(({ after, broker }) => (after === null ? [] : `${hops[after].broker}>${broker}`)).sort();
+const halts = ({ hops, stops }) =>
+  stops.map(({ after, before, reason }) => `${hops[after].broker}|${before}: ${reason}`);
+
+test('a probe reports each hop to every subscribing broker, and no subscriber receives it', async (t) => {
+  const world = simulate(t);
+  const { a2, a3, b2, c1 } = world.build({ a: 3, b: 3, c: 1, d: 1 });
+  const clients = [a2, a3, b2, b2].map((host) => world.subscriber(host, '#', 1));
+  clients.push(world.subscriber(c1, '$share/g/plant/+', 1));
+  const result = await trace(world, a2, 'plant/pump');
+  t.deepEqual(edges(result), ['a1>b1', 'a1>c1', 'a2>a1', 'a2>a3', 'b1>b2']);
+  t.deepEqual(result.stops, []);
+  const [near, far] = ['a3', 'b2'].map((name) => result.hops.find(({ broker }) => broker === name));
+  t.true(near.roundTripMs < 5 && far.roundTripMs >= 20 && far.roundTripMs < 30 && far.subscribers === 2);
+  t.regex(
+    formatTrace(result),
+    /^a\/a2 +origin +1\n(.*\n)*. +.─ b\/b1 +\d+\.\d ms +-\n.* └─ b\/b2 .*\n(.*\n)+a message would reach 5 subscribers\na shared group/m,
+  );
+
+  world.run(2000);
+  t.deepEqual(
+    clients.flatMap(({ received }) => received),
+    [],
+  );
+  t.true(world.running.every(({ counters }) => counters.published + counters.copiesSent + counters.skipped === 0));
+});
+
+test('the fan-out tree that any broker draws is the one that a probe, and a message, takes', async (t) => {
+  const world = simulate(t);
+  world.internet.firewall(
+    (from, to) => to.cluster === 'h' || (from.cluster === 'h' && !['a1', 'manager'].includes(to.name)),
+  );
+  const hosts = world.build(Object.fromEntries([...'abcdefgh'].map((name) => [name, 1])), {
+    fanOut: 2,
+    maxChildren: 8,
+  });
+  for (const name of 'cdefgh') world.subscriber(hosts[`${name}1`], 'plant/#', 0);
+  world.run(20_000);
+  for (const topic of ['plant/1', 'plant/2', 'plant/3']) {
+    const drawn = hosts.e1.broker.observer.fanOut(topic, 'b');
+    t.deepEqual(drawn.subscribers, [...'cdefgh']);
+    t.deepEqual(edges(await trace(world, hosts.b1, topic)), drawn.hops.map(({ from, to }) => `${from}1>${to}1`).sort());
+
+    const sent = () => world.running.map(({ counters }) => counters.copiesSent);
+    const before = sent();
+    world.publish(hosts.b1, topic, 'x', 0);
+    world.run(1000);
+    const copies = world.running.map(({ cluster }) => drawn.hops.filter(({ from }) => from === cluster).length);
+    t.deepEqual(
+      sent().map((count, index) => count - before[index]),
+      copies,
+    );
+  }
+});
+
+test('a probe says why nothing would be sent', async (t) => {
+  const world = simulate(t);
+  const { a1, b1, b2, c1 } = world.build({ a: 1, b: 2, c: 1 }, { local: ['raw/#'], maxLogBytes: 10_000 });
+  world.subscriber(b1, 'raw/#', 0);
+  world.subscriber(b2, 'x', 1);
+  world.subscriber(c1, 'x', 1);
+  t.regex(halts(await trace(world, a1, 'nowhere'))[0], /^a1\|null: nobody subscribes/);
+  t.deepEqual(halts(await trace(world, a1, 'raw/1')), ['a1|b: the setting "local" keeps it in a']);
+  t.throws(() => a1.broker.observer.fanOut('a/+'), { message: /"a\/\+" is no topic/ });
+  t.throws(() => a1.broker.observer.fanOut('$SYS/x'), { message: /has no fan-out tree/ });
+
+  b2.kill();
+  c1.kill();
+  world.converge();
+  t.regex(halts(await trace(world, a1, 'x')).join('\n'), /^a1\|c: .*out of reach.*held.*\nb1\|b\/b2: .*away.*held.*$/);
+  t.like(a1.broker.observer.fanOut('x'), { subscribers: ['b'], held: ['c'] });
+  world.publish(a1, 'x', 'y'.repeat(20_000));
+  t.true(halts(await trace(world, a1, 'x')).includes('a1|c: the log for it is full, so QoS 1 and 2 are refused'));
+});
+
+test('a probe says where it stopped: at a link, a dial, a member or the representative', async (t) => {
+  const world = simulate(t);
+  const { b2, c1, c2, d1, b1 } = world.build({ a: 1, b: 2, c: 2, d: 1 });
+  for (const host of [c2, d1]) world.subscriber(host, 'x', 0);
+  world.run(70_000);
+  const within = async (heal) => {
+    const result = await observe(world, b2, (observer) => observer.trace('x', 500));
+    heal();
+    world.run(15_000);
+    world.converge();
+    return halts(result).join('\n');
+  };
+  const between = (one, other) => world.internet.cut((...ends) => ends.includes(one) && ends.includes(other));
+  t.regex(await within(between(b1, d1)), /^b1\|d: there is no link to d, and a call to d1:7701 got no answer$/);
+  t.regex(await within(between(b1, c1)), /^b1\|c: it went out on the link to c, and nothing came back[^\n]*$/);
+  t.is(await within(world.isolate(c2)), 'c1|c/c2: c2 subscribes, and did not answer');
+  t.regex(await within(world.isolate(b1)), /^b2\|c: the representative b1 did not answer\nb2\|d: /);
+});
