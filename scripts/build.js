@@ -1,7 +1,9 @@
 // Compiles the package into dist/ and, with --tests, the tests into build/.
 // On a fresh clone it installs the dependencies first.
 import { execSync } from 'node:child_process';
-import { chmodSync, existsSync, rmSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, rmSync } from 'node:fs';
+
+const PAGE = 'broker/admin/dashboard/page';
 
 function run(command) {
   try {
@@ -14,6 +16,9 @@ function run(command) {
 function compile(project, output) {
   rmSync(output, { recursive: true, force: true });
   run(`tsc --project ${project}`);
+  // The page takes only types from the broker, which is not compiled again for that.
+  run(`tsc --project ${PAGE} --outDir ${output} --noCheck --noResolve`);
+  cpSync(PAGE, `${output}/${PAGE}`, { recursive: true, filter: (file) => !/\.(ts|json)$/.test(file) });
 }
 
 if (!existsSync('node_modules/typescript')) run('npm ci --include=dev');

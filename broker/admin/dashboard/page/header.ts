@@ -1,0 +1,63 @@
+import type { NetworkView } from '../../views.ts';
+import { explain, Refusal } from './api.ts';
+import { offerClusters } from './choices.ts';
+import { byId, type Child, html, patch } from './dom.ts';
+import { time } from './format.ts';
+
+/** Whose knowledge the page shows, and whether it is fresh. */
+export class Header {
+  readonly #via = byId<HTMLSelectElement>('via');
+  #last: { program: string; atMs: number } | undefined;
+
+  constructor(viaChanged: () => void) {
+    this.#via.addEventListener('change', viaChanged);
+  }
+
+  /** On the manager, the cluster whose representative is asked. Empty leaves it to the manager. */
+  get via(): string {
+    return this.#via.value;
+  }
+
+  show({ program, viewer, clusters }: NetworkView): void {
+    this.#last = { program, atMs: Date.now() };
+    const name = program === 'broker' && viewer ? `${viewer.broker} of ${viewer.cluster}` : 'Manager';
+    document.title = `${name} · Skerry`;
+    patch(byId('viewer'), name);
+    for (const place of document.querySelectorAll('.broker-name')) patch(place, viewer?.broker ?? 'a representative');
+
+    byId('via-field').hidden = program !== 'manager' || !viewer;
+    offerClusters(this.#via, this.via ? 'any cluster' : `any (${viewer?.cluster})`, clusters);
+
+    const registryOnly = 'No representative is connected to the manager, so this is only what its registry holds.';
+    this.#setState('live', 'Live', !viewer && registryOnly);
+  }
+
+  fail(error: unknown): void {
+    if (error instanceof Refusal && error.needsLogin) {
+      this.#setState(
+        'stale',
+        'Locked',
+        html('strong', {}, 'The dashboard needs an administrator’s login. '),
+        `${explain(error)} Add one on a broker’s host with `,
+        html('code', {}, 'skerry user add NAME --admin'),
+        ', then reload this page.',
+      );
+      return;
+    }
+    const last = this.#last;
+    this.#setState(
+      'stale',
+      'No answer',
+      html('strong', {}, `The ${last?.program ?? 'server'} is not answering. `),
+      error instanceof Refusal && `${explain(error)} `,
+      last && `What you see is from ${time(last.atMs)}. `,
+      'The page keeps trying.',
+    );
+  }
+
+  #setState(state: 'live' | 'stale', pulse: string, ...banner: Child[]): void {
+    document.body.dataset.state = state;
+    patch(byId('pulse'), pulse);
+    patch(byId('banner'), ...banner);
+  }
+}

@@ -1,0 +1,37 @@
+import { explain, type Query } from './api.ts';
+import { byId, type Child, html, patch } from './dom.ts';
+import { Poll } from './poll.ts';
+
+/** A search may go through a million filters. */
+const EVERY_MS = 2000;
+
+interface Source<Answer> {
+  query(search: string): Query;
+  render(answer: Answer, search: string): Child[];
+}
+
+/** A section with a search field and a table, named as its page of the API is. */
+export class Listing<Answer> {
+  readonly #poll: Poll<Answer>;
+
+  constructor(name: string, { query, render }: Source<Answer>) {
+    const search = byId<HTMLInputElement>(`${name}-search`);
+    const rows = byId(`${name}-rows`);
+    this.#poll = new Poll({
+      page: name,
+      everyMs: EVERY_MS,
+      query: () => query(search.value),
+      show: (answer) => patch(rows, ...render(answer, search.value)),
+      fail: (error) => patch(rows, html('p', { class: 'empty' }, explain(error))),
+    });
+    byId(`${name}-section`).addEventListener('input', () => this.#poll.startAfterTyping());
+  }
+
+  open(): void {
+    this.#poll.start();
+  }
+
+  close(): void {
+    this.#poll.stop();
+  }
+}

@@ -1,0 +1,66 @@
+import type { FanOutView, NetworkView } from '../../../views.ts';
+import { explain } from '../api.ts';
+import { offerClusters } from '../choices.ts';
+import { byId, patch } from '../dom.ts';
+import { count, sentence } from '../format.ts';
+import { Poll } from '../poll.ts';
+import { roleOf } from './roles.ts';
+
+/** The fields for a topic and its origin, and the fan-out tree that they ask for. */
+export class FanOutForm {
+  tree: FanOutView | undefined;
+  readonly #topic = byId<HTMLInputElement>('topic');
+  readonly #origin = byId<HTMLSelectElement>('origin');
+  readonly #poll: Poll<FanOutView>;
+
+  constructor(
+    via: () => string,
+    private readonly changed: () => void,
+  ) {
+    this.#poll = new Poll({
+      page: 'fan-out',
+      everyMs: 1000,
+      query: () => ({ topic: this.#topic.value, from: this.#origin.value, via: via() }),
+      show: (tree) => this.#show(tree, summaryOf(tree)),
+      fail: (error) => this.#show(undefined, explain(error)),
+    });
+    for (const field of [this.#topic, this.#origin]) field.addEventListener('input', () => this.start());
+  }
+
+  offer({ viewer, clusters }: NetworkView): void {
+    const others = clusters.filter(({ name }) => name !== viewer?.cluster);
+    offerClusters(this.#origin, viewer?.cluster ?? '', viewer ? others : []);
+    this.#topic.disabled = this.#origin.disabled = !viewer;
+  }
+
+  start(): void {
+    this.stop();
+    if (this.#topic.value) this.#poll.startAfterTyping();
+    else this.#show(undefined, '');
+  }
+
+  stop(): void {
+    this.#poll.stop();
+  }
+
+  #show(tree: FanOutView | undefined, note: string): void {
+    this.tree = tree;
+    patch(byId('fan-out-note'), note);
+    this.changed();
+  }
+}
+
+function summaryOf(tree: FanOutView): string {
+  const { from, subscribers, held, hops, remark } = tree;
+  const others = subscribers.filter((name) => name !== from).length;
+  const relays = hops.filter(({ to }) => roleOf(tree, to) === 'relay').length;
+  const through = relays > 0 ? `, through ${count(relays, 'relay')}` : '';
+  return [
+    others > 0 && `From ${from} it goes to ${count(others, 'other cluster')}${through}.`,
+    subscribers.includes(from) && `It has subscribers in ${from} itself.`,
+    held.length > 0 && `At QoS 1 and 2 it is held for ${count(held.length, 'cluster')} out of reach.`,
+    remark && sentence(remark),
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
