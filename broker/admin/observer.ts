@@ -45,7 +45,7 @@ export class Observer {
       wallMs: clock.wallMs(),
       clients,
       totals: { published, delivered, refused, dropped },
-      spareBytes: Math.max(0, store.spareBytes),
+      spareBytes: Math.min(Math.max(0, store.spareBytes), Number.MAX_SAFE_INTEGER),
       problems: problems.slice(0, TOLD_PROBLEMS),
       ...this.#meter.read(),
     };

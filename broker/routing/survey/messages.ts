@@ -20,7 +20,8 @@ const round = { asker: z.string(), cluster: z.string(), askedAtMs: z.number(), h
 
 export const surveyMessage = z.discriminatedUnion('type', [
   z.object({ type: z.literal('survey'), ...round }),
-  z.object({ type: z.literal('surveyed'), ...round, broker: z.string(), figures }),
+  // A figure that makes no sense is not worth the link that it came on.
+  z.object({ type: z.literal('surveyed'), ...round, broker: z.string(), figures: figures.nullable().catch(null) }),
 ]);
 
 export type Figures = z.infer<typeof figures>;

@@ -44,6 +44,7 @@ export class Returns {
   }
 
   add({ broker, figures, askedAtMs }: Reply): void {
+    if (!figures) return;
     const { clock } = this.context;
     const receivedAtMs = clock.nowMs();
     const tookMs = receivedAtMs - askedAtMs;

@@ -1,6 +1,6 @@
 /** Runs the simulation until what a broker's observer was asked has an answer. */
 export async function observe(world, host, ask) {
-  let outcome;
+  let outcome = null;
   host.process.run(() =>
     ask(host.broker.observer).then((value) => {
       outcome = value;

@@ -121,7 +121,7 @@ test('every broker lists the elections, losses and merges of all clusters', asyn
   };
   t.deepEqual(await since(c1, () => b1.kill()), ['lost: b1 is gone from b', 'elected: b2 now represents b, after b1']);
 
-  let heal;
+  let heal = null;
   const cut = (host) => () => {
     heal = world.isolate(host);
   };

@@ -44,6 +44,11 @@ test('the fan-out tree that any broker draws is the one that a probe, and a mess
   for (const name of 'cdefgh') world.subscriber(hosts[`${name}1`], 'plant/#', 0);
   world.run(20_000);
   for (const topic of ['plant/1', 'plant/2', 'plant/3']) {
+    // Traffic has links dialled, which makes for a shorter tree.
+    for (let round = 0; round < 3; round++) {
+      world.publish(hosts.b1, topic, 'x', 0);
+      world.run(1500);
+    }
     const drawn = hosts.e1.broker.observer.fanOut(topic, 'b');
     t.deepEqual(drawn.subscribers, [...'cdefgh']);
     t.deepEqual(edges(await trace(world, hosts.b1, topic)), drawn.hops.map(({ from, to }) => `${from}1>${to}1`).sort());
