@@ -1,16 +1,13 @@
 import { MalformedError } from './bytes.ts';
 import { type Clock, oncePerTurn, type Timer } from './clock.ts';
-import { Fifo } from './fifo.ts';
 import { CONTROL, encodeControl, FrameAssembler, type FrameKind, type FrameQueue, RELIABLE } from './frames.ts';
 import { ChunkReader, ChunkWriter, PING, PONG, RETRACT } from './link-chunks.ts';
 import { LinkHeartbeat } from './link-heartbeat.ts';
+import { CHECK_MS, Pings } from './link-pings.ts';
 import { LinkWindow } from './link-window.ts';
-import { LoopLag } from './loop-lag.ts';
 import type { Stream } from './network.ts';
 
-const CHECK_MS = 250;
 const CLOSING_MS = 5000;
-const LAG_UNIT_MS = 20;
 /** A few milliseconds of work. */
 const COMPRESSED_BYTES_PER_TURN = 256 * 2 ** 10;
 
@@ -21,18 +18,9 @@ export interface LinkListener {
   closed(reason: string): void;
 }
 
-interface Ping {
-  atMs: number;
-  awakeMs: number;
-  bytes: number;
-  unackedBytes: number;
-  arrivals: (() => void)[];
-}
-
 /**
- * Frames over one stream, with heartbeats. Every ping is answered by a pong, which shows that the other end lives,
- * measures the round trip and acknowledges all bytes before it. Only about a round trip's worth of bytes is
- * unacknowledged, so the backlog stays here, where control frames can overtake it and flows can take turns.
+ * Frames over one stream, with heartbeats. Only about a round trip's worth of bytes is unacknowledged, so the backlog
+ * stays here, where control frames can overtake it and flows can take turns.
  */
 export class Link {
   /** On the wire. */
@@ -42,19 +30,15 @@ export class Link {
   readonly #reader: ChunkReader;
   readonly #assembler = new FrameAssembler();
   readonly #window = new LinkWindow();
-  readonly #lag: LoopLag;
+  readonly #pings: Pings;
   readonly #heartbeat: LinkHeartbeat;
 
   readonly #unconfirmed = new Map<Buffer, () => void>();
-  readonly #pings = new Fifo<Ping>();
-  #unpingedBytes = 0;
-  #unpingedArrivals: (() => void)[] = [];
   /** Whether the last flush left frames behind. */
   #heldUp = false;
   #heardAtMs = 0;
 
-  /** Counted in checks, which a stalled event loop misses. */
-  #awakeMs = 0;
+  /** For a close, in the time that this end has been awake. */
   #deadlineMs = Number.POSITIVE_INFINITY;
   #probes: { verdict(alive: boolean): void; answered: boolean }[] = [];
   /** A retracting end has yet to say so, and a finished one answers pings until the other has finished too. */
@@ -75,12 +59,12 @@ export class Link {
       chunk: (tag, chunk) => this.#chunk(tag, chunk),
       signal: (flags, value) => this.#signal(flags, value),
     });
-    this.#lag = new LoopLag(clock, CHECK_MS);
+    this.#pings = new Pings(clock, this.#writer, this.#window);
     this.#flushSoon = oncePerTurn(clock, () => this.#flush());
     this.#checks = clock.every(CHECK_MS, () => this.#check());
     stream.on('data', (bytes) => this.#receive(bytes));
     stream.on('close', () => this.destroy('the connection closed'));
-    this.#ping();
+    this.#pings.ping();
     this.#flushSoon();
   }
 
@@ -173,8 +157,8 @@ export class Link {
     const probe = { verdict, answered: false };
     this.#heartbeat.probed();
     this.#probes.push(probe);
-    this.#unpingedArrivals.push(() => Object.assign(probe, { answered: true }));
-    this.#ping();
+    this.#pings.whenArrived(() => Object.assign(probe, { answered: true }));
+    this.#pings.ping();
     this.#flushSoon();
   }
 
@@ -189,7 +173,7 @@ export class Link {
    * once, ahead of anything that would have a successor call.
    */
   close(): void {
-    this.#deadlineMs = Math.min(this.#deadlineMs, this.#awakeMs + CLOSING_MS);
+    this.#deadlineMs = Math.min(this.#deadlineMs, this.#pings.awakeMs + CLOSING_MS);
     this.retract();
     this.#flush();
   }
@@ -205,52 +189,27 @@ export class Link {
   }
 
   #check(): void {
-    this.#lag.beat();
-    this.#awakeMs += CHECK_MS;
+    this.#pings.check();
     this.#heartbeat.pass(CHECK_MS);
     if (this.#heartbeat.hasStopped(this.roundTripMs)) this.destroy('it fell silent');
-    else if (this.#awakeMs > this.#deadlineMs) this.destroy('it took too long to finish');
-    else if (this.#heartbeat.due && this.#pings.length === 0) {
-      this.#ping();
+    else if (this.#pings.awakeMs > this.#deadlineMs) this.destroy('it took too long to finish');
+    else if (this.#heartbeat.due && this.#pings.allAnswered) {
+      this.#pings.ping();
       this.#flushSoon();
     }
-  }
-
-  #ping(): void {
-    this.#writer.signal(PING);
-    this.#pings.push({
-      atMs: this.clock.nowMs(),
-      awakeMs: this.#awakeMs,
-      bytes: this.#unpingedBytes,
-      unackedBytes: this.#window.unackedBytes,
-      arrivals: this.#unpingedArrivals,
-    });
-    this.#unpingedBytes = 0;
-    this.#unpingedArrivals = [];
-  }
-
-  #pong(otherLagMs: number): void {
-    const ping = this.#pings.shift();
-    if (!ping) throw new MalformedError('it answered a ping that was not sent');
-    const { atMs, awakeMs, bytes, unackedBytes, arrivals } = ping;
-    const nowMs = this.clock.nowMs();
-    const roundTripMs = Math.min(nowMs - atMs, this.#awakeMs - awakeMs + CHECK_MS);
-    const lagMs = this.#lag.ms + otherLagMs;
-    this.#window.acknowledge({ roundTripMs, bytes, unackedBytes, lagMs, backlog: this.queuedBytes > 0 }, nowMs);
-    for (const arrived of arrivals) arrived();
   }
 
   #written(frame: Buffer): void {
     const arrived = this.#unconfirmed.get(frame);
     if (!arrived) return;
     this.#unconfirmed.delete(frame);
-    this.#unpingedArrivals.push(arrived);
+    this.#pings.whenArrived(arrived);
   }
 
   #flush(): void {
     if (this.#state === 'ended' || this.#state === 'closed') return;
     this.#fillWindow();
-    if (this.#unpingedBytes >= this.#window.sliceBytes || this.#unpingedArrivals.length > 0) this.#ping();
+    if (this.#pings.wanted) this.#pings.ping();
     if (this.#state === 'retracting' || (this.#state === 'finishing' && !this.#heldUp)) {
       this.#writer.signal(RETRACT, this.#heldUp ? 0 : 1);
       this.#state = this.#heldUp ? 'finishing' : 'finished';
@@ -275,9 +234,8 @@ export class Link {
     while (queue.bytes > 0 && window.roomBytes > 0 && compressedBytes < COMPRESSED_BYTES_PER_TURN) {
       const before = out.length;
       compressedBytes += this.#writer.slice(window.sliceBytes, pathIsLimit);
-      window.unackedBytes += out.length - before;
-      this.#unpingedBytes += out.length - before;
-      if (queue.bytes > 0 && this.#unpingedBytes >= window.sliceBytes / 2) this.#ping();
+      this.#pings.wrote(out.length - before);
+      if (queue.bytes > 0 && this.#pings.unpingedBytes >= window.sliceBytes / 2) this.#pings.ping();
     }
     this.#heldUp = queue.bytes > 0;
     if (this.#heldUp && window.roomBytes > 0) this.#flushSoon();
@@ -305,9 +263,8 @@ export class Link {
 
   #signal(flags: number, value: number): void {
     this.#flushSoon();
-    if (flags === PONG) this.#pong(value * LAG_UNIT_MS);
-    else if (flags === PING)
-      this.#writer.signal(PONG, Math.min(255, Math.round(this.#lag.ms / LAG_UNIT_MS)) || undefined);
+    if (flags === PONG) this.#pings.heardPong(value);
+    else if (flags === PING) this.#pings.heardPing();
     else {
       this.#otherFinished ||= value > 0;
       if (!this.open) return;
