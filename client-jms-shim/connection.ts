@@ -1,11 +1,12 @@
 import type { Endpoint } from '../wire/address.ts';
 import { ignore } from '../wire/ignore.ts';
+import { checkFunction } from './checks.ts';
 import type { Context } from './context.ts';
 import type { Target } from './dial.ts';
 import { ConnectionError, IllegalStateError, RefusedError, type SkerryError, UnsupportedError } from './errors.ts';
 import { Identity } from './identity.ts';
 import type { Body, ReceivedMessage } from './message/message.ts';
-import { type ConnectOptions, checkFunction, type Settings, settingsOf, targetsOf } from './options.ts';
+import { type ConnectOptions, type Settings, settingsOf } from './options.ts';
 import type { RequestOptions } from './pending-requests.ts';
 import { Dispatcher } from './receiving/dispatcher.ts';
 import { Feeds } from './receiving/feeds.ts';
@@ -18,6 +19,7 @@ import { Instance } from './services/instance.ts';
 import { type LoginOptions, type MessageHandler, termsOf } from './services/terms.ts';
 import type { PresenceListener, PresenceWatch } from './services/watches.ts';
 import { Session } from './session.ts';
+import { targetsOf } from './targets.ts';
 import { asTopic, type Topic } from './topic.ts';
 import { Work } from './work.ts';
 

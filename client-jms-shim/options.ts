@@ -1,10 +1,9 @@
-import { type Endpoint, formatEndpoint } from '../wire/address.ts';
-import { ADDRESS_FORMS, type BrokerAddress, isSecure, parseAddress } from './address.ts';
-import type { Target } from './dial.ts';
+import type { Endpoint } from '../wire/address.ts';
+import { ignore } from '../wire/ignore.ts';
+import { checkOptions, inRange, LONGEST_TIMER_MS, wholeInRange } from './checks.ts';
 import type { SkerryError } from './errors.ts';
 import type { FindBrokerOptions } from './find-broker.ts';
-import { completeLogin, findBrokerFor } from './login.ts';
-import { OPTION_NAMES, secureContextOf, type TlsOptions } from './tls.ts';
+import type { TlsOptions } from './tls.ts';
 import type { TopicSet } from './topic-set.ts';
 
 export type ConnectionStatus =
@@ -49,12 +48,11 @@ export interface ConnectOptions {
   onStatus?: (status: ConnectionStatus) => void;
 }
 
+/** The options that a connection keeps, checked and complete. */
 export type Settings = Required<
   Omit<ConnectOptions, 'address' | 'clientId' | 'username' | 'password' | 'tls' | 'discovery'>
 >;
 
-/** Node.js fires a timer that is longer than this at once. */
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const MIB = 2 ** 20;
 
 const OPTIONS: readonly (keyof ConnectOptions)[] = [
@@ -79,7 +77,7 @@ export function settingsOf(options: ConnectOptions): Settings {
   checkOptions('connect', options, OPTIONS);
   const { failover = true, timeoutMs = 30_000, keepAliveS = 30 } = options;
   const { sendBufferBytes = 32 * MIB, receiveBufferBytes = 4 * MIB, unacknowledgedBytes = 256 * MIB } = options;
-  const { onError = (error) => process.emitWarning(error), onStatus = () => {} } = options;
+  const { onError = (error) => process.emitWarning(error), onStatus = ignore } = options;
   return {
     failover,
     timeoutMs: inRange('timeoutMs', timeoutMs, 1, LONGEST_TIMER_MS),
@@ -91,56 +89,4 @@ export function settingsOf(options: ConnectOptions): Settings {
     onError: (error) => queueMicrotask(() => onError(error)),
     onStatus: (status) => queueMicrotask(() => onStatus(status)),
   };
-}
-
-export function checkOptions<Options>(call: string, options: Options, names: readonly (keyof Options)[]): void {
-  const cure = `give ${names.join(', ')}`;
-  if (typeof options !== 'object' || !options) throw new TypeError(`the options of ${call} are no object: ${cure}`);
-  for (const name in options)
-    if (!names.includes(name)) throw new TypeError(`${call} has no option "${name}": ${cure}`);
-}
-
-export function checkFunction<Value>(name: string, value: Value): Value {
-  if (typeof value === 'function') return value;
-  throw new TypeError(`${name} is ${typeof value}: give a function`);
-}
-
-export function inRange(name: string, value: number, least: number, most: number): number {
-  if (typeof value === 'number' && value >= least && value <= most) return value;
-  throw new RangeError(`${name} is ${value}: give a number from ${least} to ${most}`);
-}
-
-export function wholeInRange(name: string, value: number, least: number, most: number): number {
-  if (Number.isInteger(value) && value >= least && value <= most) return value;
-  throw new RangeError(`${name} is ${value}: give a whole number from ${least} to ${most}`);
-}
-
-/** At least one, in the order in which to try them. */
-export async function targetsOf(options: ConnectOptions): Promise<Target[]> {
-  const { address: given, tls } = options;
-  const login = completeLogin(options);
-  if (login.username === undefined && login.password !== undefined) {
-    throw new TypeError('there is a password, but no user: give username too');
-  }
-  if (given === undefined) {
-    if (tls) throw new TypeError('tls needs an address: give the name that is in the certificate of the broker');
-    return [{ address: { ...(await findBrokerFor(login, options.discovery)), scheme: 'mqtt', path: '' }, login }];
-  }
-  const addresses = [given].flat().map((address) => addressOf(address, tls !== undefined));
-  if (addresses.length === 0) throw new TypeError('the list of addresses is empty: give at least one');
-  const secureContext = tls && secureContextOf(tls, OPTION_NAMES);
-  return addresses.map((address) => ({ address, login, secureContext }));
-}
-
-function addressOf(given: string | Endpoint, hasTls: boolean): BrokerAddress {
-  const text =
-    typeof given === 'string' ? given : formatEndpoint({ ...given, port: inRange('the port', given.port, 1, 65_535) });
-  // This one is not quoted, because it may hold a password.
-  if (text.includes('@')) throw new TypeError('the address has a user in it: give username and password instead');
-  const address = parseAddress(text, hasTls ? 'mqtts' : 'mqtt');
-  if (!address) throw new TypeError(`"${text}" is not a broker's address: give ${ADDRESS_FORMS}`);
-  if (hasTls && !isSecure(address.scheme)) {
-    throw new TypeError(`${address.scheme}:// has no TLS: use ${address.scheme}s://, or leave out tls`);
-  }
-  return address;
 }

@@ -1,10 +1,10 @@
 import { nanoid } from 'nanoid';
+import { inRange, LONGEST_TIMER_MS } from './checks.ts';
 import { Condition } from './condition.ts';
 import type { Context } from './context.ts';
 import { TimeoutError } from './errors.ts';
 import { encode } from './message/encode.ts';
 import type { Body } from './message/message.ts';
-import { inRange, LONGEST_TIMER_MS } from './options.ts';
 import type { ProducerOptions } from './sending/producer.ts';
 import { nobodyAt } from './services/notices.ts';
 import type { Topic } from './topic.ts';

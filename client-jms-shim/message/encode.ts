@@ -4,9 +4,9 @@ import { DEFAULT_PRIORITY, Extension, Header } from '../../topics/extensions.ts'
 import { isOrdered } from '../../topics/ordered.ts';
 import { isService } from '../../topics/services.ts';
 import type { UserProperty } from '../../topics/typed-properties.ts';
+import { inRange, wholeInRange } from '../checks.ts';
 import { InvalidDestinationError, MessageFormatError } from '../errors.ts';
 import { bufferedBytes, type Publication } from '../mqtt/publication.ts';
-import { inRange, wholeInRange } from '../options.ts';
 import type { Departure, Outgoing } from '../sending/outbox.ts';
 import type { SendOptions, SendReceipt } from '../sending/producer.ts';
 import { TemporaryTopic } from '../temporary-topic.ts';

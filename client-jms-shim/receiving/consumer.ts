@@ -1,8 +1,8 @@
 import { backoffMs } from '../backoff.ts';
+import { patienceOf } from '../checks.ts';
 import type { Patience } from '../condition.ts';
 import { IllegalStateError, ListenerError, type SkerryError, WindowFullError } from '../errors.ts';
 import type { ReceivedMessage } from '../message/message.ts';
-import { inRange, LONGEST_TIMER_MS } from '../options.ts';
 import type { TopicSet } from '../topic-set.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { Feed } from './feed.ts';
@@ -52,8 +52,7 @@ export class MessageConsumer implements AsyncIterable<ReceivedMessage>, AsyncDis
 
   /** The next message, or `undefined` if the time runs out or the consumer closes first. A number is `timeoutMs`. */
   async receive(options: number | ReceiveOptions = {}): Promise<ReceivedMessage | undefined> {
-    const { timeoutMs = Infinity, signal } = typeof options === 'number' ? { timeoutMs: options } : options;
-    if (timeoutMs !== Infinity) inRange('timeoutMs', timeoutMs, 0, LONGEST_TIMER_MS);
+    const { timeoutMs, signal } = patienceOf(options);
     const deadlineMs = performance.now() + timeoutMs;
     signal?.throwIfAborted();
     let message = this.receiveNoWait();

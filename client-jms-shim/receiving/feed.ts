@@ -1,11 +1,11 @@
 import { Extension } from '../../topics/extensions.ts';
+import { LONGEST_TIMER_MS } from '../checks.ts';
 import { Condition } from '../condition.ts';
 import { type SkerryError, SubscriptionLostError, TakenOverError } from '../errors.ts';
 import type { Line, LineUser } from '../mqtt/line.ts';
 import type { Incoming } from '../mqtt/publication.ts';
 import type { Switchboard } from '../mqtt/switchboard.ts';
 import type { Farewell, Greeting, Transport } from '../mqtt/transport.ts';
-import { LONGEST_TIMER_MS } from '../options.ts';
 import { SESSION_TAKEN_OVER } from '../reasons.ts';
 import { Accounts } from './accounts.ts';
 import { Anchor } from './anchor.ts';

@@ -2,10 +2,10 @@ import { nanoid } from 'nanoid';
 import { Extension, MAX_IN_FLIGHT, MAX_LOAN_BYTES, MAX_LOANS } from '../../topics/extensions.ts';
 import { isOrdered } from '../../topics/ordered.ts';
 import { Selector, SelectorError } from '../../topics/selector/selector.ts';
+import { wholeInRange } from '../checks.ts';
 import { IllegalStateError, InvalidDestinationError, InvalidSelectorError, UnsupportedError } from '../errors.ts';
 import { digestOf, type Identity, isName, NAME_RULE } from '../identity.ts';
 import type { Greeting, Transport, UserProperties } from '../mqtt/transport.ts';
-import { wholeInRange } from '../options.ts';
 import { TopicSet, type Topics } from '../topic-set.ts';
 import { type AcknowledgeMode, isAutomatic } from './handout.ts';
 

@@ -1,8 +1,8 @@
 import type { Address } from '../../topics/services.ts';
+import { checkOptions } from '../checks.ts';
 import type { Patience } from '../condition.ts';
 import type { SkerryError } from '../errors.ts';
 import type { Body } from '../message/message.ts';
-import { checkOptions } from '../options.ts';
 import type { RequestOptions } from '../pending-requests.ts';
 import type { ProducerOptions, SendReceipt } from '../sending/producer.ts';
 import { type Recipient, topicFor } from './addresses.ts';

@@ -1,8 +1,9 @@
 import { MAX_IN_FLIGHT } from '../../topics/extensions.ts';
 import { MAX_INSTANCE_BYTES } from '../../topics/services.ts';
+import { checkFunction, checkOptions, wholeInRange } from '../checks.ts';
 import type { UndeliveredError } from '../errors.ts';
 import { isName, newTag } from '../identity.ts';
-import { checkFunction, checkOptions, type Settings, wholeInRange } from '../options.ts';
+import type { Settings } from '../options.ts';
 import { checkService } from './addresses.ts';
 import type { Conversation } from './conversations/conversation.ts';
 import type { ServiceMessage } from './service-message.ts';

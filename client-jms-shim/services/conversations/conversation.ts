@@ -1,4 +1,5 @@
 import { type Address, destinationOf } from '../../../topics/services.ts';
+import { patienceOf } from '../../checks.ts';
 import type { Patience } from '../../condition.ts';
 import type { Context } from '../../context.ts';
 import {
@@ -12,7 +13,6 @@ import { decode } from '../../message/decode.ts';
 import { encode } from '../../message/encode.ts';
 import type { Body, Message, MessageHeaders } from '../../message/message.ts';
 import type { Publication } from '../../mqtt/publication.ts';
-import { inRange, LONGEST_TIMER_MS } from '../../options.ts';
 import { ArrivedTopic } from '../../topic.ts';
 import type { Channel } from './channel.ts';
 import { fragmentsOf } from './fragments.ts';
@@ -74,9 +74,8 @@ export class Conversation implements AsyncIterable<Message> {
    * A number is `timeoutMs`.
    */
   async receive(options: number | Patience = {}): Promise<Message | undefined> {
-    const { timeoutMs = Infinity, signal } = typeof options === 'number' ? { timeoutMs: options } : options;
+    const { timeoutMs, signal } = patienceOf(options);
     const channel = this.#channel;
-    if (timeoutMs !== Infinity) inRange('timeoutMs', timeoutMs, 0, LONGEST_TIMER_MS);
     if (channel.state === 'called') throw channel.obstacle;
     const deadlineMs = performance.now() + timeoutMs;
     const isReady = (): boolean => channel.reassembly.hasUnread || channel.state === 'closed';

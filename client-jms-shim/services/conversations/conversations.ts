@@ -1,5 +1,6 @@
 import { destinationOf, EVERYWHERE, GUEST, type Undelivered } from '../../../topics/services.ts';
 import { ignore } from '../../../wire/ignore.ts';
+import { inRange, LONGEST_TIMER_MS } from '../../checks.ts';
 import type { Patience } from '../../condition.ts';
 import type { Context } from '../../context.ts';
 import {
@@ -13,7 +14,6 @@ import {
 import { newTag } from '../../identity.ts';
 import type { Publication } from '../../mqtt/publication.ts';
 import type { Transport } from '../../mqtt/transport.ts';
-import { inRange, LONGEST_TIMER_MS } from '../../options.ts';
 import { senderOf } from '../addresses.ts';
 import { correlationOf } from '../caller.ts';
 import { undelivered } from '../notices.ts';
