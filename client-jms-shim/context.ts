@@ -12,3 +12,6 @@ export interface Context {
   feeds: Feeds;
   dispatcher: Dispatcher;
 }
+
+/** The part of it that sending takes. A login has an outbox of its own. */
+export type SendContext = Pick<Context, 'settings' | 'identity' | 'outbox'>;

@@ -1,7 +1,7 @@
 import { nanoid } from 'nanoid';
 import { inRange, LONGEST_TIMER_MS } from './checks.ts';
 import { Condition } from './condition.ts';
-import type { Context } from './context.ts';
+import type { SendContext } from './context.ts';
 import { TimeoutError } from './errors.ts';
 import { encode } from './message/encode.ts';
 import type { Body } from './message/message.ts';
@@ -28,12 +28,12 @@ export interface Pending<Reply> {
 export class PendingRequests<Reply> {
   /** Every correlation id begins with it, so a reply that comes too late is still known as one. */
   readonly prefix = nanoid(ID_PART_LENGTH);
-  readonly #context: Pick<Context, 'settings' | 'identity' | 'outbox'>;
+  readonly #context: SendContext;
   /** By correlation id. */
   readonly #pending = new Map<unknown, Pending<Reply>>();
   readonly #ends = new Condition();
 
-  constructor(context: Pick<Context, 'settings' | 'identity' | 'outbox'>) {
+  constructor(context: SendContext) {
     this.#context = context;
   }
 

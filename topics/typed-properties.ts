@@ -62,9 +62,14 @@ export function readTyped(properties: Iterable<UserProperty>): Map<string, Value
   values.delete(Extension.types);
   for (const [name, type] of types) {
     const text = values.get(name);
-    if (typeof text === 'string') values.set(name, READERS.get(type)?.(text) ?? text);
+    if (typeof text === 'string') values.set(name, readValue(type, text) ?? text);
   }
   return values;
+}
+
+/** Undefined unless the text is a value of that type. */
+export function readValue(type: string, text: string): Value | undefined {
+  return READERS.get(type)?.(text);
 }
 
 /** One type for each name, so that no list can have a long text read thousands of times. */

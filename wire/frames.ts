@@ -136,12 +136,15 @@ export class FrameQueue {
     this.#leadBytes = 0;
   }
 
-  /** Writes chunks until `out` is `limitBytes` long or nothing waits. `finished` hears of each frame's last. */
-  drainInto(out: ByteWriter, limitBytes: number, finished?: (frame: Buffer) => void): void {
-    while (this.writeChunk(out, limitBytes, MAX_CHUNK_BYTES, finished));
+  /** Writes chunks until `out` is `limitBytes` long or nothing waits. */
+  drainInto(out: ByteWriter, limitBytes: number): void {
+    while (this.writeChunk(out, limitBytes, MAX_CHUNK_BYTES));
   }
 
-  /** False if nothing waits or fits. A flow sends about `turnBytes` before the next has its turn. */
+  /**
+   * False if nothing waits or fits. A flow sends about `turnBytes` before the next has its turn. `finished` hears of a
+   * frame's last chunk.
+   */
   writeChunk(
     out: ByteWriter,
     limitBytes: number,

@@ -6,10 +6,10 @@ import type { Stream } from './network.ts';
 // A frame of a pipe is its kind, the pipe's number (varint), and a body.
 /** The body says who the client is, as JSON. */
 export const OPEN = 1;
-export const BYTES = 2;
+const BYTES = 2;
 /** Another `CREDIT_BYTES` have been read. */
 const CREDIT = 3;
-export const END = 4;
+const END = 4;
 
 const CREDIT_BYTES = 64 * 2 ** 10;
 const WINDOW_BYTES = 4 * CREDIT_BYTES;

@@ -1,8 +1,7 @@
 // The JSON of map, stream and object messages. Maps and streams are flat, so an object among their values can stand for
 // what JSON lacks: {"bytes":"AP8="}, {"long":"9007199254740993"}, {"double":"NaN"}.
 
-import { Extension } from '../../topics/extensions.ts';
-import { readTyped } from '../../topics/typed-properties.ts';
+import { readValue } from '../../topics/typed-properties.ts';
 import { MessageFormatError } from '../errors.ts';
 
 /** A value in a map or a stream. */
@@ -66,16 +65,10 @@ function readField(value: unknown): Field {
   const [[type, text] = [], ...others] = Object.entries(value);
   if (typeof text === 'string' && others.length === 0) {
     if (type === 'bytes' && BASE64.test(text)) return new Uint8Array(Buffer.from(text, 'base64'));
-    const number = type === 'long' || type === 'double' ? readNumber(type, text) : undefined;
+    const number = type === 'long' || type === 'double' ? readValue(type, text) : undefined;
     if (number !== undefined) return number;
   }
   throw new SyntaxError('not a field');
-}
-
-/** As a property of that type would be read, so that there is one grammar of numbers. */
-function readNumber(type: string, text: string): Field | undefined {
-  const value = readTyped(Object.entries({ value: text, [Extension.types]: `value=${type}` })).get('value');
-  return typeof value === 'string' ? undefined : value;
 }
 
 /** `JSON.stringify` would turn these into something else without a word. */

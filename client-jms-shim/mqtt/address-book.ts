@@ -1,6 +1,7 @@
 import { isLoopback, isUnspecified } from '../../wire/address.ts';
 import { parseAddress, urlOf } from '../address.ts';
 import type { Target } from '../dial.ts';
+import { jsonIn } from './publication.ts';
 
 const MAX_LEARNED = 32;
 
@@ -25,7 +26,9 @@ export class AddressBook {
 
   /** Takes in the list of members that the broker at `source` has sent. */
   learn(source: Target, payload: Buffer): void {
-    const members = urlsIn(payload).flatMap((url) => memberAt(url, source) ?? []);
+    const list = jsonIn(payload);
+    const urls = Array.isArray(list) ? list.filter((url) => typeof url === 'string') : [];
+    const members = urls.flatMap((url) => memberAt(url, source) ?? []);
     // In a random order, so that a lost broker's clients spread over the others.
     const ranked = members.map((member) => ({ member, rank: Math.random() })).sort((a, b) => a.rank - b.rank);
     this.#promote([source, ...ranked.map(({ member }) => member)]);
@@ -35,15 +38,6 @@ export class AddressBook {
     const byUrl = new Map([...first, ...this.#targets].map((target) => [urlOf(target.address), target]));
     let learned = 0;
     this.#targets = [...byUrl.values()].filter((target) => this.#given.includes(target) || ++learned <= MAX_LEARNED);
-  }
-}
-
-function urlsIn(payload: Buffer): string[] {
-  try {
-    const urls: unknown = JSON.parse(payload.toString());
-    return Array.isArray(urls) ? urls.filter((url) => typeof url === 'string') : [];
-  } catch {
-    return [];
   }
 }
 

@@ -39,3 +39,16 @@ export function incomingOf({ topic, payload, qos, properties = {}, messageId, du
   const packetId = qos === 0 ? undefined : messageId;
   return { topic, payload: Buffer.from(payload), qos: qos === 0 ? 0 : 1, properties, packetId, resent: dup };
 }
+
+export function correlationOf({ properties }: Publication): string | undefined {
+  return properties.correlationData?.toString();
+}
+
+/** Undefined if the payload is not JSON. */
+export function jsonIn(payload: Buffer): unknown {
+  try {
+    return JSON.parse(payload.toString());
+  } catch {
+    return undefined;
+  }
+}

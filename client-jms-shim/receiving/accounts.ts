@@ -2,8 +2,8 @@ import { Header } from '../../topics/extensions.ts';
 import { numericHeader } from '../message/decode.ts';
 import type { Incoming } from '../mqtt/publication.ts';
 import type { Transport } from '../mqtt/transport.ts';
-import { Delivery, keyOf } from './delivery.ts';
-import { RecentKeys } from './recent-keys.ts';
+import { Delivery } from './delivery.ts';
+import { keyOf, RecentKeys } from './recent-keys.ts';
 
 const LAZY_MS = 50;
 /** Lazy acknowledgements leave when they fill this part of the window, so that the broker never has to wait. */

@@ -1,7 +1,8 @@
 import { backoffMs } from '../backoff.ts';
 import { patienceOf } from '../checks.ts';
 import type { Patience } from '../condition.ts';
-import { IllegalStateError, ListenerError, type SkerryError, WindowFullError } from '../errors.ts';
+import { IllegalStateError, type SkerryError, WindowFullError } from '../errors.ts';
+import { listenerError } from '../listener-error.ts';
 import type { ReceivedMessage } from '../message/message.ts';
 import type { TopicSet } from '../topic-set.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -156,10 +157,9 @@ export class MessageConsumer implements AsyncIterable<ReceivedMessage>, AsyncDis
       if (automatic) handout.acknowledge();
     } catch (cause) {
       if (automatic) handout.putBack();
-      const fault = `the listener of ${this.topics} threw${cause instanceof Error ? ` "${cause.message}"` : ''}`;
       const fate = { 'put back': 'will come again', acknowledged: 'was acknowledged', open: 'stays unacknowledged' };
-      const text = `${fault}, and its message ${fate[handout.outcome ?? 'open']}: catch it there`;
-      this.#onError(new ListenerError(text, { cause }));
+      const outcome = `and its message ${fate[handout.outcome ?? 'open']}`;
+      this.#onError(listenerError(`the listener of ${this.topics}`, cause, outcome));
     }
   }
 

@@ -1,4 +1,3 @@
-import { ignore } from '../../wire/ignore.ts';
 import { IllegalStateError, InvalidDestinationError, type SkerryError } from '../errors.ts';
 import type { Identity } from '../identity.ts';
 import type { Sender } from '../sending/sender.ts';
@@ -20,7 +19,7 @@ export class Feeds {
   }
 
   /** Gives the feed at once, so that its owner can end it while it is opening. */
-  open(request: Request, mode: AcknowledgeMode, onEnd: () => void = ignore): { feed: Feed; opened: Promise<void> } {
+  open(request: Request, mode: AcknowledgeMode, onEnd: () => void): { feed: Feed; opened: Promise<void> } {
     const subscription = new Subscription(request, this.#identity, mode);
     subscription.checkSupport(this.#sender.broker);
     this.#checkTemporary(subscription);

@@ -2,11 +2,11 @@ import { Header } from '../../topics/extensions.ts';
 import type { Undelivered } from '../../topics/services.ts';
 import { userProperty } from '../../topics/typed-properties.ts';
 import { ignore } from '../../wire/ignore.ts';
-import type { Context } from '../context.ts';
+import type { SendContext } from '../context.ts';
 import type { UndeliveredError } from '../errors.ts';
 import { encode } from '../message/encode.ts';
 import type { Body } from '../message/message.ts';
-import type { Publication } from '../mqtt/publication.ts';
+import { correlationOf, type Publication } from '../mqtt/publication.ts';
 import { PendingRequests, type RequestOptions } from '../pending-requests.ts';
 import type { ProducerOptions, SendReceipt } from '../sending/producer.ts';
 import type { Topic } from '../topic.ts';
@@ -14,23 +14,21 @@ import { senderTopicOf } from './addresses.ts';
 import { checkHeard, failureOf, undelivered } from './notices.ts';
 import { type ServiceMessage, serviceMessageOf } from './service-message.ts';
 
-type Means = Pick<Context, 'settings' | 'identity' | 'outbox'>;
-
 /** Calls services over one MQTT connection, as an instance or as a guest, and takes what comes back. */
 export class Caller {
   readonly pending: PendingRequests<ServiceMessage>;
-  readonly #means: Means;
+  readonly #context: SendContext;
   readonly #onUndelivered: (error: UndeliveredError) => void;
 
-  constructor(means: Means, onUndelivered: (error: UndeliveredError) => void) {
-    this.pending = new PendingRequests(means);
-    this.#means = means;
+  constructor(context: SendContext, onUndelivered: (error: UndeliveredError) => void) {
+    this.pending = new PendingRequests(context);
+    this.#context = context;
     this.#onUndelivered = onUndelivered;
   }
 
   async send(body: Body, topic: Topic, options: ProducerOptions): Promise<SendReceipt> {
-    const outgoing = encode(body, topic, options, this.#means.identity.newMessageId());
-    checkHeard(await this.#means.outbox.send(outgoing), topic.mqttTopic);
+    const outgoing = encode(body, topic, options, this.#context.identity.newMessageId());
+    checkHeard(await this.#context.outbox.send(outgoing), topic.mqttTopic);
     return { messageId: outgoing.messageId, timestamp: outgoing.timestamp };
   }
 
@@ -57,8 +55,4 @@ export class Caller {
     if (request) request.reject(failureOf(notice));
     else if (!this.pending.hasIssued(correlationId)) this.#onUndelivered(undelivered(notice));
   }
-}
-
-export function correlationOf({ properties }: Publication): string | undefined {
-  return properties.correlationData?.toString();
 }

@@ -1,12 +1,12 @@
 import { Fifo } from '../../wire/fifo.ts';
 import { Condition } from '../condition.ts';
 import type { Context } from '../context.ts';
-import { BufferFullError, ListenerError } from '../errors.ts';
+import { BufferFullError } from '../errors.ts';
+import { listenerError } from '../listener-error.ts';
 import { lifeMsOf } from '../message/decode.ts';
 import { bufferedBytes, type Incoming } from '../mqtt/publication.ts';
 import { QUOTA_EXCEEDED, UNSPECIFIED_ERROR } from '../reasons.ts';
-import { keyOf } from '../receiving/delivery.ts';
-import { RecentKeys } from '../receiving/recent-keys.ts';
+import { keyOf, RecentKeys } from '../receiving/recent-keys.ts';
 import type { Caller } from './caller.ts';
 import { serviceMessageOf } from './service-message.ts';
 import type { Terms } from './terms.ts';
@@ -95,9 +95,8 @@ export class Handlers {
       window.acknowledge(message);
     } catch (cause) {
       const told = window.decline(message, UNSPECIFIED_ERROR);
-      const fault = `the handler of ${service} threw${cause instanceof Error ? ` "${cause.message}"` : ''}`;
       const outcome = told ? 'so its message is rejected' : 'and its sender cannot be told';
-      this.#context.settings.onError(new ListenerError(`${fault}, ${outcome}: catch it there`, { cause }));
+      this.#context.settings.onError(listenerError(`the handler of ${service}`, cause, outcome));
     }
   }
 

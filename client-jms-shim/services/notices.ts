@@ -1,6 +1,6 @@
 import { type Failure, isService, NOTICES_TOPIC, type Notice, type Undelivered } from '../../topics/services.ts';
 import { NoRespondersError, UndeliveredError } from '../errors.ts';
-import type { Publication } from '../mqtt/publication.ts';
+import { jsonIn, type Publication } from '../mqtt/publication.ts';
 import type { Outcome } from '../sending/outbox.ts';
 
 const AGAIN_IF_HARMLESS = 'send it again only if handling it twice does no harm';
@@ -16,12 +16,7 @@ const CURES: Record<Failure, string> = {
 };
 
 export function noticeIn({ topic, payload }: Publication): Notice | undefined {
-  if (topic !== NOTICES_TOPIC) return undefined;
-  try {
-    return JSON.parse(payload.toString()) ?? undefined;
-  } catch {
-    return undefined;
-  }
+  return topic === NOTICES_TOPIC ? ((jsonIn(payload) ?? undefined) as Notice | undefined) : undefined;
 }
 
 export function undelivered(notice: Undelivered): UndeliveredError {

@@ -1,7 +1,7 @@
 import { isUnder, PRESENCE_ROOT, type Presence, presenceTopicOf } from '../../topics/services.ts';
 import { Condition } from '../condition.ts';
 import { IllegalStateError, ListenerError, RefusedError, type SkerryError, TimeoutError } from '../errors.ts';
-import type { Publication } from '../mqtt/publication.ts';
+import { jsonIn, type Publication } from '../mqtt/publication.ts';
 import type { Transport } from '../mqtt/transport.ts';
 import type { Settings } from '../options.ts';
 
@@ -63,8 +63,8 @@ export class Watches {
   take({ topic, payload }: Publication): boolean {
     if (!isUnder(PRESENCE_ROOT, topic)) return false;
     const watched = this.#watched.get(topic);
-    const instances = watched && listIn(payload);
-    if (!instances) return true;
+    const instances = watched && jsonIn(payload);
+    if (!watched || !Array.isArray(instances)) return true;
     watched.instances = instances;
     for (const tell of watched.listeners) tell(instances);
     this.#changes.notify();
@@ -114,14 +114,5 @@ export class Watches {
     } catch (cause) {
       this.#settings.onError(new ListenerError(`the watcher of ${service} threw: catch it there`, { cause }));
     }
-  }
-}
-
-function listIn(payload: Buffer): Presence[] | undefined {
-  try {
-    const list: unknown = JSON.parse(payload.toString());
-    return Array.isArray(list) ? list : undefined;
-  } catch {
-    return undefined;
   }
 }

@@ -16,7 +16,6 @@ export {
   readSubscribe,
   type SubscribeRequest,
   writeSubscribe,
-  XPATH_DIALECT,
 } from './subscribe.ts';
 export {
   formatDateTime,

@@ -16,8 +16,8 @@ import { expectContent, partsOf } from './structure.ts';
 import { readTermination, type Termination, writeTermination } from './termination.ts';
 import { readTopicExpression, writeTopicExpression } from './topic-element.ts';
 
-export const XPATH_DIALECT = 'http://www.w3.org/TR/1999/REC-xpath-19991116';
-export const MAX_FILTERS = 16;
+const XPATH_DIALECT = 'http://www.w3.org/TR/1999/REC-xpath-19991116';
+const MAX_FILTERS = 16;
 
 /** An XPath 1.0 expression, not yet checked, with the prefixes that it uses. */
 export interface ContentFilter {

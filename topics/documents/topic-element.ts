@@ -18,7 +18,7 @@ import { NS, type Tag } from './namespaces.ts';
 /** Its text is an MQTT topic or filter as it is, white space included. */
 export const MQTT_DIALECT = `${NS.sk}:mqtt`;
 /** The same, percent-encoded, for a topic with a character that XML cannot carry. */
-export const ESCAPED_MQTT_DIALECT = `${NS.sk}:mqtt-escaped`;
+const ESCAPED_MQTT_DIALECT = `${NS.sk}:mqtt-escaped`;
 
 const DIALECT_NAMES = new Map(Object.entries(DIALECTS).map(([name, uri]) => [uri as string, name as Dialect]));
 /** How Java prints a QName. CXF's client sends whatever string it is given, and has no way to bind a prefix. */

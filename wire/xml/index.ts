@@ -1,6 +1,6 @@
 export { quote } from '../quote.ts';
 export { decodeXml, mediaType } from './charset.ts';
-export { type Attribute, XmlElement } from './element.ts';
+export { XmlElement } from './element.ts';
 export { XmlError } from './errors.ts';
 export { type Bindings, isBindable, isName, isXmlText, type QName } from './grammar.ts';
 export { attribute, type Content, declarations, Markup, textNode, xml } from './markup.ts';

@@ -7,15 +7,14 @@ import {
   BufferFullError,
   IllegalStateError,
   InvalidDestinationError,
-  ListenerError,
   RefusedError,
   TimeoutError,
 } from '../../errors.ts';
 import { newTag } from '../../identity.ts';
-import type { Publication } from '../../mqtt/publication.ts';
+import { listenerError } from '../../listener-error.ts';
+import { correlationOf, type Publication } from '../../mqtt/publication.ts';
 import type { Transport } from '../../mqtt/transport.ts';
 import { senderOf } from '../addresses.ts';
-import { correlationOf } from '../caller.ts';
 import { undelivered } from '../notices.ts';
 import type { ConversationHandler, Terms } from '../terms.ts';
 import { Watches } from '../watches.ts';
@@ -179,8 +178,9 @@ export class Conversations {
     } catch (cause) {
       if (cause !== undefined && cause === channel.failure) return;
       channel.abort('its handler failed', cause);
-      const fault = `the conversation handler of ${this.#terms.service} threw${cause instanceof Error ? ` "${cause.message}"` : ''}`;
-      onError(new ListenerError(`${fault}, so its conversation is over: catch it there`, { cause }));
+      onError(
+        listenerError(`the conversation handler of ${this.#terms.service}`, cause, 'so its conversation is over'),
+      );
     }
   }
 

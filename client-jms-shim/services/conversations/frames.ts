@@ -3,9 +3,8 @@
 import { Extension } from '../../../topics/extensions.ts';
 import { userProperty } from '../../../topics/typed-properties.ts';
 import { numericHeader } from '../../message/decode.ts';
-import type { Publication } from '../../mqtt/publication.ts';
+import { correlationOf, jsonIn, type Publication } from '../../mqtt/publication.ts';
 import { senderTopicOf } from '../addresses.ts';
-import { correlationOf } from '../caller.ts';
 
 export const Field = {
   kind: Extension.frame,
@@ -89,12 +88,7 @@ export function reasonContent(reason: string): Content {
 
 /** A limit that is missing or makes no sense is the safe one. */
 export function limitsIn({ publication }: Frame): Limits {
-  let said: Partial<Limits> = {};
-  try {
-    said = { ...JSON.parse(publication.payload.toString()) };
-  } catch {
-    // The payload may be empty.
-  }
+  const said: Partial<Limits> = jsonIn(publication.payload) ?? {};
   return {
     packetBytes: Math.max(Number(said.packetBytes) || 0, SMALLEST_PACKET_BYTES),
     messageBytes: Number(said.messageBytes) || Infinity,
