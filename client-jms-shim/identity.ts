@@ -19,6 +19,7 @@ export function digestOf(text: string): string {
   return createHash('sha256').update(text).digest('hex');
 }
 
+/** Whether `Identity.newMessageId` could have made it. */
 export function isLibraryId(messageId: string): boolean {
   return /^ID:([\da-f]{16}-)?[\da-z]{14}:[\w-]{16}$/.test(messageId);
 }

@@ -1,3 +1,5 @@
+// The user name and password of a connection. To log in as a service is another matter, in services/.
+
 import { type Endpoint, formatEndpoint, isLoopback } from '../wire/address.ts';
 import { NoBrokerError } from './errors.ts';
 import { type FindBrokerOptions, findBroker } from './find-broker.ts';

@@ -1,3 +1,5 @@
+// MQTT 5's reason codes, and what a user can do about each.
+
 import { ReasonCodes } from 'mqtt';
 import { sharedFilter } from '../topics/filters.ts';
 import { ruleAdvice } from '../topics/ordered.ts';

@@ -13,7 +13,7 @@ import type { Arrival, Body } from './message/message.ts';
 import { MessageConsumer, type Received, type Reception } from './receiving/consumer.ts';
 import type { Feed } from './receiving/feed.ts';
 import { type AcknowledgeMode, Handout, isAutomatic } from './receiving/handout.ts';
-import type { Request } from './receiving/subscription.ts';
+import type { ConsumerRequest } from './receiving/subscription.ts';
 import type { Outgoing } from './sending/outbox.ts';
 import type { Dispatch, Letter, SendOptions, SendReceipt } from './sending/producer.ts';
 import { replyFor } from './sending/reply.ts';
@@ -72,7 +72,7 @@ export class Work implements Dispatch, Reception {
     return parts.map(({ messageId, timestamp }) => ({ messageId, timestamp }));
   }
 
-  async consume(request: Request): Promise<MessageConsumer> {
+  async consume(request: ConsumerRequest): Promise<MessageConsumer> {
     const { feeds, dispatcher, settings } = this.#context;
     if (this.#closing) throw closedError();
     const { feed, opened } = feeds.open(request, this.mode, () => this.#feeds.delete(feed));

@@ -1,6 +1,6 @@
-import { isUnder } from './services.ts';
+// The topics that have one order at all sites. docs/ordered-topics.md describes them.
 
-// docs/ordered-topics.md describes these.
+import { isUnder } from './services.ts';
 
 export const ORDERED_ROOT = '$ordered';
 

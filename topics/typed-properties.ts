@@ -1,3 +1,5 @@
+// JMS properties have types, and MQTT's user properties are text. docs/jms-over-mqtt.md describes the mapping.
+
 import { Extension } from './extensions.ts';
 
 /** A property as a selector sees it. A bigint is an exact number, and a number an approximate one. */

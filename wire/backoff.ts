@@ -1,4 +1,4 @@
-/** Doubles with each earlier retry. The jitter keeps those who failed together from returning together. */
+/** The pause before a retry, which doubles each time. Jitter keeps those who failed together apart. */
 export function jitteredBackoffMs(
   earlierRetries: number,
   firstMs: number,

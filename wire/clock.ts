@@ -6,7 +6,7 @@ export interface Timer {
 export interface Clock {
   /** Monotonic: timeouts use this one. */
   nowMs(): number;
-  /** The calendar, which may be wrong or jump. */
+  /** The wall clock, which may be wrong or jump. */
   wallMs(): number;
   after(delayMs: number, action: () => void): Timer;
   /** Beats that a stalled event loop missed are not made up for, so counting them measures time spent awake. */

@@ -18,6 +18,7 @@ function remember(history: Buffer, plain: Buffer): Buffer {
   return Buffer.concat([history.subarray(Math.max(0, history.length + plain.length - HISTORY_BYTES)), plain]);
 }
 
+/** Deflates the blocks of one direction of a link. */
 export class Compressor {
   /** Whether the last block that could tell was worth the work. */
   gaining = false;
@@ -42,6 +43,7 @@ export class Compressor {
   }
 }
 
+/** The other end of a `Compressor`. It must be given every block, in order. */
 export class Expander {
   #history = NO_BYTES;
 

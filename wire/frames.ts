@@ -197,6 +197,7 @@ function writePart(out: ByteWriter, kind: FrameKind, flow: Flow, roomBytes: numb
   return bytes;
 }
 
+/** The frames of one kind that have begun to arrive. */
 class Unfinished {
   /** By the number of their flow, oldest first. Chunks are copied, since each would keep all of its input alive. */
   readonly frames = new Map<number, { parts: ByteWriter; hash: number; sinceMs: number }>();

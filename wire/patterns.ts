@@ -1,4 +1,4 @@
-/** A `*` stands for any text. */
+/** Whether a name fits a pattern such as `ship-*`, in which a `*` stands for any text. */
 export function fits(pattern: string, name: string): boolean {
   const [first = '', ...rest] = pattern.split('*');
   const last = rest.pop();

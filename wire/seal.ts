@@ -62,6 +62,7 @@ export class Seal {
     follow();
   }
 
+  /** Makes the datagram that `open` reads at the other end. */
   close(payload: Buffer): Buffer {
     const { header, ownKey } = this.#stamps[0] as Stamp;
     header.writeUIntBE(++this.#counter, COUNTER_AT, COUNTER_BYTES);

@@ -1,7 +1,7 @@
 import * as documents from '../../topics/documents/index.ts';
 import { decode } from '../message/decode.ts';
+import { payloadOf, producerOf } from '../message/labels.ts';
 import { asMessage, type Message } from '../message/message.ts';
-import { payloadOf, producerOf } from '../message/origin.ts';
 import { asTopic, Topic } from '../topic.ts';
 import { readDocument, type WriteOptions, writeDocument, type XmlDocument } from './document.ts';
 

@@ -1,6 +1,6 @@
 import * as documents from '../../topics/documents/index.ts';
 import { InvalidDocumentError, InvalidSelectorError } from '../errors.ts';
-import { checkSelector, type Request } from '../receiving/subscription.ts';
+import { type ConsumerRequest, checkSelector } from '../receiving/subscription.ts';
 import { TopicSet, type Topics } from '../topic-set.ts';
 import { readDocument, type WriteOptions, writeDocument, type XmlDocument } from './document.ts';
 import type { EndpointReference } from './notify.ts';
@@ -62,7 +62,7 @@ export function writeSubscribe(fields: SubscribeFields, options: WriteOptions = 
 }
 
 /** What a consumer of the library takes from a wsnt:Subscribe. */
-export function consumerRequestOf(document: XmlDocument): Pick<Request, 'topics' | 'selector' | 'endsAtMs'> {
+export function consumerRequestOf(document: XmlDocument): Pick<ConsumerRequest, 'topics' | 'selector' | 'endsAtMs'> {
   const { topics, selector, contentFilters, termination } = readSubscribe(document);
   if (contentFilters.length > 0) {
     const cure = 'filter by properties in an sk:Selector, or post the Subscribe to the WS-Notification door';

@@ -8,6 +8,7 @@ import type { Incoming, Publication } from '../mqtt/publication.ts';
 import { ArrivedTopic, type Topic } from '../topic.ts';
 import { HIGHEST_PRIORITY } from './encode.ts';
 import { readMap, readStream } from './json.ts';
+import { withLabels } from './labels.ts';
 import {
   BytesMessage,
   CONTENT_TYPES,
@@ -18,7 +19,6 @@ import {
   StreamMessage,
   TextMessage,
 } from './message.ts';
-import { withOrigin } from './origin.ts';
 import { readProperties } from './properties.ts';
 
 const TEXTUAL = /^text\/|[/+](xml|json)$/;
@@ -27,7 +27,7 @@ const ROUNDING_MS = 500;
 
 /** Each call gives a message of its own, so that a redelivery shows nothing that the application did to the last. */
 export function decode({ payload, properties }: Pick<Publication, 'payload' | 'properties'>): Message {
-  return withOrigin(messageOf(payload, properties), properties);
+  return withLabels(messageOf(payload, properties), properties);
 }
 
 function messageOf(payload: Buffer, properties: Publication['properties']): Message {

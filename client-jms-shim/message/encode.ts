@@ -11,8 +11,8 @@ import type { Departure, Outgoing } from '../sending/outbox.ts';
 import type { SendOptions, SendReceipt } from '../sending/producer.ts';
 import { TemporaryTopic } from '../temporary-topic.ts';
 import { asTopic, type Topic } from '../topic.ts';
+import { payloadOf, producerOf } from './labels.ts';
 import { asMessage, type Body, type Message } from './message.ts';
-import { payloadOf, producerOf } from './origin.ts';
 import { checkPropertyName, isApplications, writeProperties } from './properties.ts';
 
 export const HIGHEST_PRIORITY = 9;

@@ -10,8 +10,8 @@ const GAP = 'consumers that are not durable miss what was still waiting at the b
 const RESUBSCRIBE_MS = 5000;
 
 /**
- * The lines of one connection: the lead, which carries its sends, and one for each consumer. The others wait for the
- * lead to find a broker, and the application hears of an outage once, however many lines it breaks.
+ * The lines of one connection: the lead, which carries its sends, and one for each consumer and login. The others
+ * wait for the lead to find a broker, and the application hears of an outage once, however many lines it breaks.
  */
 export class Switchboard {
   readonly addresses: AddressBook;

@@ -4,7 +4,7 @@ import type { Sender } from '../sending/sender.ts';
 import { isTemporary, TemporaryTopic } from '../temporary-topic.ts';
 import { Feed } from './feed.ts';
 import type { AcknowledgeMode } from './handout.ts';
-import { endingsOf, type Request, Subscription } from './subscription.ts';
+import { type ConsumerRequest, endingsOf, Subscription } from './subscription.ts';
 
 /** All of a connection's feeds, and the rules that JMS sets among them: for names, and for temporary topics. */
 export class Feeds {
@@ -19,14 +19,14 @@ export class Feeds {
   }
 
   /** Gives the feed at once, so that its owner can end it while it is opening. */
-  open(request: Request, mode: AcknowledgeMode, onEnd: () => void): { feed: Feed; opened: Promise<void> } {
+  open(request: ConsumerRequest, mode: AcknowledgeMode, onEnd: () => void): { feed: Feed; opened: Promise<void> } {
     const subscription = new Subscription(request, this.#identity, mode);
     subscription.checkSupport(this.#sender.broker);
     this.#checkTemporary(subscription);
     const namesakes = this.#named(subscription.name, subscription.durable);
     for (const other of namesakes) if (!other.stopped) checkCompatible(subscription, other.subscription);
-    // A closed consumer may still be connected, for the sake of acknowledgements. Only a fellow member can stay.
-    const superseded = namesakes.filter((other) => !areFellows(subscription, other.subscription));
+    // A closed consumer may still be connected, for the sake of acknowledgements. Only a member of its group can stay.
+    const superseded = namesakes.filter((other) => !areInOneGroup(subscription, other.subscription));
 
     const feed: Feed = new Feed(subscription, mode === 'dups-ok', this.#sender.board, () => {
       this.#feeds.delete(feed);
@@ -90,12 +90,12 @@ export class Feeds {
   }
 }
 
-function areFellows(a: Subscription, b: Subscription): boolean {
+function areInOneGroup(a: Subscription, b: Subscription): boolean {
   return a.shared && b.shared && a.purpose === b.purpose;
 }
 
 function checkCompatible(wanted: Subscription, active: Subscription): void {
-  if (areFellows(wanted, active)) return;
+  if (areInOneGroup(wanted, active)) return;
   const how = wanted.shared && active.shared ? ' with another topic or selector' : '';
   throw new IllegalStateError(`${wanted} has an open consumer${how}: close that first, or choose another name`);
 }

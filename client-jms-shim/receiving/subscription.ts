@@ -24,7 +24,7 @@ export interface ConsumerOptions extends SharedConsumerOptions {
 }
 
 /** What the application has asked for. `endsAtMs` is a time since 1970. */
-export type Request = ConsumerOptions & { topics: Topics; endsAtMs?: number } & (
+export type ConsumerRequest = ConsumerOptions & { topics: Topics; endsAtMs?: number } & (
     | { durable: false; shared: false; name?: undefined }
     | { durable: boolean; shared: boolean; name: string }
   );
@@ -52,7 +52,7 @@ export class Subscription {
   /** The user properties of SUBSCRIBE. */
   readonly #criteria: UserProperties = {};
 
-  constructor(request: Request, identity: Identity, mode: AcknowledgeMode) {
+  constructor(request: ConsumerRequest, identity: Identity, mode: AcknowledgeMode) {
     const { name, durable, shared, noLocal } = request;
     if (durable || shared) checkName(name);
     if (durable && !shared && identity.clientId === undefined) {
@@ -90,7 +90,7 @@ export class Subscription {
       return { clientId, persistent: true, receiveMaximum, userProperties };
     };
     const passing = {
-      // It lasts, so that a reconnection replaces what the broker still holds open.
+      // The id stays the same, so that a reconnection replaces what the broker still holds open.
       clientId: `skerry-${nanoid(16)}`,
       receiveMaximum: prefetch,
       userProperties: { [Extension.deliveryCounts]: 'true' },

@@ -1,3 +1,5 @@
+// The errors for a message to a service that was not delivered, whether a notice or its PUBACK says so.
+
 import { type Failure, isService, NOTICES_TOPIC, type Notice, type Undelivered } from '../../topics/services.ts';
 import { NoRespondersError, UndeliveredError } from '../errors.ts';
 import { jsonIn, type Publication } from '../mqtt/publication.ts';

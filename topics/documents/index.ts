@@ -1,3 +1,5 @@
+// Reads and writes the documents of WS-Notification, for the door and for the library.
+
 export { DocumentError, describe, type FaultName } from './document-error.ts';
 export { type Endpoint, readEndpoint, writeEndpoint, writeReferenceHeaders } from './endpoint.ts';
 export { declare, NS } from './namespaces.ts';

@@ -1,3 +1,5 @@
+// Reads XML that may be hostile, within limits, and writes XML in which text stays text.
+
 export { quote } from '../quote.ts';
 export { decodeXml, mediaType } from './charset.ts';
 export { XmlElement } from './element.ts';

@@ -6,6 +6,7 @@ import { PAGE_BYTES, type Page } from '../../ledger/ledger.ts';
 import { packEntries, unpackEntries } from '../../ledger/packed-entries.ts';
 import type { GossipMessage, SentPage } from './messages.ts';
 
+/** The LAN channel, or the link to a neighbour. */
 export interface Path {
   say(message: GossipMessage): void;
   /** Calls back once the other end has the page. False if it was dropped. */
@@ -55,6 +56,7 @@ export class Feed {
     this.progressed();
   }
 
+  /** Sends what the other end lacks, as far as there is room. */
   pump(): void {
     for (const bulk of [false, true]) {
       let bytes = 0;

@@ -68,6 +68,7 @@ export class Gossip {
     this.#lan.receive(message, !representing);
   }
 
+  /** A member has said how far it has come. Null withdraws what it has said. */
   offered(member: string, vector: Vector | null): void {
     if (!vector) this.#offered.delete(member);
     else this.#offered.set(member, { ...this.#offered.get(member), ...vector });
@@ -87,6 +88,7 @@ export class Gossip {
     this.#conditions.when(caughtUp, patienceMs, action);
   }
 
+  /** Runs once the other members have all that this broker has written so far, bulk apart. */
   whenShared(patienceMs: number, action: () => void): void {
     const { ledger } = this.context;
     const author = ledger.authorOf('will');
@@ -127,8 +129,7 @@ export class Gossip {
 
   #feedOf(link: Link): Feed {
     const say = (message: GossipMessage): void => link.sendControl(message);
-    const carry = (page: GossipMessage, arrived: () => void): boolean =>
-      link.sendConfirmed(encodeControl(page), arrived);
+    const carry = (page: SentPage, arrived: () => void): boolean => link.sendConfirmed(encodeControl(page), arrived);
     const feed =
       this.#neighbours.get(link) ?? new Feed(this.context, ['network'], { say, carry }, () => this.#conditions.check());
     this.#neighbours.set(link, feed);

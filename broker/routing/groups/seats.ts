@@ -37,6 +37,7 @@ interface Ranking {
   others: Choice;
 }
 
+/** Seats that are equally good, and take turns. They are `ready` if they have connected members in reach. */
 interface Choice {
   picks: Pick[];
   ready: boolean;

@@ -19,6 +19,7 @@ const FLEETING_MS = 1000;
 /** In a cut, beside the authors: the digest of the local filters that values were declined for. */
 const DECLINED = 'declined';
 
+/** One call of `pull`. */
 interface Task {
   cluster: string;
   wants: Want[];
@@ -30,6 +31,7 @@ interface Task {
   finish(cut?: Vector): void;
 }
 
+/** The request for a task's next page. */
 interface Question {
   task: Task;
   pull: Pull;
@@ -40,7 +42,7 @@ interface Question {
 /** Fetches retained messages from the clusters that keep them, page by page. */
 export class Pulls implements Keepers {
   #keeps = false;
-  /** Both are asked for several times a second, and take a pass over all records. */
+  /** Two caches: each is asked for several times a second, and takes a pass over all records. */
   #eras: { revision: number; byCluster: Map<string, string> } | undefined;
   #presence: { revision: number; all: boolean } | undefined;
   readonly #questions = new Map<string, Question>();

@@ -6,6 +6,7 @@ interface Login extends Instance {
   picks?: Pick[];
 }
 
+/** A service's instances in one cluster. */
 interface Crew {
   /** By client id, latest first. One that has moved to another broker has two logins for a moment. */
   logins: Map<string, Login[]>;

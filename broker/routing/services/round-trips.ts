@@ -10,6 +10,7 @@ const CONTENDERS = 3;
 const CONTENDER_MS = 10_000;
 const OUTSIDER_MS = 300_000;
 
+/** What is known of the round trip to one cluster. */
 interface Gauge {
   cluster: string;
   roundTripMs: number;

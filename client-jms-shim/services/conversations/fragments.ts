@@ -1,7 +1,7 @@
 import { NO_BYTES } from '../../../wire/bytes.ts';
 import { MessageFormatError } from '../../errors.ts';
 import { bufferedBytes, type Publication } from '../../mqtt/publication.ts';
-import { type Content, Field } from './frames.ts';
+import { type Content, FrameProperty } from './frames.ts';
 
 /** With less room than this, the addresses are too long for the packets. */
 const SMALLEST_FRAGMENT_BYTES = 64;
@@ -24,8 +24,8 @@ export function fragmentsOf(message: Publication, packetBytes: number, sender: s
 function* cut({ payload, properties }: Publication, firstBytes: number, laterBytes: number): Iterable<Content> {
   // A fragment may end in the middle of a character, so only the whole is marked as text.
   const { payloadFormatIndicator, ...headers } = properties;
-  const userProperties = { ...properties.userProperties, [Field.bytes]: String(payload.length) };
-  if (payloadFormatIndicator) Object.assign(userProperties, { [Field.text]: 'true' });
+  const userProperties = { ...properties.userProperties, [FrameProperty.bytes]: String(payload.length) };
+  if (payloadFormatIndicator) Object.assign(userProperties, { [FrameProperty.text]: 'true' });
   yield { payload: payload.subarray(0, firstBytes), properties: { ...headers, userProperties } };
   for (let start = firstBytes; start < payload.length; start += laterBytes) {
     yield { payload: payload.subarray(start, start + laterBytes), properties: {} };

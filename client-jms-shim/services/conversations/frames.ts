@@ -6,7 +6,8 @@ import { numericHeader } from '../../message/decode.ts';
 import { correlationOf, jsonIn, type Publication } from '../../mqtt/publication.ts';
 import { senderTopicOf } from '../addresses.ts';
 
-export const Field = {
+/** The user properties of a frame. */
+export const FrameProperty = {
   kind: Extension.frame,
   /** The receiver's id. The sender's is the Correlation Data, which a notice has too. */
   to: 'skerry-conversation',
@@ -51,14 +52,14 @@ export interface Limits {
 }
 
 export function readFrame(publication: Publication): Frame | undefined {
-  const kind = userProperty(publication.properties, Field.kind) as Kind | undefined;
+  const kind = userProperty(publication.properties, FrameProperty.kind) as Kind | undefined;
   if (kind === undefined) return undefined;
   return {
     kind,
     peer: senderTopicOf(publication),
     from: correlationOf(publication) ?? '',
-    to: userProperty(publication.properties, Field.to),
-    number: numericHeader(publication, Field.number),
+    to: userProperty(publication.properties, FrameProperty.to),
+    number: numericHeader(publication, FrameProperty.number),
     publication,
   };
 }
@@ -70,9 +71,9 @@ export function isId(id: string): boolean {
 
 export function writeFrame({ kind, peer, from, to, number }: Head, { payload, properties }: Content): Publication {
   const userProperties: Record<string, string | string[]> = { ...properties.userProperties };
-  userProperties[Field.kind] = kind;
-  if (to !== undefined) userProperties[Field.to] = to;
-  if (number !== undefined) userProperties[Field.number] = String(number);
+  userProperties[FrameProperty.kind] = kind;
+  if (to !== undefined) userProperties[FrameProperty.to] = to;
+  if (number !== undefined) userProperties[FrameProperty.number] = String(number);
   const correlationData = Buffer.from(from);
   return { topic: peer, payload, qos: 1, properties: { ...properties, correlationData, userProperties } };
 }

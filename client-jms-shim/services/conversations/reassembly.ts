@@ -2,7 +2,7 @@ import { userProperty } from '../../../topics/typed-properties.ts';
 import { Fifo } from '../../../wire/fifo.ts';
 import { numericHeader } from '../../message/decode.ts';
 import { bufferedBytes, type Publication } from '../../mqtt/publication.ts';
-import { Field, WINDOW_FRAMES } from './frames.ts';
+import { FrameProperty, WINDOW_FRAMES } from './frames.ts';
 
 /** What all the conversations of an instance may hold, and do. */
 export interface Budget {
@@ -79,7 +79,7 @@ export class Reassembly {
 
   #begin(first: Publication): Assembly | string {
     const { messageBytes, totalBytes, heldBytes } = this.#budget as Budget;
-    const payloadBytes = numericHeader(first, Field.bytes) ?? first.payload.length;
+    const payloadBytes = numericHeader(first, FrameProperty.bytes) ?? first.payload.length;
     if (payloadBytes > messageBytes) return `a message of ${payloadBytes} bytes is past the limit of ${messageBytes}`;
     const bytes = bufferedBytes(first) - first.payload.length + payloadBytes;
     // A message that is larger than the buffer may still come alone.
@@ -89,7 +89,7 @@ export class Reassembly {
     this.#count(bytes);
     const payload = payloadBytes === first.payload.length ? first.payload : Buffer.allocUnsafe(payloadBytes);
     const { correlationData: _id, responseTopic: _sender, ...properties } = first.properties;
-    if (userProperty(properties, Field.text) === 'true') properties.payloadFormatIndicator = true;
+    if (userProperty(properties, FrameProperty.text) === 'true') properties.payloadFormatIndicator = true;
     return { message: { ...first, payload, properties }, filledBytes: 0, bytes, frames: 0 };
   }
 

@@ -5,25 +5,25 @@ import { userProperty } from '../../topics/typed-properties.ts';
 import type { Publication } from '../mqtt/publication.ts';
 import { CONTENT_TYPES, type Message } from './message.ts';
 
-const origins = new WeakMap<Message, Publication['properties']>();
+const received = new WeakMap<Message, Publication['properties']>();
 
-export function withOrigin(message: Message, properties: Publication['properties']): Message {
-  origins.set(message, properties);
+export function withLabels(message: Message, properties: Publication['properties']): Message {
+  received.set(message, properties);
   return message;
 }
 
 /** The bytes are a copy. */
 export function payloadOf(message: Message): Payload {
-  const origin = origins.get(message);
+  const labels = received.get(message);
   return {
     bytes: message.type === 'bytes' ? Buffer.from(message.bytes) : Buffer.from(message.text),
-    contentType: message.contentType ?? (origin ? undefined : CONTENT_TYPES[message.type]),
-    isText: message.type !== 'bytes' && (!origin || origin.payloadFormatIndicator === true),
-    staysWrapped: origin && userProperty(origin, WRAPPED_PROPERTY) === 'true',
+    contentType: message.contentType ?? (labels ? undefined : CONTENT_TYPES[message.type]),
+    isText: message.type !== 'bytes' && (!labels || labels.payloadFormatIndicator === true),
+    staysWrapped: labels && userProperty(labels, WRAPPED_PROPERTY) === 'true',
   };
 }
 
 export function producerOf(message: Message): string | undefined {
-  const origin = origins.get(message);
-  return origin && userProperty(origin, PRODUCER_PROPERTY);
+  const labels = received.get(message);
+  return labels && userProperty(labels, PRODUCER_PROPERTY);
 }
