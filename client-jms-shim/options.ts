@@ -1,6 +1,6 @@
 import type { Endpoint } from '../wire/address.ts';
 import { ignore } from '../wire/ignore.ts';
-import { checkOptions, inRange, LONGEST_TIMER_MS, wholeInRange } from './checks.ts';
+import { checkFunction, checkOptions, inRange, LONGEST_TIMER_MS, wholeInRange } from './checks.ts';
 import type { SkerryError } from './errors.ts';
 import type { FindBrokerOptions } from './find-broker.ts';
 import type { TlsOptions } from './tls.ts';
@@ -78,6 +78,8 @@ export function settingsOf(options: ConnectOptions): Settings {
   const { failover = true, timeoutMs = 30_000, keepAliveS = 30 } = options;
   const { sendBufferBytes = 32 * MIB, receiveBufferBytes = 4 * MIB, unacknowledgedBytes = 256 * MIB } = options;
   const { onError = (error) => process.emitWarning(error), onStatus = ignore } = options;
+  checkFunction('onError', onError);
+  checkFunction('onStatus', onStatus);
   return {
     failover,
     timeoutMs: inRange('timeoutMs', timeoutMs, 1, LONGEST_TIMER_MS),

@@ -53,6 +53,8 @@ test('a bad address or option is named', async (t) => {
     [{ address: '127.0.0.1:1', tls: { cert: 'x' } }, /give both/],
     [{ address: '127.0.0.1:1', tls: { cert: 'x', key: 'y' } }, /tls.cert and tls.key cannot be used/],
     [{ tls: {}, discovery: { interfaces: [], cluster: 'none' } }, /tls needs an address/],
+    [{ address: url, onError: 'log' }, /onError is string: give a function/],
+    [{ address: url, onStatus: null }, /onStatus is object: give a function/],
   ];
   for (const [options, message] of cases) await t.throwsAsync(connect(options), { instanceOf: TypeError, message });
   await t.throwsAsync(connect({ address: url, timeoutMs: Number.NaN }), { message: /timeoutMs is NaN/ });
