@@ -1,18 +1,14 @@
 import { decodeControl, isControl } from '../../wire/frames.ts';
 import type { Location, Network } from '../../wire/network.ts';
 import type { Context } from '../context.ts';
-import type { ManagerAddress } from './cluster/manager-address.ts';
 import { peerMessage } from './frames.ts';
-import type { Gossip } from './gossip/gossip.ts';
 import type { GossipMessage } from './gossip/messages.ts';
-import type { Inquiries } from './inquiries.ts';
 import { Navigator } from './paths/navigator.ts';
 import { Scout } from './paths/scout.ts';
 import { Arrivals } from './retained/arrivals.ts';
-import type { Carrier } from './streams/carrier.ts';
+import type { Router } from './router.ts';
 import { Gateway } from './streams/gateway.ts';
 import { decodeParcel } from './streams/parcel.ts';
-import type { Bookkeeper } from './tables/bookkeeper.ts';
 import type { Placement } from './tables/cluster-record.ts';
 import type { TableMessage } from './tables/messages.ts';
 import type { Standing } from './tables/office.ts';
@@ -39,13 +35,11 @@ export class Representative implements Standing {
   constructor(
     private readonly context: Context,
     network: Network,
-    private readonly managerAddress: ManagerAddress,
-    private readonly books: Bookkeeper,
-    private readonly carrier: Carrier,
-    private readonly gossip: Gossip,
-    private readonly inquiries: Inquiries,
+    private readonly router: Router,
     readonly tenure: string,
   ) {
+    const { books, gossip, inquiries, manager: managerAddress } = router;
+    const { carrier } = router.streams;
     const { directory } = books;
     const { cluster, identity, name } = context.self;
     const inherited = directory.current(cluster)?.header;
@@ -109,7 +103,7 @@ export class Representative implements Standing {
   }
 
   get placement(): Placement {
-    const { leaf, routes } = this.books.directory.policy;
+    const { leaf, routes } = this.router.books.directory.policy;
     const { era } = this.arrivals;
     return { era, rank: this.#tree.rank, ...this.#neighbours.listed, leaf, routes, ...this.#scout.findings };
   }
@@ -121,7 +115,7 @@ export class Representative implements Standing {
   /** There is a manager, and so a network, of which this cluster has yet to see anything. */
   get newcomer(): boolean {
     const { cluster } = this.context.self;
-    if (this.managerAddress.current === undefined || this.books.directory.known.length > 1) return false;
+    if (this.router.manager.current === undefined || this.router.books.directory.known.length > 1) return false;
     return this.#tree.rank === null || (this.#manager.root?.cluster ?? cluster) !== cluster;
   }
 
@@ -142,10 +136,10 @@ export class Representative implements Standing {
   /** Without a successor, the neighbours are told not to wait for one. */
   stop(succeeded: boolean): void {
     this.#stopped = true;
-    this.carrier.gateway = undefined;
+    this.router.streams.carrier.gateway = undefined;
     if (succeeded) this.#neighbours.abandon();
     else this.#neighbours.detachAll();
-    this.books.leaveOffice();
+    this.router.books.leaveOffice();
     this.#scout.stop();
     this.#manager.close();
     this.peers.close();
@@ -161,13 +155,13 @@ export class Representative implements Standing {
       addresses: this.#addresses,
       parent: this.#neighbours.parent ?? null,
       rank: this.#tree.rank,
-      leaf: this.books.directory.policy.leaf,
+      leaf: this.router.books.directory.policy.leaf,
     });
   }
 
   #linkChanged(): void {
     this.navigator.linkChanged();
-    this.books.reviewSoon();
+    this.router.books.reviewSoon();
   }
 
   #receive(cluster: string, frame: Buffer, late: boolean): void {
@@ -177,10 +171,10 @@ export class Representative implements Standing {
     peer.inService ||= 'origin' in message || message.type === 'relayed';
     if ('runs' in message) {
       message.scattered ||= peer.overlapping;
-      this.carrier.fromCluster(cluster, message);
+      this.router.streams.carrier.fromCluster(cluster, message);
     } else if (message.type === 'relayed') this.#gateway.relayNotice(message);
-    else if ('asker' in message) this.inquiries.survey.fromNeighbour(cluster, message);
-    else if ('origin' in message) this.carrier.noticeFromCluster(message);
+    else if ('asker' in message) this.router.inquiries.survey.fromNeighbour(cluster, message);
+    else if ('origin' in message) this.router.streams.carrier.noticeFromCluster(message);
     // The rest is said again on each new link, and would be out of date.
     else if (!late) this.#converse(cluster, message);
   }
@@ -191,7 +185,7 @@ export class Representative implements Standing {
       case 'pulse':
       case 'page': {
         const { link } = this.peers.get(cluster);
-        if (link && this.#neighbours.has(cluster)) this.gossip.fromNeighbour(link, message);
+        if (link && this.#neighbours.has(cluster)) this.router.gossip.fromNeighbour(link, message);
         break;
       }
       case 'insert':
@@ -201,12 +195,12 @@ export class Representative implements Standing {
       case 'detach':
         this.#tree.receive(cluster, message);
         this.#report();
-        this.books.partnersChanged();
+        this.router.books.partnersChanged();
         break;
       default: {
-        const partner = this.books.partners.neighbours.get(cluster);
+        const partner = this.router.books.partners.neighbours.get(cluster);
         if (!partner) this.#neighbours.detach(cluster);
-        else if (this.#neighbours.isBonded(cluster)) this.books.receive(partner, message);
+        else if (this.#neighbours.isBonded(cluster)) this.router.books.receive(partner, message);
       }
     }
   }

@@ -1,7 +1,6 @@
 import { isOrdered, ORDERED_ROOT } from '../../topics/ordered.ts';
-import { MalformedError } from '../../wire/bytes.ts';
-import { CONTROL, decodeControl, encodeControl, isControl } from '../../wire/frames.ts';
-import type { Network, Stream } from '../../wire/network.ts';
+import { CONTROL, encodeControl } from '../../wire/frames.ts';
+import type { Network } from '../../wire/network.ts';
 import type { Audience, Delivery, Door, Obstacle, Outcome, Routing, Site, TrackRouting } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import type { Interest } from '../interest.ts';
@@ -12,8 +11,8 @@ import { Channel } from './cluster/channel.ts';
 import { Fellows } from './cluster/fellows.ts';
 import type { ManagerAddress } from './cluster/manager-address.ts';
 import { Membership } from './cluster/membership.ts';
-import { clusterMessage } from './cluster/messages.ts';
-import { isForAnother, type MemberMessage, memberMessage } from './frames.ts';
+import { Dispatcher } from './dispatcher.ts';
+import type { MemberMessage } from './frames.ts';
 import { Gossip } from './gossip/gossip.ts';
 import { Seats } from './groups/seats.ts';
 import { SecondPicks } from './groups/second-picks.ts';
@@ -26,16 +25,13 @@ import { Pulls } from './retained/pulls.ts';
 import { Recalls } from './services/recalls.ts';
 import { ServiceDirectory } from './services/service-directory.ts';
 import { siteOf } from './site.ts';
-import type { Notice, Position } from './streams/notices.ts';
-import { decodeParcel } from './streams/parcel.ts';
+import type { Position } from './streams/notices.ts';
 import { Streams } from './streams/streams.ts';
 import { nameOf } from './tables/absentees.ts';
 import { Bookkeeper } from './tables/bookkeeper.ts';
 import { filterOfMark } from './tables/marks.ts';
-import { awaitHello, turnAway } from './tree/calls.ts';
-import { ManagerProxy } from './tree/manager-proxy.ts';
 
-/** The module that faces other brokers. It wires its parts together, and hands each what arrives for it. */
+/** The module that faces other brokers. It wires its parts together. */
 export class Router implements Routing {
   ready = false;
   readonly membership: Membership;
@@ -51,20 +47,18 @@ export class Router implements Routing {
   readonly members: Fellows;
   readonly site: Site;
   readonly inquiries: Inquiries;
+  readonly gossip: Gossip;
+  readonly canvass: Canvass;
+  readonly keeper: Keeper;
   representative: Representative | undefined;
   readonly #local: LocalTopics;
-  readonly #gossip: Gossip;
-  readonly #canvass: Canvass;
-  readonly #keeper: Keeper;
-  readonly #managerProxy: ManagerProxy;
+  readonly #dispatcher: Dispatcher;
   readonly #secondPicks: SecondPicks;
   readonly #recalls: Recalls;
   // Both are there before anything arrives.
   #delivery!: Delivery;
   #door!: Door;
   readonly #awaitingReady: (() => void)[] = [];
-  /** True while no other broker can be holding a message for this one. */
-  #unheardOf = false;
 
   constructor(
     private readonly context: Context,
@@ -72,9 +66,10 @@ export class Router implements Routing {
     readonly manager: ManagerAddress,
     witness: Witness,
   ) {
+    this.#dispatcher = new Dispatcher(context, network, this);
     this.membership = new Membership(context, network, manager, () => this.#rosterChanged());
     this.channel = new Channel(context, network, this.membership.reach, {
-      frame: (sender, frame) => this.#fromMember(sender, frame),
+      frame: (sender, frame) => this.#dispatcher.fromMember(sender, frame),
       gap: (sender) => this.books.missed(sender),
     });
     this.books = new Bookkeeper(context, this.membership, {
@@ -102,23 +97,22 @@ export class Router implements Routing {
         this.ordered.holdRanOut(holdS);
       },
       progressed: () => this.keepers.progressed(),
-      notice: (notice) => this.#notice(notice),
+      notice: (notice) => this.#dispatcher.notice(notice),
       letter: (parcel) => this.ordered.mailroom.open(parcel),
       probe: (parcel, passage) => this.inquiries.tracer.passed(parcel, passage),
     });
     this.tracks = this.streams;
-    this.#managerProxy = new ManagerProxy(context, network, manager);
-    this.#gossip = new Gossip(context, membership, channel);
-    this.#canvass = new Canvass(context, membership, this.#gossip, {
+    this.gossip = new Gossip(context, membership, channel);
+    this.canvass = new Canvass(context, membership, this.gossip, {
       send: (message) => this.#tell(message),
       claimed: (claim) => this.#door.claimed(claim),
       positions,
     });
     this.site = siteOf(context, books.directory);
-    this.members = new Fellows(context, network, membership, books, this.#gossip, this.#canvass, () => this.#door);
+    this.members = new Fellows(context, network, membership, books, this.gossip, this.canvass, () => this.#door);
     this.#local = new LocalTopics(context, books);
-    this.#keeper = new Keeper(context, this.#canvass, this.#local, positions);
-    this.keepers = new Pulls(context, membership, books, this.streams, this.#keeper, this.#local);
+    this.keeper = new Keeper(context, this.canvass, this.#local, positions);
+    this.keepers = new Pulls(context, membership, books, this.streams, this.keeper, this.#local);
     this.groups = new Seats(context, books.directory, this.#local, (mark, interest) =>
       this.setInterest(mark, interest),
     );
@@ -141,13 +135,9 @@ export class Router implements Routing {
     this.#delivery = delivery;
     this.#door = door;
     this.ordered.start();
-    this.#unheardOf = this.books.own.holdS === 0;
+    this.#dispatcher.unheardOf = this.books.own.holdS === 0;
     this.books.tables.restore();
-    this.network.listen({
-      datagram: (sender, payload, source) => this.#datagram(sender, payload, source),
-      accepted: (stream) => this.#accepted(stream),
-      moved: () => this.membership.seek(),
-    });
+    this.network.listen(this.#dispatcher);
     this.membership.seek();
     this.books.whenKnown(() => {
       this.ready = true;
@@ -213,8 +203,8 @@ export class Router implements Routing {
     this.representative?.tick();
     this.books.tick();
     this.streams.tick();
-    this.#gossip.tick();
-    this.#canvass.tick();
+    this.gossip.tick();
+    this.canvass.tick();
     this.keepers.tick();
     this.#secondPicks.tick();
     this.services.tick();
@@ -236,23 +226,13 @@ export class Router implements Routing {
     this.channel.connect(members);
     if (tenure !== this.representative?.tenure) this.#leaveOffice(true);
     if (tenure !== undefined && !this.representative) {
-      this.#unheardOf = false;
-      const { context, network, manager, books, streams, inquiries } = this;
-      this.representative = new Representative(
-        context,
-        network,
-        manager,
-        books,
-        streams.carrier,
-        this.#gossip,
-        inquiries,
-        tenure,
-      );
+      this.#dispatcher.unheardOf = false;
+      this.representative = new Representative(this.context, this.network, this, tenure);
     }
     this.representative?.arrivals.follow(members);
     this.books.rosterChanged();
-    this.#gossip.rosterChanged();
-    this.#canvass.rosterChanged();
+    this.gossip.rosterChanged();
+    this.canvass.rosterChanged();
     this.members.rosterChanged();
     this.ordered.rosterChanged();
   }
@@ -260,76 +240,6 @@ export class Router implements Routing {
   #leaveOffice(succeeded: boolean): void {
     this.representative?.stop(succeeded);
     this.representative = undefined;
-  }
-
-  #datagram(sender: string, payload: Buffer, source: string): void {
-    try {
-      if (isControl(payload)) this.membership.receive(sender, decodeControl(clusterMessage, payload), source);
-      else this.channel.receive(sender, payload, source);
-    } catch (error) {
-      if (!(error instanceof MalformedError)) throw error;
-      this.context.counters.rejectedDatagrams++;
-      this.context.warnings.warn(`datagram ${source}`, `ignoring a datagram from ${source}: ${error.message}`);
-    }
-  }
-
-  #accepted(stream: Stream): void {
-    awaitHello(this.context.clock, stream, (link, hello) => {
-      if (hello.type === 'pipes') return this.members.pipes.called(link, hello);
-      if (hello.type === 'report') return this.#managerProxy.called(link, hello);
-      const { cluster } = this.context.self;
-      const forUs = hello.to === cluster && (hello.type === 'knock' || hello.from.cluster !== cluster);
-      if (!forUs || !this.representative) {
-        const known = forUs && this.membership.role === 'member';
-        turnAway(link, { type: 'elsewhere', addresses: known ? this.books.directory.addressesOf(cluster) : [] });
-      } else if (hello.type === 'knock') turnAway(link, { type: 'present' });
-      else this.representative.peers.called(link, hello);
-    });
-  }
-
-  #fromMember(sender: string, frame: Buffer): void {
-    const { carrier, inbox } = this.streams;
-    if (!isControl(frame)) {
-      carrier.fromMember(decodeParcel(frame));
-      return;
-    }
-    if (isForAnother(frame, this.context.self.incarnation)) return;
-    const message = decodeControl(memberMessage, frame);
-    const mine = 'to' in message && message.to === this.context.self.incarnation;
-    switch (message.type) {
-      case 'tables':
-        if (mine || message.to === undefined) this.books.fromMember(sender, message.message, !mine);
-        break;
-      case 'cursors':
-        if (mine && !this.services.used && (this.#unheardOf || this.books.own.holdS === 0))
-          inbox.adopt(message.cursors);
-        if (mine) this.#unheardOf = false;
-        break;
-      case 'have':
-      case 'pulse':
-      case 'page':
-        this.representative?.arrivals.heard(sender, message);
-        this.#gossip.fromMember(sender, message);
-        break;
-      case 'canvass':
-      case 'present':
-        this.#canvass.receive(sender, message);
-        break;
-      case 'survey':
-      case 'surveyed':
-        this.inquiries.survey.fromMember(message);
-        break;
-      default:
-        carrier.noticeFromMember(message);
-    }
-  }
-
-  #notice(notice: Notice): void {
-    if (notice.type === 'pull') this.#keeper.answer(notice, (pulled) => this.streams.carrier.notify(pulled));
-    if (notice.type === 'pulled') this.keepers.answered(notice);
-    if (notice.type === 'echo') this.services.roundTrips.answer(notice);
-    if (notice.type === 'probed') this.inquiries.tracer.reported(notice);
-    if (notice.type === 'echoed') this.services.roundTrips.answered(notice);
   }
 
   #tell(message: MemberMessage): void {
