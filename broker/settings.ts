@@ -87,7 +87,7 @@ export const brokerSettings = z.strictObject({
     .array(origin, { error: 'a list of origins, such as ["https://panel.example.com"]' })
     .optional()
     .meta({ value: 'ORIGIN', description: 'let web pages of this origin connect (may be repeated)' }),
-  httpPort: port(7780, 'the port for the status API and WS-Notification'),
+  httpPort: port(7780, 'the port for the dashboard, the API, metrics and WS-Notification'),
   httpAddress,
   wsnPublicUrl: baseUrl
     .optional()

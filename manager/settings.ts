@@ -3,7 +3,7 @@ import { dataDirectory, httpAddress, keyFile, listenerAddress, port } from '../w
 
 export const managerSettings = z.strictObject({
   port: port(7700, 'the port for representatives'),
-  httpPort: port(7781, 'the port for the status API'),
+  httpPort: port(7781, 'the port for the dashboard, the API and metrics'),
   httpAddress,
   data: dataDirectory('manager'),
   keyFile,

@@ -1,10 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { LOOPBACK } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { BROKER_HTTP_PORT, fetchBrokerStatus, instruct } from '../api.ts';
-import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
-import { authorizationOf, loginOption } from '../users/secrets.ts';
+import { fetchBrokerStatus, instruct } from '../api.ts';
+import { addBrokerFlags, type BrokerFlags, brokerAt } from '../broker-flags.ts';
 
 const POLL_MS = 100;
 const POLLS = 50;
@@ -18,14 +16,12 @@ Examples:
   skerry forget harbour/crane-2`;
 
 export function define(command: Command): void {
-  addAddressFlags(command, `the HTTP port of any broker (default: ${BROKER_HTTP_PORT})`)
+  addBrokerFlags(command, 'the HTTP port of any broker')
     .description('Give up a cluster or a broker that will not return.')
     .argument('<NAME>', 'CLUSTER, CLUSTER/BROKER or BROKER')
-    .addOption(loginOption())
     .addHelpText('after', EXAMPLES)
-    .action(async (name: string, flags: AddressFlags & { login?: string }) => {
-      const endpoint = givenAddress(flags, BROKER_HTTP_PORT) ?? { host: LOOPBACK, port: BROKER_HTTP_PORT };
-      const broker = { ...endpoint, authorization: await authorizationOf(flags.login) };
+    .action(async (name: string, flags: BrokerFlags) => {
+      const broker = await brokerAt(flags);
       const status = () => fetchBrokerStatus(broker, 'holds no messages');
       // Asking for the status first keeps the command from whatever is not a broker.
       await status();

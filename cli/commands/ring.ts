@@ -1,17 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { OrderingStatus } from '../../broker/routing/ordering/standing.ts';
-import { LOOPBACK } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { type Api, BROKER_HTTP_PORT, fetchBrokerStatus, instruct } from '../api.ts';
-import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
+import { type Api, fetchBrokerStatus, instruct } from '../api.ts';
+import { addBrokerFlags, type BrokerFlags, brokerAt } from '../broker-flags.ts';
 import { formatRing } from '../format-ring.ts';
-import { authorizationOf, loginOption } from '../users/secrets.ts';
 
-interface Flags extends AddressFlags {
+interface Flags extends BrokerFlags {
   force?: boolean;
   json?: boolean;
-  login?: string;
 }
 
 const POLL_MS = 100;
@@ -30,12 +27,10 @@ export function define(command: Command): void {
     .description('Show the ring of brokers that numbers the messages of ordered topics, and whom it waits for.')
     .option('--force', 'make a ring of the brokers in reach, without a majority of the voters')
     .option('--json', 'print "ordering" of /api/status as it is');
-  addAddressFlags(command, `the HTTP port of any broker (default: ${BROKER_HTTP_PORT})`)
-    .addOption(loginOption())
+  addBrokerFlags(command, 'the HTTP port of any broker')
     .addHelpText('after', EXAMPLES)
     .action(async (flags: Flags) => {
-      const endpoint = givenAddress(flags, BROKER_HTTP_PORT) ?? { host: LOOPBACK, port: BROKER_HTTP_PORT };
-      const broker = { ...endpoint, authorization: await authorizationOf(flags.login) };
+      const broker = await brokerAt(flags);
       // Asking for the status first keeps the command from whatever is not a broker.
       const found = await fetchOrdering(broker);
       const ordering = flags.force ? await force(broker) : found;

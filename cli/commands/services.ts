@@ -1,13 +1,12 @@
 import type { Command } from 'commander';
 import type { ServiceStatus } from '../../broker/admin/services.ts';
-import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
+import { formatEndpoint } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { type Api, BROKER_HTTP_PORT, callApi, explainSilence, fetchStatus } from '../api.ts';
-import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
+import { type Api, callApi, explainSilence, fetchStatus } from '../api.ts';
+import { addBrokerFlags, type BrokerFlags, brokerAt } from '../broker-flags.ts';
 import { formatServices } from '../format-services.ts';
 import { printable, printableLines } from '../printable.ts';
 import { nearest } from '../settings/nearest.ts';
-import { authorizationOf, loginOption } from '../users/secrets.ts';
 
 const NONE = `no service is online, or none that this user may see: log one in with skerry sub '$service/NAME'`;
 
@@ -23,12 +22,10 @@ export function define(command: Command): void {
     .description('List the instances of named services, and the listed services that are offline.')
     .argument('[NAME]', 'only this service')
     .option('--json', 'print the answer of /api/services');
-  addAddressFlags(command, `the HTTP port of any broker (default: ${BROKER_HTTP_PORT})`)
-    .addOption(loginOption())
+  addBrokerFlags(command, 'the HTTP port of any broker')
     .addHelpText('after', EXAMPLES)
-    .action(async (name: string | undefined, flags: AddressFlags & { json?: boolean; login?: string }) => {
-      const endpoint = givenAddress(flags, BROKER_HTTP_PORT) ?? { host: LOOPBACK, port: BROKER_HTTP_PORT };
-      const broker = { ...endpoint, authorization: await authorizationOf(flags.login) };
+    .action(async (name: string | undefined, flags: BrokerFlags & { json?: boolean }) => {
+      const broker = await brokerAt(flags);
       const all = await fetchServices(broker).catch((error) => explainSilence(broker, error));
       const services = name === undefined ? all : [find(all, name)];
       if (flags.json) console.log(printableLines(JSON.stringify(services, null, 2)));

@@ -1,12 +1,10 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { TraceView } from '../../broker/admin/observer.ts';
-import { LOOPBACK } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { BROKER_HTTP_PORT, callApi, explainSilence, fetchBrokerStatus } from '../api.ts';
-import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
+import { callApi, explainSilence, fetchBrokerStatus } from '../api.ts';
+import { addBrokerFlags, type BrokerFlags, brokerAt } from '../broker-flags.ts';
 import { formatTrace } from '../format-trace.ts';
 import { printableLines } from '../printable.ts';
-import { authorizationOf, loginOption } from '../users/secrets.ts';
 
 const LONGEST_TIMEOUT_S = 25;
 
@@ -18,10 +16,9 @@ Examples:
   skerry trace plant/pump/state
   skerry trace plant/pump/state --timeout 20 --json`;
 
-interface Flags extends AddressFlags {
+interface Flags extends BrokerFlags {
   timeout: number;
   json?: boolean;
-  login?: string;
 }
 
 export function define(command: Command): void {
@@ -30,12 +27,10 @@ export function define(command: Command): void {
     .argument('<topic>', 'as it would be published')
     .option('--timeout <seconds>', 'how long to wait for the hops', parseTimeout, 5)
     .option('--json', 'print the result as JSON');
-  addAddressFlags(command, `the HTTP port of the broker that it starts from (default: ${BROKER_HTTP_PORT})`)
-    .addOption(loginOption())
+  addBrokerFlags(command, 'the HTTP port of the broker that it starts from')
     .addHelpText('after', EXAMPLES)
     .action(async (topic: string, flags: Flags) => {
-      const endpoint = givenAddress(flags, BROKER_HTTP_PORT) ?? { host: LOOPBACK, port: BROKER_HTTP_PORT };
-      const broker = { ...endpoint, authorization: await authorizationOf(flags.login) };
+      const broker = await brokerAt(flags);
       await fetchBrokerStatus(broker, 'no message passes through');
       const asked = callApi(broker, 'POST', '/api/trace', { topic, timeoutS: flags.timeout });
       const answer = await asked.catch((error) => explainSilence(broker, error));

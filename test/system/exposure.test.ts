@@ -1,9 +1,11 @@
 import { once } from 'node:events';
+import { get } from 'node:http';
 import test from 'ava';
 import WebSocket from 'ws';
 import { assertRefused } from '../cli/refusal.ts';
 import { makeCertificates } from '../support/certificates.ts';
 import { createNetwork, run, toFlags } from '../support/processes.ts';
+import { until } from '../support/wait.ts';
 import { createLab } from './lab.ts';
 
 const EXPOSED = { mqttAddress: '0.0.0.0' };
@@ -49,4 +51,49 @@ test("an anonymous listener on the LAN refuses a stranger's page, and --tls-only
 
   (await visitor.dial(8883, closed.address)).destroy();
   for (const port of [1883, 9001]) await t.throwsAsync(visitor.dial(port, closed.address), { message: 'ECONNREFUSED' });
+});
+
+test('beyond loopback the dashboard of a broker and of the manager needs an administrator, whoever else is let in', async (t) => {
+  const site = createLab(t).site('a');
+  const [host, visitor] = [site.host(), site.host()];
+  const network = await createNetwork(t);
+  const manager = await network.manager({ host, httpAddress: '0.0.0.0' });
+  async function codeOf(port, path, login = undefined) {
+    const socket = await visitor.dial(port, host.address);
+    const request = get({
+      host: host.address,
+      port,
+      path,
+      auth: login && `${login}:a long password`,
+      createConnection: () => socket,
+    });
+    const [{ statusCode }] = await once(request, 'response');
+    socket.destroy();
+    return statusCode;
+  }
+  t.deepEqual([await codeOf(manager.httpPort, '/'), await codeOf(manager.httpPort, '/api/status', 'root')], [401, 503]);
+
+  const broker = await network.broker('a1', { host, httpAddress: '0.0.0.0', allowAnonymous: true });
+  await until(async () => (await manager.status()).root === 'a', 'the cluster to register');
+  const pages = [broker, manager].flatMap(({ httpPort }) =>
+    ['/', '/api/network', '/api/clients'].map((path) => [httpPort, path]),
+  );
+  pages.push(
+    [broker.httpPort, '/api/watch?filter=x'],
+    [manager.httpPort, '/api/status'],
+    [manager.httpPort, '/metrics'],
+  );
+  async function assertAll(code, login = undefined) {
+    for (const page of pages) t.is(await codeOf(...page, login), code, page.join(' '));
+  }
+  await assertAll(401);
+  for (const args of [['root', '--admin'], ['alice']]) {
+    t.is(
+      (await run(t, ['user', 'add', ...args, '--port', broker.httpPort], { host, input: 'a long password\n' })).code,
+      0,
+    );
+  }
+  await assertAll(401);
+  await assertAll(403, 'alice');
+  await assertAll(200, 'root');
 });
