@@ -46,8 +46,6 @@ export class Data {
   readonly shortCuts: ShortCuts;
   readonly placement: Placement;
   readonly #removals: Removals;
-  /** It is no longer among the sessions, and its will is going out. */
-  #ending: Session | undefined;
 
   constructor(
     private readonly context: Context,
@@ -78,9 +76,9 @@ export class Data {
     this.distributor = new Distributor(context, routing, this);
     this.holders = new Holders(context, (clientId, stamp) => this.supersede(clientId, stamp));
     this.wills = new Wills(context, routing, access, {
-      publish: (message, clientId, lane) => {
+      publish: (message, clientId, lane, ended) => {
         const session = this.sessions.clients.get(clientId);
-        message.track = this.placement.trackOfWill(session ?? this.#ending, lane);
+        message.track = this.placement.trackOfWill(session ?? ended, lane);
         return this.distributor.publish(message, session);
       },
       mourned: (clientId, stamp) => this.#mourned(clientId, stamp),
@@ -133,9 +131,7 @@ export class Data {
     this.services.disconnected(session);
     this.holders.ended(session);
     this.system.forgetState(session.clientId);
-    this.#ending = session;
-    this.wills.sessionEnded(session.clientId);
-    this.#ending = undefined;
+    this.wills.sessionEnded(session);
   }
 
   /** The client was taken for lost behind a cut. It announces itself again when it reconnects. */

@@ -18,7 +18,8 @@ const CANVASS_MS = 3000;
 const PER_TICK = 1000;
 
 export interface WillsListener {
-  publish(message: Message, clientId: string, lane: string): Outcome;
+  /** `ended` is the client's session, if the will is due because that has just left the others. */
+  publish(message: Message, clientId: string, lane: string, ended: Session | undefined): Outcome;
   /** A will of this client went out at this network time, though the client may be connected here. */
   mourned(clientId: string, stamp: number): void;
 }
@@ -77,8 +78,8 @@ export class Wills {
     if (will && !this.#timers.has(clientId)) this.#publishAfter(clientId, will.delayS * 1000);
   }
 
-  sessionEnded(clientId: string): void {
-    if (this.#own(clientId)) this.#publish(clientId);
+  sessionEnded(session: Session): void {
+    if (this.#own(session.clientId)) this.#publish(session.clientId, session);
   }
 
   /** Runs `leave`, which ends the client's connection here. Its will is left to the broker where it now connects. */
@@ -141,26 +142,23 @@ export class Wills {
 
   #publishAfter(clientId: string, delayMs: number): void {
     this.#timers.get(clientId)?.cancel();
-    if (delayMs === 0) this.#publish(clientId);
-    else
-      this.#timers.set(
-        clientId,
-        this.context.wheel.watch(delayMs, () => this.#publish(clientId)),
-      );
+    const publish = (): void => this.#publish(clientId);
+    if (delayMs === 0) publish();
+    else this.#timers.set(clientId, this.context.wheel.watch(delayMs, publish));
   }
 
-  #publish(clientId: string): void {
+  #publish(clientId: string, ended?: Session): void {
     this.#stopTimer(clientId);
     const will = this.#own(clientId);
     if (!will) return;
-    if (this.#mourn(clientId, will)) this.#amend(clientId, NO_BYTES);
+    if (this.#mourn(clientId, will, ended)) this.#amend(clientId, NO_BYTES);
     else this.#publishAfter(clientId, RETRY_MS);
   }
 
   /** The client may meanwhile be connected to a broker that this one cannot hear, which must learn of this. */
-  #mourn(clientId: string, will: Testament | undefined): boolean {
+  #mourn(clientId: string, will: Testament | undefined, ended?: Session): boolean {
     const { calendar, ledger } = this.context;
-    if (will && !this.#send(clientId, will)) return false;
+    if (will && !this.#send(clientId, will, ended)) return false;
     const expiresAtMs = calendar.nowMs + MOURNED_MS;
     if (will) ledger.put({ kind: 'mourned', key: clientId, value: Buffer.from(String(will.since)), expiresAtMs });
     this.#index(clientId);
@@ -168,7 +166,7 @@ export class Wills {
   }
 
   /** False if it has to be tried again. */
-  #send(clientId: string, will: Testament): boolean {
+  #send(clientId: string, will: Testament, ended?: Session): boolean {
     const { calendar, counters, topics } = this.context;
     const message = new Message().read(will.message, 0, topics);
     if (!this.access.permit(will.user, clientId).mayPublish(message.topic)) {
@@ -177,7 +175,7 @@ export class Wills {
     }
     message.will = true;
     if (will.lifeMs > 0) message.expiresAtMs = calendar.nowMs + will.lifeMs;
-    const outcome = this.listener.publish(message, clientId, will.lane);
+    const outcome = this.listener.publish(message, clientId, will.lane, ended);
     return outcome !== 'refused' && outcome !== 'deferred';
   }
 
