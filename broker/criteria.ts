@@ -1,8 +1,10 @@
 import { hash } from 'node:crypto';
+import { DEFAULT_PRIORITY, Header } from '../topics/extensions.ts';
 import { type Lookup, Selector, SelectorError } from '../topics/selector/selector.ts';
 import { TopicExpression } from '../topics/topic-expression.ts';
+import { readTyped, type Value } from '../topics/typed-properties.ts';
 import { TopicNameError } from '../topics/ws-topics.ts';
-import { lookupOf } from './headers.ts';
+import { readHeaders } from './headers.ts';
 import type { Message } from './message.ts';
 
 /** Roughly what they take once they are compiled. */
@@ -91,6 +93,25 @@ function judgeOnce(test: (criteria: Criteria) => boolean): Judge {
     verdicts.set(criteria, verdict);
     return verdict;
   };
+}
+
+/** A message as selectors see it. */
+function lookupOf(message: Message): Lookup {
+  const { correlationId, userProperties = [] } = readHeaders(message);
+  const values = readTyped(userProperties);
+  const whole = (name: string): Value | undefined => {
+    const text = String(values.get(name));
+    return /^\d{1,18}$/.test(text) ? BigInt(text) : undefined;
+  };
+  const headers = new Map<string, Value | undefined>([
+    ['JMSDeliveryMode', message.qos > 0 ? 'PERSISTENT' : 'NON_PERSISTENT'],
+    ['JMSCorrelationID', correlationId],
+    [Header.priority, whole(Header.priority) ?? BigInt(DEFAULT_PRIORITY)],
+    [Header.timestamp, whole(Header.timestamp)],
+    [Header.expiration, whole(Header.expiration)],
+    [Header.deliveryTime, whole(Header.deliveryTime)],
+  ]);
+  return (identifier) => (headers.has(identifier) ? headers : values).get(identifier);
 }
 
 /** A group's name. Members that ask for different messages are in different groups; no client's name has a `#`. */

@@ -1,6 +1,4 @@
-import { DEFAULT_PRIORITY, Header } from '../topics/extensions.ts';
-import type { Lookup } from '../topics/selector/selector.ts';
-import { readTyped, type UserProperty, type Value } from '../topics/typed-properties.ts';
+import type { UserProperty } from '../topics/typed-properties.ts';
 import { ByteReader, ByteWriter, MalformedError } from '../wire/bytes.ts';
 import type { Message } from './message.ts';
 
@@ -83,23 +81,4 @@ export function writeHeaders({ isText, contentType, responseTopic, correlationId
   if (correlationId !== undefined) write(CORRELATION_DATA, correlationId);
   for (const pair of userProperties ?? []) write(USER_PROPERTY, ...pair);
   return out.take();
-}
-
-/** A message as selectors see it. */
-export function lookupOf(message: Message): Lookup {
-  const { correlationId, userProperties = [] } = readHeaders(message);
-  const values = readTyped(userProperties);
-  const whole = (name: string): Value | undefined => {
-    const text = String(values.get(name));
-    return /^\d{1,18}$/.test(text) ? BigInt(text) : undefined;
-  };
-  const headers = new Map<string, Value | undefined>([
-    ['JMSDeliveryMode', message.qos > 0 ? 'PERSISTENT' : 'NON_PERSISTENT'],
-    ['JMSCorrelationID', correlationId],
-    [Header.priority, whole(Header.priority) ?? BigInt(DEFAULT_PRIORITY)],
-    [Header.timestamp, whole(Header.timestamp)],
-    [Header.expiration, whole(Header.expiration)],
-    [Header.deliveryTime, whole(Header.deliveryTime)],
-  ]);
-  return (identifier) => (headers.has(identifier) ? headers : values).get(identifier);
 }

@@ -1,6 +1,7 @@
 import type { Context } from '../context.ts';
 import type { Message, Qos } from '../message.ts';
-import { Outbound, type Outlet, PACKET_IDS, type Progress } from './outbound.ts';
+import { Outbound, PACKET_IDS, type Progress } from './outbound.ts';
+import type { Outlet } from './outlet.ts';
 import type { SharedPage } from './shared-pages.ts';
 
 export interface SavedBacklog {
@@ -96,9 +97,9 @@ export class Backlog {
     this.ordinary.pump(Math.max(this.#express?.inFlight ?? 0, kept));
   }
 
-  #open(queue: number, firstSerial: number): Outbound {
+  #open(queue: number, firstPacketId: number): Outbound {
     const listener = { progressed: this.progressed, readable: () => this.pump() };
-    return new Outbound(this.context, queue, firstSerial, this.durable, listener);
+    return new Outbound(this.context, queue, firstPacketId, this.durable, listener);
   }
 
   #openExpress(): Outbound {

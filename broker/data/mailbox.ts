@@ -4,7 +4,7 @@ import type { Context } from '../context.ts';
 import type { Criteria } from '../criteria.ts';
 import { Message, type Qos } from '../message.ts';
 import type { Data } from './data.ts';
-import type { Outlet } from './outbound.ts';
+import type { Outlet } from './outlet.ts';
 import { MAX_QOS0_BACKLOG_BYTES, type Session } from './session.ts';
 
 /** How long other brokers keep a mailbox's messages while they cannot reach this one. */
@@ -154,8 +154,6 @@ export class Mailbox implements Outlet {
     this.#tell();
     return true;
   }
-
-  release(): void {}
 
   close(): void {
     this.listener.lost();

@@ -1,39 +1,19 @@
 import type { Context } from '../context.ts';
 import type { Message, Qos } from '../message.ts';
 import { Attempts, type SavedAttempts } from './attempts.ts';
+import type { Outlet } from './outlet.ts';
 import { Queue } from './queue.ts';
 import type { SharedPage } from './shared-pages.ts';
+
+export type { Farewell, Outlet } from './outlet.ts';
 
 /** For each of a session's two queues. */
 export const PACKET_IDS = 32_767;
 /** One unacknowledged message lets this many later ones pass. Then its packet id would come too near again. */
 export const MAX_SPAN = 8192;
 
-export type Farewell = 'taken-over' | 'lost' | 'shutdown' | 'revoked' | 'mourned' | 'logged-out';
-
 /** What has become of a message. One that is `rejected` could not be sent, or was refused. */
 export type Fate = 'taken' | 'expired' | 'rejected';
-
-/** A client's connection, as its session sees it. Each door has its own kind. */
-export interface Outlet {
-  /** How many unacknowledged messages the client takes. */
-  readonly window: number;
-  /** Set by a client that wants its answers from services expedited, and half of the window kept for them. */
-  readonly answerPrefix?: string;
-  /** The queue waits while this holds. The outlet calls `Backlog.pump` when it is over. */
-  readonly congested: boolean;
-  /** False if the message was dropped. QoS 0 has no packet id. */
-  send(message: Message, qos: Qos, packetId: number, duplicate: boolean): boolean;
-  /** Whether the client is known to have a retained message, and so is not to be given it again. */
-  has?(message: Message): boolean;
-  /** Whether the client keeps a retained value of this topic, and so is to be told if that has been deleted. */
-  keeps?(topic: string): boolean;
-  /** For a while, QoS 0 must not overtake the queue. */
-  heldBack?(): void;
-  /** The second step of QoS 2. */
-  release(packetId: number): void;
-  close(farewell: Farewell): void;
-}
 
 /** How far a client has come through its queue. All numbers are the queue's. */
 export interface Progress {
@@ -82,7 +62,7 @@ export class Outbound {
   constructor(
     private readonly context: Context,
     queue: number,
-    private readonly firstSerial: number,
+    private readonly firstPacketId: number,
     private readonly durable: boolean,
     private readonly listener: OutboundListener,
   ) {
@@ -275,7 +255,7 @@ export class Outbound {
   /** Once released, the client forgets the id, and would take the message again as a new one. So the disk is first. */
   #release(number: number): void {
     const outlet = this.#outlet;
-    const release = (): void => outlet?.release(this.#packetIdOf(number));
+    const release = (): void => outlet?.release?.(this.#packetIdOf(number));
     if (this.durable) this.context.store.whenSynced(release);
     else release();
   }
@@ -301,6 +281,6 @@ export class Outbound {
   }
 
   #packetIdOf(number: number): number {
-    return ((number - 1) % PACKET_IDS) + this.firstSerial;
+    return ((number - 1) % PACKET_IDS) + this.firstPacketId;
   }
 }

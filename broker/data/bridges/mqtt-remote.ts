@@ -4,11 +4,11 @@ import { userProperty } from '../../../topics/typed-properties.ts';
 import { SetupError } from '../../../wire/errors.ts';
 import { ignore } from '../../../wire/ignore.ts';
 import { PUBACK, Reason } from '../mqtt/codes.ts';
+import { explainCode } from './reasons.ts';
 import {
   BRIDGE_PROPERTY,
   BROKER_PROPERTY,
   type Ending,
-  explainCode,
   type Greeting,
   type Hello,
   type Remote,

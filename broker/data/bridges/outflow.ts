@@ -9,7 +9,7 @@ import type { LineEnding } from './line.ts';
 import { isPublishable } from './mapping.ts';
 import { propertiesOf } from './packets.ts';
 import type { Parts, Terms } from './parts.ts';
-import { explainCode } from './remote.ts';
+import { explainCode } from './reasons.ts';
 import { Suspects } from './suspects.ts';
 
 /** The most that is under way, and so the most that a broken connection can double. */

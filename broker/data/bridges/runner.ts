@@ -6,9 +6,10 @@ import { Line, type LineEnding } from './line.ts';
 import { MAX_WINDOW, Outflow } from './outflow.ts';
 import type { Parts, Terms } from './parts.ts';
 import type { Post } from './post.ts';
+import { explainCode } from './reasons.ts';
 import type { PostRecord } from './records.ts';
 import { Redial } from './redial.ts';
-import { explainCode, type Greeting } from './remote.ts';
+import type { Greeting } from './remote.ts';
 import { Stock } from './stock.ts';
 
 /** MQTT 3.1.1 cannot say how much a broker takes at once. Cloud services commonly take this many. */

@@ -1,7 +1,8 @@
 import type { Context } from '../../context.ts';
 import { MIN_HOLD_S } from '../../interest.ts';
 import type { Message, Qos } from '../../message.ts';
-import { MAX_SPAN, type Outbound, type Outlet } from '../outbound.ts';
+import { MAX_SPAN, type Outbound } from '../outbound.ts';
+import type { Outlet } from '../outlet.ts';
 import type { Session } from '../session.ts';
 import type { Sessions } from '../sessions.ts';
 import type { Place } from './member.ts';
@@ -79,8 +80,6 @@ export class GroupQueue implements Outlet {
   send(message: Message, _qos: Qos, packetId: number): boolean {
     return this.listener.offer(message, this.session?.backlog?.of(packetId) as Outbound, packetId);
   }
-
-  release(): void {}
 
   close(): void {
     this.session = undefined;

@@ -5,7 +5,7 @@ import type { Audience } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import { Message } from '../../message.ts';
 import type { ClientsTable } from '../clients-table.ts';
-import type { Outlet } from '../outbound.ts';
+import type { Outlet } from '../outlet.ts';
 import { mayPublish } from '../rights.ts';
 import type { Session } from '../session.ts';
 import type { Target } from '../target.ts';

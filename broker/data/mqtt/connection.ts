@@ -5,7 +5,7 @@ import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Message, Qos } from '../../message.ts';
 import type { Data } from '../data.ts';
 import type { Pace } from '../lanes/pace.ts';
-import type { Farewell, Outlet } from '../outbound.ts';
+import type { Farewell, Outlet } from '../outlet.ts';
 import { mayPublish, mayReceive } from '../rights.ts';
 import type { Session } from '../session.ts';
 import type { Guest } from './arrival.ts';
