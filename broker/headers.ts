@@ -7,6 +7,8 @@ export const CONTENT_TYPE = 0x03;
 export const RESPONSE_TOPIC = 0x08;
 export const CORRELATION_DATA = 0x09;
 export const USER_PROPERTY = 0x26;
+/** A property's identifier, and the length of its first text. */
+const HEAD_BYTES = 3;
 
 /** What a message says of itself, in the MQTT 5 properties that it carries. */
 export interface Headers {
@@ -15,27 +17,6 @@ export interface Headers {
   responseTopic?: string;
   correlationId?: string;
   userProperties?: UserProperty[];
-}
-
-export function readHeaders({ buffer, propertiesStart, payloadStart }: Message): Headers {
-  const reader = new ByteReader(buffer, propertiesStart, payloadStart);
-  const text = (): string => reader.bytes(reader.uint16()).toString();
-  const userProperties: UserProperty[] = [];
-  const headers: Headers = { userProperties };
-  try {
-    while (!reader.done) {
-      const property = reader.byte();
-      if (property === USER_PROPERTY) userProperties.push([text(), text()]);
-      else if (property === PAYLOAD_FORMAT) headers.isText = reader.byte() === 1;
-      else if (property === CONTENT_TYPE) headers.contentType = text();
-      else if (property === RESPONSE_TOPIC) headers.responseTopic = text();
-      else if (property === CORRELATION_DATA) headers.correlationId = text();
-    }
-  } catch (error) {
-    // Properties are checked at their origin only, and a faulty one must not end this broker.
-    if (!(error instanceof MalformedError)) throw error;
-  }
-  return headers;
 }
 
 /** Each property whole, for those that must pass on byte for byte. */
@@ -51,14 +32,49 @@ export function splitProperties({ buffer, propertiesStart, payloadStart }: Messa
       properties.push(buffer.subarray(start, reader.offset));
     }
   } catch (error) {
+    // Properties are checked at their origin only, and a faulty one must not end this broker.
     if (!(error instanceof MalformedError)) throw error;
   }
   return properties;
 }
 
+export function readHeaders(message: Message): Headers {
+  const userProperties: UserProperty[] = [];
+  const headers: Headers = { userProperties };
+  for (const property of splitProperties(message)) {
+    const identifier = property[0];
+    if (identifier === USER_PROPERTY) userProperties.push(pairIn(property));
+    else if (identifier === PAYLOAD_FORMAT) headers.isText = property[1] === 1;
+    else if (identifier === CONTENT_TYPE) headers.contentType = textIn(property);
+    else if (identifier === RESPONSE_TOPIC) headers.responseTopic = textIn(property);
+    else if (identifier === CORRELATION_DATA) headers.correlationId = textIn(property);
+  }
+  return headers;
+}
+
+/** For a property that is one text. */
+export function textIn(property: Buffer): string {
+  return property.toString('utf8', HEAD_BYTES);
+}
+
+function pairIn(property: Buffer): UserProperty {
+  const nameEnd = HEAD_BYTES + property.readUInt16BE(1);
+  return [property.toString('utf8', HEAD_BYTES, nameEnd), property.toString('utf8', nameEnd + 2)];
+}
+
+/** The first of that name. */
+export function userPropertyOf({ userProperties }: Headers, name: string): string | undefined {
+  return userProperties?.find(([other]) => other === name)?.[1];
+}
+
+/** A user property up to the length of its value. */
+export function userPropertyHead(name: string): Buffer {
+  return writeHeaders({ userProperties: [[name, '']] }).subarray(0, -2);
+}
+
 /** Gives a function that finds the value in a property, if that is a user property of this name. */
 export function userPropertyReader(name: string): (property: Buffer) => string | undefined {
-  const head = writeHeaders({ userProperties: [[name, '']] }).subarray(0, -2);
+  const head = userPropertyHead(name);
   return (property) =>
     property.length > head.length && head.compare(property, 0, head.length) === 0
       ? property.toString('utf8', head.length + 2)

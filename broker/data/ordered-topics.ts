@@ -4,13 +4,12 @@ import { isOrdered } from '../../topics/ordered.ts';
 import { ByteWriter } from '../../wire/bytes.ts';
 import type { Numbered, Obstacle, OrderedDelivery, Outcome, Routing, Sender } from '../boundary.ts';
 import type { Context } from '../context.ts';
-import { writeHeaders } from '../headers.ts';
+import { userPropertyHead } from '../headers.ts';
 import { eachMessage, Message } from '../message.ts';
 import type { Destinations, Distributor, Way } from './distributor.ts';
 import type { Session } from './session.ts';
 
-/** The user property up to the length of its value. */
-const NUMBER_HEAD = writeHeaders({ userProperties: [[Extension.sequence, '']] }).subarray(0, -2);
+const NUMBER_HEAD = userPropertyHead(Extension.sequence);
 
 /** Takes what is published to ordered topics into the sequence, and gives the sequence to this broker's sessions. */
 export class OrderedTopics implements Way, OrderedDelivery {

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
-import { readHeaders } from '../../headers.ts';
+import { readHeaders, userPropertyOf } from '../../headers.ts';
 import type { Message } from '../../message.ts';
 
 // A message's trail is a user property. It names each remote that the message has come from, and each Skerry broker
@@ -22,8 +22,7 @@ export function writeTrail(names: string[], topic: string, payload: Buffer): str
 
 export function trailOf(message: Message): string[] {
   if (message.propertiesStart === message.payloadStart) return [];
-  const text = readHeaders(message).userProperties?.find(([name]) => name === TRAIL)?.[1];
-  return readTrail(text, message.topic, message.payload);
+  return readTrail(userPropertyOf(readHeaders(message), TRAIL), message.topic, message.payload);
 }
 
 export function digestOf(content: string | Buffer): string {

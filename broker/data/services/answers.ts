@@ -1,12 +1,10 @@
 import { Extension } from '../../../topics/extensions.ts';
 import { destinationOf } from '../../../topics/services.ts';
-import { CORRELATION_DATA, splitProperties, userPropertyReader } from '../../headers.ts';
+import { CORRELATION_DATA, splitProperties, textIn, userPropertyReader } from '../../headers.ts';
 import type { Message } from '../../message.ts';
 
 // An instance may need answers to finish its work, so they must not wait behind that work.
 
-/** A property's identifier and length. */
-const HEAD_BYTES = 3;
 const frameIn = userPropertyReader(Extension.frame);
 
 /** Whether it is a frame of a conversation, or a reply to a client whose Correlation Data begins with `prefix`. */
@@ -24,5 +22,6 @@ export function mayBeAnswer(message: Message): boolean {
 /** The Correlation Data, if the message goes to a whole address, as replies do. */
 function replyIdOf({ topic }: Message, properties: Buffer[]): string | undefined {
   if (destinationOf(topic)?.instance === undefined) return undefined;
-  return properties.find(([property]) => property === CORRELATION_DATA)?.toString('utf8', HEAD_BYTES);
+  const correlation = properties.find(([property]) => property === CORRELATION_DATA);
+  return correlation && textIn(correlation);
 }

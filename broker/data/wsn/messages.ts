@@ -11,7 +11,7 @@ import {
 import { Extension } from '../../../topics/extensions.ts';
 import { isOrdered } from '../../../topics/ordered.ts';
 import type { UserProperty } from '../../../topics/typed-properties.ts';
-import { type Headers, readHeaders, writeHeaders } from '../../headers.ts';
+import { type Headers, readHeaders, userPropertyOf, writeHeaders } from '../../headers.ts';
 import { Message } from '../../message.ts';
 import { asBuffer } from './work/xml-jobs.ts';
 
@@ -42,9 +42,9 @@ export function withSubscription(message: Message, subscription: Endpoint | unde
   return Object.assign(Message.of(topic, buffer.subarray(payloadStart, end), properties), { expiresAtMs, expedited });
 }
 
-export function payloadOf(message: Message, headers = readHeaders(message)): Payload {
+export function payloadOf(message: Message, headers: Headers = readHeaders(message)): Payload {
   const { contentType, isText } = headers;
-  const staysWrapped = property(headers, WRAPPED_PROPERTY) === 'true';
+  const staysWrapped = userPropertyOf(headers, WRAPPED_PROPERTY) === 'true';
   return { bytes: message.payload, contentType, isText, staysWrapped };
 }
 
@@ -53,19 +53,15 @@ export function notificationOf(message: Message, subscription?: Endpoint): Notif
   return {
     topic: message.topic === NO_TOPIC ? undefined : message.topic,
     payload: payloadOf(message, headers),
-    producer: endpointFromJson(property(headers, PRODUCER_PROPERTY)),
-    subscription: subscription ?? endpointFromJson(property(headers, SUBSCRIPTION)),
-    sequence: (isOrdered(message.topic) && Number(property(headers, Extension.sequence))) || undefined,
+    producer: endpointFromJson(userPropertyOf(headers, PRODUCER_PROPERTY)),
+    subscription: subscription ?? endpointFromJson(userPropertyOf(headers, SUBSCRIPTION)),
+    sequence: (isOrdered(message.topic) && Number(userPropertyOf(headers, Extension.sequence))) || undefined,
   };
 }
 
-export const viaOf = (message: Message): string[] => readVia(property(readHeaders(message), VIA));
+export const viaOf = (message: Message): string[] => readVia(userPropertyOf(readHeaders(message), VIA));
 
 export function readVia(text = ''): string[] {
   const names = text.split(',').map((name) => name.trim());
   return names.filter((name) => /^[\w-]{1,32}$/.test(name)).slice(-MAX_HOPS);
-}
-
-function property({ userProperties }: Headers, wanted: string): string | undefined {
-  return userProperties?.find(([name]) => name === wanted)?.[1];
 }
