@@ -111,6 +111,11 @@ export class Message {
     return this.expiresAtMs > 0 && this.expiresAtMs <= nowMs;
   }
 
+  /** From the calendar of another broker, which is so far behind, to that of this one. */
+  convertExpiry(skewMs: number): void {
+    if (this.expiresAtMs > 0) this.expiresAtMs = Math.max(1, this.expiresAtMs + skewMs);
+  }
+
   /** Views a new buffer that is made of these parts. */
   assemble(topic: string, payload: Buffer, properties: Buffer): this {
     const topicBytes = Buffer.byteLength(topic);

@@ -1,4 +1,5 @@
 import { oncePerTurn } from '../../wire/clock.ts';
+import { quote } from '../../wire/quote.ts';
 import type { Context } from '../context.ts';
 import { ClientPermit } from './client-permit.ts';
 import { Passwords } from './passwords.ts';
@@ -9,8 +10,6 @@ import { Roster } from './roster.ts';
 const ANONYMOUS_ALLOWED = 'anonymous';
 const NO_USERS = 'no users';
 const CERTIFICATE = 'certificate';
-
-const SHOWN_CHARACTERS = 100;
 
 const CAUSES: Record<Denial, string> = {
   'bad-credentials': 'wrong user name or password',
@@ -93,7 +92,7 @@ export class Access {
 
   #report(address: string, username: string | undefined, certified: string | undefined, denial: Denial): void {
     const name = certified ?? username;
-    const as = name ? ` as ${JSON.stringify(name.slice(0, SHOWN_CHARACTERS))}` : '';
+    const as = name ? ` as ${quote(name)}` : '';
     const cause =
       certified === undefined
         ? CAUSES[denial]

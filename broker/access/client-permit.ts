@@ -1,7 +1,8 @@
+import { hasWildcard } from '../../topics/filters.ts';
 import type { Permit } from './permit.ts';
 import { subjectOf } from './records.ts';
 import type { Roster } from './roster.ts';
-import { hasWildcard, NO_RULES, type RuleSet, ruleSetFor } from './rule-set.ts';
+import { NO_RULES, type RuleSet, ruleSetFor } from './rule-set.ts';
 
 export const EVERYTHING = answering(true);
 const NOTHING = answering(false);

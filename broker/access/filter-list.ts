@@ -1,4 +1,4 @@
-import { hidesFrom, matches } from '../../topics/filters.ts';
+import { hasWildcard, hidesFrom, matches } from '../../topics/filters.ts';
 
 /** Filters that topics are matched against without allocating. */
 export class FilterList {
@@ -6,7 +6,7 @@ export class FilterList {
   readonly #wild: string[];
 
   constructor(readonly filters: string[]) {
-    this.#wild = filters.filter((filter) => /[+#]/.test(filter));
+    this.#wild = filters.filter(hasWildcard);
     this.#exact = new Set(filters);
   }
 

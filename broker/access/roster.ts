@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { z } from 'zod';
+import { decodeJson } from '../ledger/entry.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { type Account, account, type Listing, type Rule, rule, type Subject } from './records.ts';
 
@@ -74,9 +74,9 @@ export class Roster {
 
   /** An entry that cannot be read grants nothing. */
   #take(kind: 'user' | 'rules', key: string, value: Buffer): void {
-    if (kind === 'rules') this.#rules.set(key as Subject, decode(ruleList, value) ?? []);
+    if (kind === 'rules') this.#rules.set(key as Subject, decodeJson(ruleList, { value }) ?? []);
     else if (value.length === 0) this.#users.delete(key);
-    else this.#users.set(key, userOf(decode(account, value) ?? { admin: false }));
+    else this.#users.set(key, userOf(decodeJson(account, { value }) ?? { admin: false }));
     this.#revise();
   }
 
@@ -92,12 +92,4 @@ function userOf({ hash, admin }: Account): User {
     .update(hash ?? '')
     .digest('base64url');
   return { hash, admin, proof };
-}
-
-function decode<T>(schema: z.ZodType<T>, value: Buffer): T | undefined {
-  try {
-    return schema.parse(JSON.parse(value.toString()));
-  } catch {
-    return undefined;
-  }
 }

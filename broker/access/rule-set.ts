@@ -1,3 +1,4 @@
+import { hasWildcard } from '../../topics/filters.ts';
 import { FilterList, intersect } from './filter-list.ts';
 import { hasPlaceholder, type Rule } from './records.ts';
 
@@ -60,10 +61,6 @@ export function ruleSetFor(rules: Rule[], user: string | null, clientId: string)
     if (rule.right === 'deny' || !widens) filled.push({ right: rule.right, filter });
   }
   return new RuleSet(filled);
-}
-
-export function hasWildcard(name: string): boolean {
-  return /[+#]/.test(name);
 }
 
 function isTemplate({ filter, literal }: Rule): boolean {

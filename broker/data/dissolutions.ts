@@ -1,9 +1,8 @@
 import { NO_BYTES } from '../../wire/bytes.ts';
 import type { Context } from '../context.ts';
+import { REMOVAL_KEPT_MS } from '../ledger/entry.ts';
 import type { Session } from './session.ts';
 import type { Sessions } from './sessions.ts';
-
-const REMEMBERED_MS = 30 * 24 * 3600_000;
 
 /**
  * Ends a session in every cluster. A shared durable subscription is kept by a session in each cluster where it was
@@ -24,7 +23,7 @@ export class Dissolutions {
   /** The session is a new one, and takes the place of those that end. */
   announce(session: Session): void {
     const { calendar, ledger } = this.context;
-    const expiresAtMs = calendar.nowMs + REMEMBERED_MS;
+    const expiresAtMs = calendar.nowMs + REMOVAL_KEPT_MS;
     ledger.put({ kind: 'dissolved', key: keyOf(session), value: NO_BYTES, stamp: session.stamp, expiresAtMs });
   }
 }

@@ -184,7 +184,7 @@ export class Distributor implements Delivery {
         sessions.makeRoom();
         break;
       }
-      if (message.expiresAtMs > 0) message.expiresAtMs = Math.max(1, message.expiresAtMs + skewMs);
+      message.convertExpiry(skewMs);
       if (message.stamp > 0) calendar.hear(message.stamp);
       // Gated, because after a crash all that follows the synced cursor comes again.
       if (message.groupsOnly && isService(message.topic)) services.receive(message);

@@ -1,8 +1,7 @@
 import { NO_BYTES } from '../../wire/bytes.ts';
 import type { Context } from '../context.ts';
+import { REMOVAL_KEPT_MS } from '../ledger/entry.ts';
 import type { Session } from './session.ts';
-
-const REMEMBERED_MS = 30 * 24 * 3600_000;
 
 /** Which broker of the cluster holds each persistent session. Sessions do not move; the latest connection's stands. */
 export class Holders {
@@ -34,6 +33,6 @@ export class Holders {
 
   #clear(key: string, stamp: number): void {
     const { calendar, ledger } = this.context;
-    ledger.put({ kind: 'session', key, value: NO_BYTES, stamp, expiresAtMs: calendar.nowMs + REMEMBERED_MS });
+    ledger.put({ kind: 'session', key, value: NO_BYTES, stamp, expiresAtMs: calendar.nowMs + REMOVAL_KEPT_MS });
   }
 }

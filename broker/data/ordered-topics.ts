@@ -60,7 +60,7 @@ export class OrderedTopics implements Way, OrderedDelivery {
       const targets = table.targets(message.topic);
       if (targets.length === 0 && !message.retain && message.picks.length === 0) continue;
       addNumber(message, first + index);
-      if (message.expiresAtMs > 0) message.expiresAtMs = Math.max(1, message.expiresAtMs + skewMs);
+      message.convertExpiry(skewMs);
       if (message.retain) retained.noteOrdered(message, stamp + 2 * index, keeps);
       this.distributor.distribute(message, targets, publisher, true);
     }

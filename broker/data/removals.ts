@@ -1,5 +1,5 @@
 import type { Context } from '../context.ts';
-import { type Entry, type Vector, vector, writesBulk } from '../ledger/entry.ts';
+import { decodeJson, type Entry, REMOVAL_KEPT_MS, type Vector, vector, writesBulk } from '../ledger/entry.ts';
 import { decodeTestament } from '../ledger/testament.ts';
 
 const LOOK_MS = 5000;
@@ -7,8 +7,7 @@ const LOOK_MS = 5000;
 const KEPT_ENTRIES = 1000;
 const REPORT_ENTRIES = 500;
 const RENEW_MS = 24 * 3600_000;
-/** As long as any removal lasts. */
-const AWAITED_MS = 31 * 24 * 3600_000;
+const AWAITED_MS = REMOVAL_KEPT_MS + RENEW_MS;
 
 /**
  * Drops the entries that only say that a session or a will is over, once every member has them. Otherwise each client
@@ -79,10 +78,6 @@ export class Removals {
 }
 
 /** A member whose entry cannot be read has nothing. */
-function readProgress({ value }: Entry): Vector {
-  try {
-    return vector.parse(JSON.parse(value.toString()));
-  } catch {
-    return {};
-  }
+function readProgress(entry: Entry): Vector {
+  return decodeJson(vector, entry) ?? {};
 }

@@ -10,6 +10,7 @@ import {
   topicOf,
 } from '../../topics/services.ts';
 import type { Permit } from '../access/permit.ts';
+import type { Context } from '../context.ts';
 import { isSystem } from './system-topics.ts';
 
 // What the rules allow, less what the broker reserves. Every door asks here.
@@ -42,6 +43,12 @@ export function isOfServices(filter: string): boolean {
 /** Whether other brokers have to know of a subscription to it. */
 export function isRouted(filter: string): boolean {
   return filter.charCodeAt(0) !== DOLLAR || !(isSystem(filter) || isOfServices(filter));
+}
+
+/** Counts a refusal for want of a right, and logs it once a minute for each client. */
+export function noteDenial({ counters, warnings }: Context, who: string, line: string): void {
+  counters.denied++;
+  warnings.warn(`denied ${who}`, line);
 }
 
 function isReserved(topic: string): boolean {

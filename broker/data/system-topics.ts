@@ -1,4 +1,5 @@
 import { matches } from '../../topics/filters.ts';
+import { isUnder } from '../../topics/services.ts';
 import { VERSION } from '../../wire/version.ts';
 import type { Context } from '../context.ts';
 import { Message } from '../message.ts';
@@ -11,7 +12,7 @@ const UPDATE_MS = 10_000;
 
 /** These topics describe one broker, so they are neither published by clients nor routed. */
 export function isSystem(topic: string): boolean {
-  return topic.startsWith('$SYS') && (topic.length === 4 || topic[4] === '/');
+  return isUnder('$SYS', topic);
 }
 
 /** Where a Mosquitto that bridges in says whether it is connected. */

@@ -3,7 +3,7 @@ import type { Access } from '../access/access.ts';
 import type { Outcome, Routing } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import type { Watch } from '../heartbeat/timing-wheel.ts';
-import type { Entry } from '../ledger/entry.ts';
+import { type Entry, REMOVAL_KEPT_MS } from '../ledger/entry.ts';
 import { decodeTestament, encodeTestament, type Testament, type Will } from '../ledger/testament.ts';
 import { Message } from '../message.ts';
 import type { Session } from './session.ts';
@@ -12,7 +12,6 @@ import type { Session } from './session.ts';
 const LOST_S = 10;
 /** A copy that is not renewed lapses, so a member that was off for long holds none that has been withdrawn. */
 const COPY_MS = 24 * 3600_000;
-const MOURNED_MS = 30 * 24 * 3600_000;
 const RETRY_MS = 1000;
 const CANVASS_MS = 3000;
 const PER_TICK = 1000;
@@ -159,7 +158,7 @@ export class Wills {
   #mourn(clientId: string, will: Testament | undefined, ended?: Session): boolean {
     const { calendar, ledger } = this.context;
     if (will && !this.#send(clientId, will, ended)) return false;
-    const expiresAtMs = calendar.nowMs + MOURNED_MS;
+    const expiresAtMs = calendar.nowMs + REMOVAL_KEPT_MS;
     if (will) ledger.put({ kind: 'mourned', key: clientId, value: Buffer.from(String(will.since)), expiresAtMs });
     this.#index(clientId);
     return true;

@@ -59,6 +59,9 @@ export interface Version {
   value: Buffer;
 }
 
+/** How long a removal is remembered, for a broker that has been away with what it removes. */
+export const REMOVAL_KEPT_MS = 30 * 24 * 3600_000;
+
 /** A removal is an entry too, with an empty value, so that it outlives what it removes. */
 export interface Entry extends Version {
   kind: Kind;
@@ -75,6 +78,15 @@ export type Vector = Record<string, number>;
 
 export function isNewer(version: Version, than: Version | undefined): boolean {
   return !than || (version.stamp - than.stamp || version.value.compare(than.value)) > 0;
+}
+
+/** For a value that is JSON. One that cannot be read counts as none. */
+export function decodeJson<T>(schema: z.ZodType<T>, entry: Pick<Entry, 'value'> | undefined): T | undefined {
+  try {
+    return entry && schema.parse(JSON.parse(entry.value.toString()));
+  } catch {
+    return undefined;
+  }
 }
 
 export const vector = z.record(z.string(), z.int());

@@ -2,6 +2,7 @@ import { type Server, STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import { type ServerOptions, WebSocketServer } from 'ws';
 import { ignore } from '../../wire/ignore.ts';
+import { quote } from '../../wire/quote.ts';
 import type { Visitor } from '../access/permit.ts';
 import { foreignOrigin, type OriginPolicy } from './origins.ts';
 import type { Reception } from './reception.ts';
@@ -11,7 +12,6 @@ const SUBPROTOCOLS = ['mqtt', 'mqttv3.1'];
 /** Leaves room for packets that share a message, and lets the door give its reason for one that is a little too large. */
 const SPARE_MESSAGE_BYTES = 2 ** 20;
 const CLOSING_MS = 5000;
-const SHOWN_CHARACTERS = 100;
 
 export interface UpgradePolicy extends OriginPolicy {
   /** Whether the listener lets a client in on the strength of reaching it. */
@@ -42,7 +42,7 @@ export function serveWebSockets(server: Server, reception: Reception, policy: Up
 
     const origin = foreignOrigin(request.headers, policy);
     if (origin !== undefined && policy.trusting) {
-      const shown = JSON.stringify(origin.slice(0, SHOWN_CHARACTERS));
+      const shown = quote(origin);
       reception.warn(visitor, `it comes from a web page at ${shown}; if that is yours, pass it to --allow-origin`);
       return refuse(socket, 403, 'pages of this origin may not connect: see --allow-origin');
     }

@@ -1,10 +1,11 @@
 import { readShare } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
+import { decodeJson } from '../../ledger/entry.ts';
 import type { Message, Pick } from '../../message.ts';
 import type { Data } from '../data.ts';
 import { Bridge } from './bridge.ts';
 import { narrowPicks } from './picks.ts';
-import { type PostRecord, postRecord, readJson } from './records.ts';
+import { type PostRecord, postRecord } from './records.ts';
 import type { Plan } from './remote.ts';
 import { Spans } from './spans.ts';
 
@@ -100,7 +101,7 @@ export class Bridges {
   /** Also of those that only other members have in their settings. */
   status(): { bridges: BridgeStatus[]; problems: string[] } {
     const { ledger, self } = this.context;
-    const records = new Map(ledger.all('bridge').map((entry) => [entry.key, readJson(postRecord, entry)]));
+    const records = new Map(ledger.all('bridge').map((entry) => [entry.key, decodeJson(postRecord, entry)]));
     const [bridges, problems]: [BridgeStatus[], string[]] = [[], []];
     for (const name of [...new Set([...records.keys(), ...this.#bridges.keys()])].sort()) {
       const here = this.#bridges.get(name);

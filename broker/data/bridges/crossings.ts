@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Context } from '../../context.ts';
-import { readJson } from './records.ts';
+import { decodeJson } from '../../ledger/entry.ts';
 import { digestOf } from './trail.ts';
 
 const KEPT_MS = 30 * 24 * 3600_000;
@@ -136,7 +136,7 @@ export class Crossings {
 
   /** The values that the other side may have. */
   #possible(topic: string): History {
-    const values = readJson(history, this.context.ledger.get('crossed', `${this.owner} ${topic}`)) ?? [];
+    const values = decodeJson(history, this.context.ledger.get('crossed', `${this.owner} ${topic}`)) ?? [];
     return values.filter((_, index) => (values[index + 1]?.[1] ?? Number.POSITIVE_INFINITY) > this.#heard - DOUBT_US);
   }
 

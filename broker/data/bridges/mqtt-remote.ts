@@ -3,7 +3,7 @@ import type { IConnackPacket, IPublishPacket, ISubackPacket, Packet } from 'mqtt
 import { userProperty } from '../../../topics/typed-properties.ts';
 import { SetupError } from '../../../wire/errors.ts';
 import { ignore } from '../../../wire/ignore.ts';
-import { PUBACK, Reason } from '../mqtt/codes.ts';
+import { DISCONNECT, PUBACK, Reason } from '../mqtt/codes.ts';
 import { explainCode } from './reasons.ts';
 import {
   BRIDGE_PROPERTY,
@@ -87,7 +87,7 @@ export class MqttRemote implements Remote {
   close(): void {
     if (this.#over || !this.#client?.connected) return void this.abort();
     this.#over = true;
-    this.#client.stream.end(Buffer.of(0xe0, 0));
+    this.#client.stream.end(Buffer.of(DISCONNECT << 4, 0));
     setTimeout(() => this.abort(), LINGER_MS).unref();
   }
 

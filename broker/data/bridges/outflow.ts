@@ -20,7 +20,14 @@ const MAX_FATAL_TOPICS = 10_000;
 const REFUSED_MS = 1000;
 
 /** Faults of a message, as PUBACK or DISCONNECT names them. Sending it again would change nothing. */
-const FAULTS: number[] = [Reason.notAuthorized, Reason.topicNameInvalid, Reason.packetTooLarge, 0x99, 0x9a, 0x9b];
+const FAULTS: number[] = [
+  Reason.notAuthorized,
+  Reason.topicNameInvalid,
+  Reason.packetTooLarge,
+  Reason.payloadFormatInvalid,
+  Reason.retainNotSupported,
+  Reason.qosNotSupported,
+];
 /** These may be a message's fault, or the remote's. Any other reason is the remote's. */
 const VAGUE: number[] = [Reason.failure, Reason.malformedPacket, Reason.protocolError, Reason.implementationSpecific];
 

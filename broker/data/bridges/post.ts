@@ -1,6 +1,7 @@
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
-import { type PostRecord, postRecord, readJson } from './records.ts';
+import { decodeJson, REMOVAL_KEPT_MS } from '../../ledger/entry.ts';
+import { type PostRecord, postRecord } from './records.ts';
 
 const CANVASS_MS = 3000;
 /** After a power cut, the host may be only a little slower to start. */
@@ -9,7 +10,6 @@ const START_MS = 10_000;
 const MERGE_MS = 3000;
 /** A member that may itself be the one cut off takes over after this. Two hosts do less harm than none. */
 const DOUBT_S = 30;
-const REMEMBERED_MS = 30 * 24 * 3600_000;
 
 const IDLE = { protocol: null, backlog: 0, problem: null };
 const VACANT: PostRecord = { host: null, hostName: '', url: '', lastError: null, filters: [], since: 0, ...IDLE };
@@ -92,12 +92,12 @@ export class Post {
   }
 
   #read(): PostRecord {
-    return readJson(postRecord, this.context.ledger.get('bridge', this.name)) ?? VACANT;
+    return decodeJson(postRecord, this.context.ledger.get('bridge', this.name)) ?? VACANT;
   }
 
   #write(record: PostRecord, stamp?: number): void {
     const { calendar, ledger } = this.context;
-    const expiresAtMs = record.host ? 0 : calendar.nowMs + REMEMBERED_MS;
+    const expiresAtMs = record.host ? 0 : calendar.nowMs + REMOVAL_KEPT_MS;
     ledger.put({ kind: 'bridge', key: this.name, value: Buffer.from(JSON.stringify(record)), stamp, expiresAtMs });
     this.record = record;
   }

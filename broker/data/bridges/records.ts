@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import type { Entry } from '../../ledger/entry.ts';
 
 // What bridges keep in the ledger, as JSON.
 
@@ -33,12 +32,3 @@ export const spanRecord = z.object({
 });
 
 export type SpanRecord = z.infer<typeof spanRecord>;
-
-/** One that cannot be read counts as none. */
-export function readJson<T>(schema: z.ZodType<T>, entry: Entry | undefined): T | undefined {
-  try {
-    return entry && schema.safeParse(JSON.parse(entry.value.toString())).data;
-  } catch {
-    return undefined;
-  }
-}

@@ -2,10 +2,8 @@ import { matches } from '../../../topics/filters.ts';
 import type { Site } from '../../boundary.ts';
 import type { Address } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
-import type { Entry } from '../../ledger/entry.ts';
-import { readJson, type SpanRecord, spanRecord } from './records.ts';
-
-const REMEMBERED_MS = 30 * 24 * 3600_000;
+import { decodeJson, type Entry, REMOVAL_KEPT_MS } from '../../ledger/entry.ts';
+import { type SpanRecord, spanRecord } from './records.ts';
 
 /** The bridges of all clusters. Where several have one destination, the first cluster by name carries what it can. */
 export class Spans {
@@ -25,7 +23,7 @@ export class Spans {
     if (!span && this.#records.get(key)?.host !== self.identity) return;
     const value = Buffer.from(span ? JSON.stringify({ cluster, host: self.identity, destination, ...span }) : '');
     if (ledger.get('span', key)?.value.equals(value)) return;
-    ledger.put({ kind: 'span', key, value, expiresAtMs: span ? 0 : calendar.nowMs + REMEMBERED_MS });
+    ledger.put({ kind: 'span', key, value, expiresAtMs: span ? 0 : calendar.nowMs + REMOVAL_KEPT_MS });
     this.#note(ledger.get('span', key) as Entry);
   }
 
@@ -53,7 +51,7 @@ export class Spans {
   }
 
   #note(entry: Entry): void {
-    const record = readJson(spanRecord, entry);
+    const record = decodeJson(spanRecord, entry);
     if (record) this.#records.set(entry.key, record);
     else this.#records.delete(entry.key);
   }

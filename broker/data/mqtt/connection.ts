@@ -6,7 +6,7 @@ import type { Message, Qos } from '../../message.ts';
 import type { Data } from '../data.ts';
 import type { Pace } from '../lanes/pace.ts';
 import type { Farewell, Outlet } from '../outlet.ts';
-import { mayPublish, mayReceive } from '../rights.ts';
+import { mayPublish, mayReceive, noteDenial } from '../rights.ts';
 import type { Session } from '../session.ts';
 import type { Guest } from './arrival.ts';
 import { PUBREL, Reason, type Version, Violation } from './codes.ts';
@@ -187,11 +187,9 @@ export class Connection implements Outlet, PacketHandler {
   }
 
   #permittedWill({ will }: Terms): Terms['will'] {
-    const { counters, warnings } = this.context;
     const { name } = this.session;
     if (!will || mayPublish(this.session.permit, will.topic)) return will;
-    counters.denied++;
-    warnings.warn(`denied ${name}`, `${name} may not publish to ${JSON.stringify(will.topic)}, so it has no will`);
+    noteDenial(this.context, name, `${name} may not publish to ${JSON.stringify(will.topic)}, so it has no will`);
     return undefined;
   }
 
@@ -221,11 +219,11 @@ export class Connection implements Outlet, PacketHandler {
   }
 
   #mayGoOn(pace: Pace): boolean {
-    if (this.#allowed === 0 && pace.take()) return true;
     if (this.#allowed > 0) {
       this.#allowed--;
       return true;
     }
+    if (pace.take()) return true;
     this.#wait((resume) =>
       pace.wait((count) => {
         this.#allowed = count;

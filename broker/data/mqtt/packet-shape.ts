@@ -1,14 +1,9 @@
 import { ByteReader, MalformedError } from '../../../wire/bytes.ts';
-import { CONNECT, Reason, type Version, Violation } from './codes.ts';
+import { CONNECT, DISCONNECT, PINGREQ, Reason, SUBSCRIBE, UNSUBSCRIBE, type Version, Violation } from './codes.ts';
 import { type Place, readProperties, type Sorted, skipText } from './properties.ts';
 
 // mqtt-packet passes over trailing bytes, text that is not UTF-8, and properties that are repeated or out of place.
 // The specification wants those refused, so a packet's fields are walked once more.
-
-const SUBSCRIBE = 8;
-const UNSUBSCRIBE = 10;
-const PINGREQ = 12;
-const DISCONNECT = 14;
 
 /** A packet is handled in one step, and so many take about half a second. */
 const MAX_FILTERS = 100_000;

@@ -7,7 +7,7 @@ import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';
 import { readTrail, TRAIL } from '../bridges/trail.ts';
 import type { Data } from '../data.ts';
-import { mayPublish } from '../rights.ts';
+import { mayPublish, noteDenial } from '../rights.ts';
 import type { Session } from '../session.ts';
 import { Acknowledgements } from './acknowledgements.ts';
 import { PUBACK, PUBCOMP, PUBREC, PUBREL, Reason, type Version, Violation } from './codes.ts';
@@ -150,10 +150,8 @@ export class Publishing {
   }
 
   #deny(topic: string, why: string): Fault {
-    const { counters, warnings } = this.context;
     const { name } = this.session;
-    counters.denied++;
-    warnings.warn(`denied ${name}`, `${name} may not publish to ${JSON.stringify(topic)}${why}`);
+    noteDenial(this.context, name, `${name} may not publish to ${JSON.stringify(topic)}${why}`);
     return 'denied';
   }
 

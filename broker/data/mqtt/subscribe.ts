@@ -6,7 +6,7 @@ import { userProperty } from '../../../topics/typed-properties.ts';
 import type { Context } from '../../context.ts';
 import { Criteria } from '../../criteria.ts';
 import type { Data } from '../data.ts';
-import { isOfServices, isRouted, maySubscribe } from '../rights.ts';
+import { isOfServices, isRouted, maySubscribe, noteDenial } from '../rights.ts';
 import { type Refusal, serviceOf } from '../services/admission.ts';
 import type { Login } from '../services/logins.ts';
 import type { Session } from '../session.ts';
@@ -138,7 +138,7 @@ function topicsOf(filter: string): string | undefined {
 }
 
 function refusalOf(
-  { counters, warnings }: Context,
+  context: Context,
   { services }: Data,
   session: Session,
   filter: string,
@@ -154,9 +154,8 @@ function refusalOf(
     maySubscribe(session.permit, topics, isShared(filter)) ? undefined : { code: Reason.notAuthorized };
   const verdict = isOfServices(filter) ? verdictOf(services.refusal(session, filter, subscription)) : ordinary();
   if (verdict?.code !== Reason.notAuthorized) return verdict;
-  counters.denied++;
   const why = verdict.text ? `: ${verdict.text}` : '';
-  warnings.warn(`denied ${session.name}`, `${session.name} may not subscribe to ${JSON.stringify(filter)}${why}`);
+  noteDenial(context, session.name, `${session.name} may not subscribe to ${JSON.stringify(filter)}${why}`);
   return verdict;
 }
 

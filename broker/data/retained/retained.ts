@@ -1,11 +1,10 @@
 import { NO_BYTES } from '../../../wire/bytes.ts';
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
-import { type Entry, isNewer, type Kind, type Version } from '../../ledger/entry.ts';
+import { type Entry, isNewer, type Kind, REMOVAL_KEPT_MS, type Version } from '../../ledger/entry.ts';
 import { topicOf } from '../../ledger/shadow.ts';
 import { Message } from '../../message.ts';
 
-const DELETION_KEPT_MS = 30 * 24 * 3600_000;
 /** For one that has been away to hear of the deletions. */
 const CATCH_UP_MS = 3600_000;
 const DELETIONS = ['erased', 'cleared'] as const;
@@ -35,11 +34,10 @@ export class Retained {
     });
   }
 
-  /** Deletions get odd times and values even ones. A tie would go to the deletion here, and to the value when live. */
+  /** Gives a message that is published here its network time. */
   stamp(message: Message): void {
     const { calendar } = this.context;
-    const now = calendar.stamp();
-    message.stamp = now + ((now + Number(message.empty)) % 2);
+    message.stamp = stampOf(message, calendar.stamp());
     calendar.hear(message.stamp);
   }
 
@@ -53,7 +51,7 @@ export class Retained {
 
   /** A message of the sequence, whose stamps rise with its numbers. Several brokers keep it, and one may lag. */
   noteOrdered(message: Message, stamp: number, keeps: boolean): void {
-    message.stamp = stamp + ((stamp + Number(message.empty)) % 2);
+    message.stamp = stampOf(message, stamp);
     if (keeps && message.stamp > (this.context.ledger.get('retained', message.topic)?.stamp ?? 0)) this.keep(message);
     this.noteLive(message);
   }
@@ -132,7 +130,7 @@ export class Retained {
     this.routing.whenReady(() => {
       const kind = this.#isLocal(value) ? 'cleared' : 'erased';
       if (stamp < (ledger.get(kind, key)?.stamp ?? 0)) return;
-      ledger.put({ kind, key, value: NO_BYTES, stamp, expiresAtMs: calendar.nowMs + DELETION_KEPT_MS });
+      ledger.put({ kind, key, value: NO_BYTES, stamp, expiresAtMs: calendar.nowMs + REMOVAL_KEPT_MS });
     });
   }
 
@@ -187,4 +185,9 @@ export class Retained {
   #read({ value }: Value): Message {
     return new Message().read(value, 0, this.context.topics);
   }
+}
+
+/** Deletions get odd times and values even ones. A tie would go to the deletion here, and to the value when live. */
+function stampOf({ empty }: Message, earliest: number): number {
+  return earliest + ((earliest + Number(empty)) % 2);
 }

@@ -2,6 +2,7 @@ import { topicOf } from '../../../topics/services.ts';
 import type { Instance, ServiceRouting } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { ClientsTable } from '../clients-table.ts';
+import { noteDenial } from '../rights.ts';
 import type { Session } from '../session.ts';
 import { type Grant, grantOf, type Subscription } from '../subscription.ts';
 import { forbidden, outranked, type Refusal, unlisted } from './admission.ts';
@@ -147,9 +148,7 @@ export class Logins {
 
   /** One that has not been `admitted` yet learns from its SUBACK. Most clean sessions subscribe anew, and so learn too. */
   #expel(session: Session, service: string, text: string, admitted: boolean): void {
-    const { counters, warnings } = this.context;
-    counters.denied++;
-    warnings.warn(`denied ${session.name}`, `logging ${session.name} out: ${text}`);
+    noteDenial(this.context, session.name, `logging ${session.name} out: ${text}`);
     this.table.unsubscribe(session, topicOf({ service }));
     if (!admitted) return;
     this.notices.loggedOut(session, service, text);

@@ -40,10 +40,10 @@ export class WsnDoor {
 
   constructor(
     private readonly settings: BrokerSettings,
-    { context, data, router }: Broker,
+    { context, data }: Broker,
     ownPorts: () => number[],
   ) {
-    const { clock, logger, self } = context;
+    const { clock, logger } = context;
     const turns = new Turns();
     const resources = new Resources(context, settings.wsnMaxResources, () => this.#parts);
     const renderer = new Renderer(turns);
@@ -60,10 +60,6 @@ export class WsnDoor {
       waitingRoom: new WaitingRoom(clock, data.routing.ordered),
       budgets: { healthy: new Budget(128 * 2 ** 20), failing: new Budget(32 * 2 ** 20) },
       warnings: new RateLimitedLog(clock, logger),
-      isFellow: (identity) =>
-        [self, ...router.books.directory.known.flatMap(({ members, holders }) => [...members, ...holders])].some(
-          (broker) => broker.identity === identity,
-        ),
     };
     resources.restore();
     data.access.watchers.add(() => resources.sweep());

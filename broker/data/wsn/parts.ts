@@ -25,6 +25,4 @@ export interface Parts {
   budgets: Record<'healthy' | 'failing', Budget>;
   /** Apart from the broker's, whose few subjects a crowd of dead consumers would fill. */
   warnings: RateLimitedLog;
-  /** Whether a broker with this identity is of this network. */
-  isFellow(identity: string): boolean;
 }

@@ -2,6 +2,7 @@ import { declare, type Endpoint, resolveTermination, type Termination } from '..
 import { ruleAdvice } from '../../../../topics/ordered.ts';
 import { type Content, quote, xml } from '../../../../wire/xml/index.ts';
 import type { Caller, HttpGuard } from '../../../access/http-guard.ts';
+import { noteDenial } from '../../rights.ts';
 import { CallError } from '../calls/caller.ts';
 import { diskTrouble } from '../disk.ts';
 import type { Parts } from '../parts.ts';
@@ -96,8 +97,7 @@ export class Call {
 /** Counts and logs it, and gives the reason for the fault. */
 export function denial({ context }: Parts, user: string | null, what: string, topic: string): string {
   const who = user === null ? 'an anonymous SOAP client' : `the user ${quote(user)}`;
-  context.counters.denied++;
-  context.warnings.warn(`denied ${who}`, `${who} may not ${what} ${quote(topic)}`);
+  noteDenial(context, who, `${who} may not ${what} ${quote(topic)}`);
   return `${who} may not ${what} ${quote(topic)}: ask an administrator for the right${ruleAdvice(topic)}`;
 }
 

@@ -49,7 +49,7 @@ async function publish(parts: Parts, visit: Visit, notifications: Notification[]
   const { context, data } = parts;
   await new Promise<void>((resolve) => data.routing.whenReady(resolve));
   const via = readVia(visit.request.headers[VIA]?.toString());
-  if (via.some(parts.isFellow)) {
+  if (via.some((broker) => data.routing.site.knows(broker))) {
     context.counters.looped += notifications.length;
     const cure = 'one subscription at any broker gets the messages of all, so end any that only joins two of them';
     parts.warnings.warn('loop', `a Notify has come from this network, and is not published in it again: ${cure}`);
