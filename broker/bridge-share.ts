@@ -4,7 +4,7 @@
 const PREFIX = '$share/#';
 
 /** What the name of such a group says. */
-export interface Address {
+export interface BridgeAddress {
   cluster: string;
   name: string;
   /** The digest of the remote's name, as trails have it. */
@@ -13,11 +13,11 @@ export interface Address {
   destination: string;
 }
 
-export function shareOf({ cluster, name, remote, destination }: Address, filter: string): string {
+export function bridgeShareOf({ cluster, name, remote, destination }: BridgeAddress, filter: string): string {
   return `${PREFIX}${cluster} ${name} ${remote} ${destination}/${filter}`;
 }
 
-export function readShare(share: string): Address | undefined {
+export function readShare(share: string): BridgeAddress | undefined {
   if (!isBridgeShare(share)) return undefined;
   const fields = share.slice(PREFIX.length, share.indexOf('/', PREFIX.length)).split(' ');
   const [cluster = '', name = '', remote = '', destination = ''] = fields;

@@ -1,6 +1,6 @@
 import { quote } from '../../../wire/quote.ts';
 import type { Attendance } from '../../boundary.ts';
-import { type Address, shareOf } from '../../bridge-share.ts';
+import { type BridgeAddress, bridgeShareOf } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import { interestOf, MIN_HOLD_S } from '../../interest.ts';
 import { type Message, NO_PICKS } from '../../message.ts';
@@ -8,9 +8,9 @@ import type { Data } from '../data.ts';
 import { type Letter, Mailbox } from '../mailbox.ts';
 import { Crossings } from './crossings.ts';
 import { Echoes } from './echoes.ts';
+import { Hosting } from './hosting.ts';
 import { Mapping } from './mapping.ts';
 import { addressOf } from './picks.ts';
-import { Post } from './post.ts';
 import type { Plan } from './remote.ts';
 import { Runner } from './runner.ts';
 import type { Spans } from './spans.ts';
@@ -30,11 +30,11 @@ const ATTENDANCE = { undecided: 'waiting', host: 'ready', standby: 'draining' } 
  * Any other member passes its own on to the host, also one that no longer has the bridge in its settings.
  */
 export class Bridge {
-  readonly post: Post;
+  readonly hosting: Hosting;
   runner: Runner | undefined;
   /** The broker is stopping. */
   leaving = false;
-  readonly #address: Address;
+  readonly #address: BridgeAddress;
   readonly #mapping: Mapping | undefined;
   readonly #shares: string[];
   #mailbox: Mailbox;
@@ -51,8 +51,8 @@ export class Bridge {
     this.#mapping = plan && new Mapping(plan);
     // Nothing is published under $SYS, but with a seat there, origins go on holding what they have picked this broker for.
     const filters = this.#mapping?.outFilters.length ? this.#mapping.outFilters : ['$SYS'];
-    this.#shares = filters.map((filter) => shareOf(this.#address, filter));
-    this.post = new Post(context, data.routing, name);
+    this.#shares = filters.map((filter) => bridgeShareOf(this.#address, filter));
+    this.hosting = new Hosting(context, data.routing, name);
     this.#mailbox = this.#openMailbox();
     this.#takeSeats(plan ? 'waiting' : 'draining');
   }
@@ -67,7 +67,7 @@ export class Bridge {
 
   /** Without what may be secret. */
   get url(): string {
-    return this.plan?.url.replace(/^(\w+:\/\/[^/?]+).*/, '$1') ?? this.post.record.url;
+    return this.plan?.url.replace(/^(\w+:\/\/[^/?]+).*/, '$1') ?? this.hosting.record.url;
   }
 
   /** A message that was picked for this broker. */
@@ -94,13 +94,13 @@ export class Bridge {
 
   /** False once it is over. */
   tick(): boolean {
-    const { plan, post } = this;
-    if (plan && !this.leaving) post.apply(this.url);
-    else if (!this.runner) post.resign();
-    const hosting = post.role === 'host' && plan !== undefined;
-    if (hosting && !this.runner && !this.leaving) this.#run(plan);
-    if (!hosting && this.runner) this.stop();
-    if (plan) this.#takeSeats(this.leaving && hosting ? 'waiting' : ATTENDANCE[post.role]);
+    const { plan, hosting } = this;
+    if (plan && !this.leaving) hosting.claim(this.url);
+    else if (!this.runner) hosting.resign();
+    const isHost = hosting.role === 'host' && plan !== undefined;
+    if (isHost && !this.runner && !this.leaving) this.#run(plan);
+    if (!isHost && this.runner) this.stop();
+    if (plan) this.#takeSeats(this.leaving && isHost ? 'waiting' : ATTENDANCE[hosting.role]);
     this.runner?.tick();
     this.#report();
     this.#passOn();
@@ -120,29 +120,29 @@ export class Bridge {
     const crossings = new Crossings(context, `${address.remote}/${name}`);
     const own = { plan, address, mapping: this.#mapping as Mapping, crossings, echoes: new Echoes() };
     const giveUp = (topic: string, cause: string): void => this.#giveUp(topic, cause);
-    this.post.update({ url: this.url, hostName: context.self.name });
-    this.runner = new Runner({ context, data, spans, giveUp, ...own }, this.post, () => this.#mailbox);
+    this.hosting.update({ url: this.url, hostName: context.self.name });
+    this.runner = new Runner({ context, data, spans, giveUp, ...own }, this.hosting, () => this.#mailbox);
     context.logger.info(`bridge ${name} runs here`);
   }
 
   #report(): void {
-    const { runner, post, context, name } = this;
+    const { runner, hosting, context, name } = this;
     if (!runner) return;
     const { protocol, problem, lastError } = runner.state;
-    const known = post.record;
+    const known = hosting.record;
     const due = context.wheel.strikes(REPORT_MS);
     if (!due && protocol === known.protocol && problem === known.problem) return;
     if (problem && problem !== known.problem)
       context.warnings.warn(`bridge ${name} ${problem}`, `bridge ${name}: ${problem}`);
     // What is only under way is no news to the other members.
-    post.update({ protocol, problem, lastError, backlog: runner.outflow.caughtUp ? 0 : this.backlog });
+    hosting.update({ protocol, problem, lastError, backlog: runner.outflow.caughtUp ? 0 : this.backlog });
   }
 
   /** Each message leaves the queue in the transaction that logs it for the host. */
   #passOn(): void {
     const { self, store } = this.context;
     const { routing } = this.data;
-    const broker = this.post.role === 'standby' ? this.post.successor : undefined;
+    const broker = this.hosting.role === 'standby' ? this.hosting.successor : undefined;
     if (!broker || this.backlog === 0 || store.congested) return;
     const picks = [{ share: this.#shares[0] as string, cluster: self.cluster, broker }];
     const passed: Letter[] = [];
@@ -158,7 +158,7 @@ export class Bridge {
     const { routing } = this.data;
     const unclaimedS = this.context.uptime.secondsSince(this.#mailbox.session.leftAtS as number);
     const drained = unclaimedS >= DRAIN_S && this.backlog === 0 && routing.keepers.allPresent;
-    const overdue = unclaimedS >= UNCLAIMED_S && (this.backlog === 0 || !this.post.successor);
+    const overdue = unclaimedS >= UNCLAIMED_S && (this.backlog === 0 || !this.hosting.successor);
     if (!routing.ready || !(drained || overdue)) return false;
     this.#mailbox.end('no member has had the bridge in its settings for a day');
     this.spans.set(this.#address, undefined);

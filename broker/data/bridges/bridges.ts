@@ -5,7 +5,7 @@ import type { Message, Pick } from '../../message.ts';
 import type { Data } from '../data.ts';
 import { Bridge } from './bridge.ts';
 import { narrowPicks } from './picks.ts';
-import { type PostRecord, postRecord } from './records.ts';
+import { type HostRecord, hostRecord } from './records.ts';
 import type { Plan } from './remote.ts';
 import { Spans } from './spans.ts';
 
@@ -41,7 +41,7 @@ export class Bridges {
     private readonly data: Data,
   ) {
     this.#spans = new Spans(context, data.routing.site);
-    context.ledger.watch('bridge', ({ key }) => this.#bridges.get(key)?.post.changed());
+    context.ledger.watch('bridge', ({ key }) => this.#bridges.get(key)?.hosting.changed());
   }
 
   /** The sessions have been restored. */
@@ -87,7 +87,7 @@ export class Bridges {
     for (const bridge of this.#bridges.values()) bridge.leaving = true;
     for (const { runner } of running) runner?.halt();
     const finished = (): boolean => running.every(({ runner }) => runner?.idle !== false);
-    const handedOver = (): boolean => running.every(({ post, backlog }) => post.successor && backlog === 0);
+    const handedOver = (): boolean => running.every(({ hosting, backlog }) => hosting.successor && backlog === 0);
     this.#until(finished, clock.nowMs() + FINISH_MS, () => {
       for (const bridge of running) {
         bridge.stop();
@@ -101,7 +101,7 @@ export class Bridges {
   /** Also of those that only other members have in their settings. */
   status(): { bridges: BridgeStatus[]; problems: string[] } {
     const { ledger, self } = this.context;
-    const records = new Map(ledger.all('bridge').map((entry) => [entry.key, decodeJson(postRecord, entry)]));
+    const records = new Map(ledger.all('bridge').map((entry) => [entry.key, decodeJson(hostRecord, entry)]));
     const [bridges, problems]: [BridgeStatus[], string[]] = [[], []];
     for (const name of [...new Set([...records.keys(), ...this.#bridges.keys()])].sort()) {
       const here = this.#bridges.get(name);
@@ -130,7 +130,7 @@ export class Bridges {
     return { bridges, problems };
   }
 
-  #isPresent(record: PostRecord | undefined): boolean {
+  #isPresent(record: HostRecord | undefined): boolean {
     return this.data.routing.site.isPresent(this.context.self.cluster, record?.host ?? '');
   }
 

@@ -1,4 +1,4 @@
-import type { Address } from '../../bridge-share.ts';
+import type { BridgeAddress } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import type { Data } from '../data.ts';
 import type { Crossings } from './crossings.ts';
@@ -13,7 +13,7 @@ export interface Parts {
   context: Context;
   data: Data;
   plan: Plan;
-  address: Address;
+  address: BridgeAddress;
   mapping: Mapping;
   crossings: Crossings;
   echoes: Echoes;

@@ -1,12 +1,12 @@
 import type { Routing } from '../../boundary.ts';
-import { type Address, isBridgeShare, readShare } from '../../bridge-share.ts';
+import { type BridgeAddress, isBridgeShare, readShare } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import { type Message, NO_PICKS, type Pick } from '../../message.ts';
 import type { Plan } from './remote.ts';
 import type { Spans } from './spans.ts';
 import { digestOf, MAX_TRAIL, trailOf } from './trail.ts';
 
-export function addressOf(cluster: string, name: string, plan: Plan | undefined): Address {
+export function addressOf(cluster: string, name: string, plan: Plan | undefined): BridgeAddress {
   if (!plan) return { cluster, name, remote: '', destination: '' };
   const { remoteName, localPrefix, remotePrefix } = plan;
   const destination = digestOf(JSON.stringify([remoteName, localPrefix, remotePrefix]));
@@ -23,7 +23,7 @@ export function narrowPicks({ counters }: Context, routing: Routing, spans: Span
   const lost = trail.length >= MAX_TRAIL;
   const stays = lost || routing.isLocal(message.topic);
   const kept: Pick[] = [];
-  const offers: (Address & { pick: Pick; away: number })[] = [];
+  const offers: (BridgeAddress & { pick: Pick; away: number })[] = [];
   for (const pick of message.picks) {
     const address = readShare(pick.share);
     if (!address) kept.push(pick);

@@ -3,7 +3,7 @@ import { z } from 'zod';
 // What bridges keep in the ledger, as JSON.
 
 /** Who runs a bridge, and how that goes. Its host writes it. */
-export const postRecord = z.object({
+export const hostRecord = z.object({
   /** The identity and the name of a member. Null while nobody runs it. */
   host: z.string().nullable(),
   hostName: z.string(),
@@ -18,7 +18,7 @@ export const postRecord = z.object({
   since: z.number(),
 });
 
-export type PostRecord = z.infer<typeof postRecord>;
+export type HostRecord = z.infer<typeof hostRecord>;
 
 /** What a bridge carries, for the other clusters that bridge to the same destination. */
 export const spanRecord = z.object({

@@ -1,13 +1,13 @@
 import { TICK_MS } from '../../heartbeat/timing-wheel.ts';
 import type { Mailbox } from '../mailbox.ts';
 import { Reason } from '../mqtt/codes.ts';
+import type { Hosting } from './hosting.ts';
 import { Inflow } from './inflow.ts';
 import { Line, type LineEnding } from './line.ts';
 import { MAX_WINDOW, Outflow } from './outflow.ts';
 import type { Parts, Terms } from './parts.ts';
-import type { Post } from './post.ts';
 import { explainCode } from './reasons.ts';
-import type { PostRecord } from './records.ts';
+import type { HostRecord } from './records.ts';
 import { Redial } from './redial.ts';
 import type { Greeting } from './remote.ts';
 import { Stock } from './stock.ts';
@@ -50,7 +50,7 @@ export class Runner {
 
   constructor(
     private readonly parts: Parts,
-    private readonly post: Post,
+    private readonly hosting: Hosting,
     private readonly mailbox: () => Mailbox,
   ) {
     this.outflow = new Outflow(parts, mailbox);
@@ -58,9 +58,9 @@ export class Runner {
     this.#announce();
   }
 
-  get state(): Pick<PostRecord, 'protocol' | 'problem' | 'lastError'> {
+  get state(): Pick<HostRecord, 'protocol' | 'problem' | 'lastError'> {
     const attempt = this.#attempt;
-    const lastError = this.#lastError ?? this.post.record.lastError;
+    const lastError = this.#lastError ?? this.hosting.record.lastError;
     if (!attempt?.terms) {
       return { protocol: null, problem: this.#lastError ? `it is not connected: ${lastError}` : null, lastError };
     }
@@ -144,14 +144,14 @@ export class Runner {
     if (!resumed) inflow.behindSince = Number.POSITIVE_INFINITY;
 
     const wanted = mapping.inFilters;
-    const had = resumed ? this.post.record.filters : [];
+    const had = resumed ? this.hosting.record.filters : [];
     const unwanted = had.filter((filter) => !wanted.includes(filter));
     const grows = wanted.some((filter) => !had.includes(filter));
-    if (!resumed && this.post.record.filters.length > 0) {
+    if (!resumed && this.hosting.record.filters.length > 0) {
       const loss = 'the remote has not kept its session, so what was published there meanwhile does not come in';
       context.warnings.warn(`bridge ${plan.name} session`, `bridge ${plan.name}: ${loss}`);
     }
-    this.post.update({ filters: [...wanted, ...unwanted], ...(grows && { since: context.calendar.stamp() }) });
+    this.hosting.update({ filters: [...wanted, ...unwanted], ...(grows && { since: context.calendar.stamp() }) });
     echoes.begin(line, resumed);
     crossings.begin(resumed, line.dialect === 'plain' ? 'flagged' : 'mixed');
 
@@ -161,7 +161,7 @@ export class Runner {
     let left = unwanted.length + wanted.length + 1;
     const answered = (): void => {
       if (--left > 0 || this.#halted) return;
-      this.post.update({ filters: wanted });
+      this.hosting.update({ filters: wanted });
       attempt.granted = granted;
       this.#announce();
       this.#open(attempt, { line, qos, window, retains: plan.retain && greeting.retains !== false });
@@ -189,7 +189,9 @@ export class Runner {
     attempt.terms = terms;
     if (terms.retains) attempt.stock = new Stock(this.parts);
     this.outflow.open(terms);
-    context.logger.info(`bridge ${plan.name} is connected to ${this.post.record.url} by MQTT ${this.state.protocol}`);
+    context.logger.info(
+      `bridge ${plan.name} is connected to ${this.hosting.record.url} by MQTT ${this.state.protocol}`,
+    );
   }
 
   #ended({ inflow, terms, greetedAtMs }: Attempt, ending: LineEnding): void {
@@ -209,6 +211,6 @@ export class Runner {
 
   #announce(): void {
     const { address, mapping, spans } = this.parts;
-    spans.set(address, { in: this.#attempt?.granted ?? [], since: this.post.record.since, out: mapping.outFilters });
+    spans.set(address, { in: this.#attempt?.granted ?? [], since: this.hosting.record.since, out: mapping.outFilters });
   }
 }

@@ -1,6 +1,6 @@
 import { matches } from '../../../topics/filters.ts';
 import type { Site } from '../../boundary.ts';
-import type { Address } from '../../bridge-share.ts';
+import type { BridgeAddress } from '../../bridge-share.ts';
 import type { Context } from '../../context.ts';
 import { decodeJson, type Entry, REMOVAL_KEPT_MS } from '../../ledger/entry.ts';
 import { type SpanRecord, spanRecord } from './records.ts';
@@ -17,7 +17,7 @@ export class Spans {
     context.ledger.watch('span', (entry) => this.#note(entry));
   }
 
-  set({ cluster, name, destination }: Address, span: Pick<SpanRecord, 'in' | 'out' | 'since'> | undefined): void {
+  set({ cluster, name, destination }: BridgeAddress, span: Pick<SpanRecord, 'in' | 'out' | 'since'> | undefined): void {
     const { calendar, ledger, self } = this.context;
     const key = `${cluster} ${name}`;
     if (!span && this.#records.get(key)?.host !== self.identity) return;
@@ -27,22 +27,22 @@ export class Spans {
     this.#note(ledger.get('span', key) as Entry);
   }
 
-  hostOf({ cluster, name }: Address): string | undefined {
+  hostOf({ cluster, name }: BridgeAddress): string | undefined {
     return this.#records.get(`${cluster} ${name}`)?.host;
   }
 
   /** Whether another brings this remote topic in, at this QoS, and has done so since before a network time. */
-  bringsIn(own: Address, topic: string, qos: number, since: number): boolean {
+  bringsIn(own: BridgeAddress, topic: string, qos: number, since: number): boolean {
     const brings = (span: SpanRecord): boolean =>
       span.since < since && span.in.some(([filter, granted]) => granted >= qos && matches(filter, topic));
     return this.#any(own, brings);
   }
 
-  takesOut(own: Address, topic: string): boolean {
+  takesOut(own: BridgeAddress, topic: string): boolean {
     return this.#any(own, ({ out }) => out.some((filter) => matches(filter, topic)));
   }
 
-  #any({ cluster, destination }: Address, test: (span: SpanRecord) => boolean): boolean {
+  #any({ cluster, destination }: BridgeAddress, test: (span: SpanRecord) => boolean): boolean {
     for (const span of this.#records.values()) {
       const senior = span.destination === destination && span.cluster < cluster;
       if (senior && this.site.isPresent(span.cluster, span.host) && test(span)) return true;

@@ -52,7 +52,7 @@ export class Connection implements Outlet, PacketHandler {
   readonly #bridge: boolean;
   readonly #maxPacketBytes: number;
   readonly peer: Terms['peer'];
-  readonly #visitor: VisitingBridge | undefined;
+  readonly #visitingBridge: VisitingBridge | undefined;
   readonly #publishing: Publishing;
   /** CONNACK has been sent. */
   #accepted = false;
@@ -82,8 +82,9 @@ export class Connection implements Outlet, PacketHandler {
     this.#bridge = terms.bridge;
     this.#maxPacketBytes = terms.maxPacketBytes;
     this.peer = terms.peer;
-    if (terms.peer === 'mosquitto') this.#visitor = new VisitingBridge(context, data, this.session, opened.resumed);
-    this.#publishing = new Publishing(context, data, this.session, line, terms.version, this.#visitor);
+    if (terms.peer === 'mosquitto')
+      this.#visitingBridge = new VisitingBridge(context, data, this.session, opened.resumed);
+    this.#publishing = new Publishing(context, data, this.session, line, terms.version, this.#visitingBridge);
   }
 
   get congested(): boolean {
@@ -113,7 +114,7 @@ export class Connection implements Outlet, PacketHandler {
   }
 
   heard(): void {
-    this.#visitor?.heard();
+    this.#visitingBridge?.heard();
   }
 
   publish(message: Message, packetId: number, instructions: Instructions | undefined): boolean {
@@ -156,16 +157,16 @@ export class Connection implements Outlet, PacketHandler {
     const counted = message.attempts > 0 && this.extensions?.deliveryCounts ? withDeliveryCount(message) : message;
     if (!mayReceive(this.session.permit, message.topic)) return false;
     if (this.peer && this.data.routing.isLocal(message.topic)) return false;
-    this.#visitor?.sent(message);
+    this.#visitingBridge?.sent(message);
     return this.line.send(counted, qos, packetId, duplicate);
   }
 
   has(message: Message): boolean {
-    return this.#visitor?.has(message) ?? false;
+    return this.#visitingBridge?.has(message) ?? false;
   }
 
   keeps(topic: string): boolean {
-    return this.#visitor?.replayed.has(topic) ?? false;
+    return this.#visitingBridge?.replayed.has(topic) ?? false;
   }
 
   /** A message of the broker's own, which needs no subscription and no right. */
@@ -239,7 +240,7 @@ export class Connection implements Outlet, PacketHandler {
       this.#whenInForce(() => {
         this.#send(answer);
         for (const sequel of sequels) {
-          if (this.#visitor) this.#visitor.afterReplay(sequel);
+          if (this.#visitingBridge) this.#visitingBridge.afterReplay(sequel);
           else sequel();
         }
       }),
@@ -286,7 +287,7 @@ export class Connection implements Outlet, PacketHandler {
     acknowledgements.end();
     this.ended();
     if (session.ended) return;
-    this.#visitor?.closed();
+    this.#visitingBridge?.closed();
     if (this.#accepted && this.extensions?.deliveryCounts) session.backlog?.countAttempts(readGiven(disconnect));
     data.sessions.leave(session);
     data.wills.lost(session.clientId);

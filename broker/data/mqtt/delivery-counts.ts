@@ -13,8 +13,8 @@ export function withDeliveryCount(message: Message): Message {
 }
 
 /** How often the application had each message in flight. Once, unless the client says otherwise as it leaves. */
-export function readGiven(farewell: IDisconnectPacket | undefined): (packetId: number) => number {
-  const text = userProperty(farewell?.properties, Extension.given);
+export function readGiven(disconnect: IDisconnectPacket | undefined): (packetId: number) => number {
+  const text = userProperty(disconnect?.properties, Extension.given);
   if (text === undefined) return () => 1;
   const pairs = text.matchAll(/(\d{1,5})=(\d{1,9})/g);
   const given = new Map(Array.from(pairs, ([, packetId, count]) => [Number(packetId), Number(count)]));

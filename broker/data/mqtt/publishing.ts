@@ -46,7 +46,7 @@ export class Publishing {
     private readonly session: Session,
     private readonly line: Line,
     private readonly version: Version,
-    private readonly visitor: VisitingBridge | undefined,
+    private readonly visitingBridge: VisitingBridge | undefined,
   ) {
     this.acknowledgements = new Acknowledgements(context, line, data.routing.ordered);
   }
@@ -93,10 +93,10 @@ export class Publishing {
 
   #take(message: Message, instructions: Instructions | undefined): Outcome | Fault {
     if (message.topic === TRANSACTION_TOPIC) return this.#commit(message);
-    const { visitor } = this;
-    if (visitor?.absorbs(message) || (instructions && this.#hasLooped(message, instructions))) return 'sent';
+    const { visitingBridge } = this;
+    if (visitingBridge?.absorbs(message) || (instructions && this.#hasLooped(message, instructions))) return 'sent';
     const outcome = this.#prepare(message, instructions) ?? this.data.distributor.publish(message, this.session);
-    if (outcome === 'stored' || outcome === 'unordered') visitor?.published(message);
+    if (outcome === 'stored' || outcome === 'unordered') visitingBridge?.published(message);
     const unsaid = outcome === 'unwanted' && message.postmark && (message.qos === 0 || this.version < 5);
     if (unsaid) this.data.services.post.bounce(message, 'offline');
     return outcome;

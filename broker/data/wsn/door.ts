@@ -8,7 +8,7 @@ import type { HttpGuard } from '../../access/http-guard.ts';
 import type { WsnFacts } from '../../admin/status.ts';
 import type { Broker } from '../../broker.ts';
 import type { BrokerSettings } from '../../settings.ts';
-import { Caller } from './calls/caller.ts';
+import { HttpClient } from './calls/http-client.ts';
 import { dispatch, placeOf, takesRaw } from './operations/dispatch.ts';
 import type { Parts } from './parts.ts';
 import { Renderer } from './renderer.ts';
@@ -53,7 +53,7 @@ export class WsnDoor {
       data,
       publicUrl: settings.wsnPublicUrl?.replace(/\/+$/, ''),
       resources,
-      caller: new Caller({ ownPorts, allow: settings.wsnAllowCall, clock }),
+      http: new HttpClient({ ownPorts, allow: settings.wsnAllowCall, clock }),
       filters: new ContentFilters(),
       renderer,
       turns,
@@ -94,12 +94,12 @@ export class WsnDoor {
   }
 
   async close(): Promise<void> {
-    const { resources, caller, filters, renderer, waitingRoom } = this.#parts;
+    const { resources, http, filters, renderer, waitingRoom } = this.#parts;
     this.#closed = true;
     waitingRoom.close();
     for (const timer of this.#timers) timer.cancel();
     await Promise.race([resources.stop(), sleep(DRAIN_MS, undefined, { ref: false })]);
-    caller.close();
+    http.close();
     await Promise.all([filters.close(), renderer.close(), this.#reader.close()]);
   }
 

@@ -1,7 +1,7 @@
 import type { RateLimitedLog } from '../../../wire/rate-limited-log.ts';
 import type { Context } from '../../context.ts';
 import type { Data } from '../data.ts';
-import type { Caller } from './calls/caller.ts';
+import type { HttpClient } from './calls/http-client.ts';
 import type { Renderer } from './renderer.ts';
 import type { Resources } from './resources/resources.ts';
 import type { Budget } from './work/budget.ts';
@@ -16,7 +16,8 @@ export interface Parts {
   /** Without a final slash. */
   publicUrl: string | undefined;
   resources: Resources;
-  caller: Caller;
+  /** For calls to consumers and publishers. */
+  http: HttpClient;
   filters: ContentFilters;
   renderer: Renderer;
   turns: Turns;

@@ -1,5 +1,5 @@
 import test from 'ava';
-import { shareOf } from '../../../broker/bridge-share.ts';
+import { bridgeShareOf } from '../../../broker/bridge-share.ts';
 import { addressOf } from '../../../broker/data/bridges/picks.ts';
 import { simulate } from '../../simulator/world.ts';
 import { ForeignBroker } from './foreign-broker.ts';
@@ -263,7 +263,7 @@ test('a client cannot join the group that stands for a bridge', (t) => {
   const world = simulate(t);
   const remote = new ForeignBroker();
   const a1 = startBridged(world, 'a1', remote);
-  const share = shareOf(addressOf('a', 'cloud', a1.bridges[0]), '#');
+  const share = bridgeShareOf(addressOf('a', 'cloud', a1.bridges[0]), '#');
   const intruder = world.subscriber(a1, share, 1);
   publishAll(world, a1, 'x', ['1', '2']);
   world.run(100);

@@ -7,7 +7,8 @@ import { text } from 'node:stream/consumers';
 import { setImmediate } from 'node:timers/promises';
 import test from 'ava';
 import { AllowList, allowListEntry } from '../../../broker/data/wsn/calls/allow-list.ts';
-import { CallError, Caller } from '../../../broker/data/wsn/calls/caller.ts';
+import { CallError } from '../../../broker/data/wsn/calls/call-error.ts';
+import { HttpClient } from '../../../broker/data/wsn/calls/http-client.ts';
 import { Names } from '../../../broker/data/wsn/calls/names.ts';
 import { refusal } from '../../../broker/data/wsn/calls/policy.ts';
 import { parseTarget } from '../../../broker/data/wsn/calls/target.ts';
@@ -15,7 +16,7 @@ import { makeCertificates } from '../../support/certificates.ts';
 import { temporaryDirectory } from '../../support/processes.ts';
 import { until } from '../../support/wait.ts';
 
-// Addresses beyond loopback go only to the policy, which is a pure function, and never to a Caller.
+// Addresses beyond loopback go only to the policy, which is a pure function, and never to an HttpClient.
 
 const RULES = { ownPorts: () => [7780], hostAddresses: () => ['192.0.2.7', '2001:db8::7'] };
 const LOCAL = { requester: 'loopback', body: 'hello' };
@@ -45,7 +46,7 @@ class HandClock {
 }
 
 function createCaller(t, options = {}) {
-  const caller = new Caller({ ownPorts: () => [], resolve: async () => ['127.0.0.1'], ...options });
+  const caller = new HttpClient({ ownPorts: () => [], resolve: async () => ['127.0.0.1'], ...options });
   t.teardown(() => caller.close());
   return caller;
 }

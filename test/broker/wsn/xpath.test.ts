@@ -1,5 +1,6 @@
 import test from 'ava';
-import { ContentFilters, checkFilter, InvalidXPathError } from '../../../broker/data/wsn/xpath/content-filters.ts';
+import { ContentFilters } from '../../../broker/data/wsn/xpath/content-filters.ts';
+import { checkFilter, InvalidXPathError } from '../../../broker/data/wsn/xpath/filter.ts';
 
 const SHOP = 'urn:example:shop';
 const HOSTILE = '//*[count(..//*[count(..//*[count(..//*[count(..//*[count(..//*)])])])])]';

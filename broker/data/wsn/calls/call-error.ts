@@ -2,7 +2,7 @@
  * - `forbidden`: the URL or the policy rules it out. Nothing was sent.
  * - `unresolved`: the name has no address right now. Nothing was sent.
  * - `failed`: no whole answer came. The request may have arrived.
- * - `aborted`: by the caller's signal, or by `close`. The request may have arrived.
+ * - `aborted`: by the call's signal, or by `close`. The request may have arrived.
  */
 export type CallFailure = 'forbidden' | 'unresolved' | 'failed' | 'aborted';
 

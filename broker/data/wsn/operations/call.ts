@@ -3,7 +3,7 @@ import { ruleAdvice } from '../../../../topics/ordered.ts';
 import { type Content, quote, xml } from '../../../../wire/xml/index.ts';
 import type { Caller, HttpGuard } from '../../../access/http-guard.ts';
 import { noteDenial } from '../../rights.ts';
-import { CallError } from '../calls/caller.ts';
+import { CallError } from '../calls/call-error.ts';
 import { diskTrouble } from '../disk.ts';
 import type { Parts } from '../parts.ts';
 import { mayOwn, type Resource, type State } from '../resources/resource.ts';
@@ -62,7 +62,7 @@ export class Call {
     if (isAnonymous(address))
       throw new SoapFault('an anonymous address cannot be called: give a real one, or a pull point');
     try {
-      await this.parts.caller.vet(address, this.visit.manner.requester);
+      await this.parts.http.vet(address, this.visit.manner.requester);
     } catch (error) {
       throw error instanceof CallError ? new SoapFault(error.message) : error;
     }

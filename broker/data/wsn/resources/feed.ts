@@ -168,7 +168,7 @@ export class Feed extends Inlet<FeedState> {
   }
 
   async #call(to: Endpoint, operation: OperationName, body: Markup, signal: AbortSignal): Promise<Outcome> {
-    const answer = await callSoap(this.parts.caller, { to, manner: this.state.manner, operation, body, signal });
+    const answer = await callSoap(this.parts.http, { to, manner: this.state.manner, operation, body, signal });
     await this.parts.turns.take();
     return readAnswer(answer);
   }

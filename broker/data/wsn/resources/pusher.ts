@@ -53,11 +53,11 @@ export class Pusher {
   }
 
   async #post(batch: Letter[], subscription: Endpoint, signal: AbortSignal): Promise<void> {
-    const { caller, context } = this.parts;
+    const { http, context } = this.parts;
     const { consumer, manner } = this.pushing;
     const body = await this.#bodyOf(batch, subscription);
     const headers = { [VIA]: [...viaOf((batch[0] as Letter).message), context.self.identity].join() };
-    const answer = await callSoap(caller, { to: consumer, manner, operation: 'Notify', body, headers, signal });
+    const answer = await callSoap(http, { to: consumer, manner, operation: 'Notify', body, headers, signal });
     if (!isTaken(answer)) throw new Error(`${originOf(consumer)} answers ${answer.status}: check the consumer`);
   }
 

@@ -2,7 +2,7 @@ import { TopicExpression } from '../../../../topics/topic-expression.ts';
 import type { Letter } from '../../mailbox.ts';
 import { payloadOf } from '../messages.ts';
 import type { Parts } from '../parts.ts';
-import type { XPathFilter } from '../xpath/content-filters.ts';
+import type { XPathFilter } from '../xpath/filter.ts';
 
 /** The filters of a subscription that its mailbox cannot apply. */
 export interface Sieving {

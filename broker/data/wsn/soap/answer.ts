@@ -1,6 +1,6 @@
 import { contentOf, DocumentError, NS } from '../../../../topics/documents/index.ts';
 import { parseXml, quote, type XmlElement, XmlError } from '../../../../wire/xml/index.ts';
-import type { Answer } from '../calls/caller.ts';
+import type { Answer } from '../calls/exchange.ts';
 import { isSuccess } from './client.ts';
 
 /**

@@ -1,6 +1,8 @@
 import type { Endpoint } from '../../../../topics/documents/index.ts';
 import type { Markup } from '../../../../wire/xml/index.ts';
-import type { Answer, Caller, Requester } from '../calls/caller.ts';
+import type { Answer } from '../calls/exchange.ts';
+import type { HttpClient } from '../calls/http-client.ts';
+import type { Requester } from '../calls/policy.ts';
 import { isAnonymous, writeRequestHeaders } from './addressing.ts';
 import { CONTENT_TYPES, type Version, writeEnvelope } from './envelope.ts';
 import { NOT_YET_ORDERED } from './fault.ts';
@@ -23,7 +25,10 @@ export interface SoapCall {
   signal: AbortSignal;
 }
 
-export function callSoap(caller: Caller, { to, manner, operation, body, headers, signal }: SoapCall): Promise<Answer> {
+export function callSoap(
+  http: HttpClient,
+  { to, manner, operation, body, headers, signal }: SoapCall,
+): Promise<Answer> {
   if (isAnonymous(to.address)) throw new Error('an anonymous address cannot be called: have the peer give a real one');
   const { version, namesAction, requester } = manner;
   const action = requestAction(operation);
@@ -33,7 +38,7 @@ export function callSoap(caller: Caller, { to, manner, operation, body, headers,
       : { 'Content-Type': CONTENT_TYPES.soap12 + (namesAction ? `; action="${action}"` : '') };
   const envelope = writeEnvelope(version, writeRequestHeaders(to, action), body);
   const bodyOptional = operation === 'Notify';
-  return caller.post(to.address, {
+  return http.post(to.address, {
     requester,
     headers: { ...named, ...headers },
     body: envelope,

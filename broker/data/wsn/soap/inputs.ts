@@ -16,7 +16,7 @@ import {
   writeTopicExpression,
 } from '../../../../topics/documents/index.ts';
 import { quote, type XmlElement } from '../../../../wire/xml/index.ts';
-import { checkFilter, InvalidXPathError, type XPathFilter } from '../xpath/content-filters.ts';
+import { checkFilter, InvalidXPathError, type XPathFilter } from '../xpath/filter.ts';
 import { SoapFault } from './fault.ts';
 import type { OperationName } from './operations.ts';
 

@@ -3,9 +3,6 @@ import { Evaluator } from './evaluator.ts';
 import type { XPathFilter } from './filter.ts';
 import type { Job, Verdict } from './filter-thread.ts';
 
-export { checkFilter, InvalidXPathError, type XPathFilter } from './filter.ts';
-export type { Verdict } from './filter-thread.ts';
-
 const TURN_JOBS = 64;
 const TURN_CHARS = 2 ** 16;
 

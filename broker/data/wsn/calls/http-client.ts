@@ -11,10 +11,6 @@ import { Names } from './names.ts';
 import { nameRefusal, type Requester, type Rules, refusal } from './policy.ts';
 import { parseTarget, type Target } from './target.ts';
 
-export { CallError } from './call-error.ts';
-export type { Answer } from './exchange.ts';
-export type { Requester } from './policy.ts';
-
 const RESOLVE_MS = 5000;
 const CONNECT_MS = 10_000;
 const EXCHANGE_MS = 30_000;
@@ -22,7 +18,7 @@ const EXCHANGE_MS = 30_000;
 const IDLE_SOCKET_MS = 4000;
 const MAX_RESPONSE_BYTES = 2 ** 16;
 
-export interface CallerOptions {
+export interface HttpClientOptions {
   /** Every TCP port that the broker listens on. */
   ownPorts(): number[];
   /** Entries that `allowListEntry` accepts. An empty list allows nothing. */
@@ -50,7 +46,7 @@ interface Call {
 }
 
 /** Calls the addresses that subscribers and publishers give, where the policy lets it. It rejects with CallError. */
-export class Caller {
+export class HttpClient {
   readonly #clock: Clock;
   readonly #rules: Rules;
   readonly #names: Names;
@@ -59,7 +55,7 @@ export class Caller {
   readonly #aborts = new Set<() => void>();
   #closed = false;
 
-  constructor({ ownPorts, allow, resolve = systemResolve, clock = systemClock }: CallerOptions) {
+  constructor({ ownPorts, allow, resolve = systemResolve, clock = systemClock }: HttpClientOptions) {
     this.#clock = clock;
     this.#rules = { ownPorts, hostAddresses, allowList: allow && new AllowList(allow) };
     this.#names = new Names(clock, resolve);

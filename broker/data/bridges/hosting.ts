@@ -1,7 +1,7 @@
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import { decodeJson, REMOVAL_KEPT_MS } from '../../ledger/entry.ts';
-import { type PostRecord, postRecord } from './records.ts';
+import { type HostRecord, hostRecord } from './records.ts';
 
 const CANVASS_MS = 3000;
 /** After a power cut, the host may be only a little slower to start. */
@@ -12,14 +12,14 @@ const MERGE_MS = 3000;
 const DOUBT_S = 30;
 
 const IDLE = { protocol: null, backlog: 0, problem: null };
-const VACANT: PostRecord = { host: null, hostName: '', url: '', lastError: null, filters: [], since: 0, ...IDLE };
+const VACANT: HostRecord = { host: null, hostName: '', url: '', lastError: null, filters: [], since: 0, ...IDLE };
 
 /**
  * Which member runs a bridge. Any that has it configured claims it when there is no host in reach, and the latest
  * claim stands. Nobody claims it from a host that is there, so it stays where it has moved to.
  */
-export class Post {
-  record: PostRecord;
+export class Hosting {
+  record: HostRecord;
   /** While this holds, others may know better. */
   #asking = true;
   /** A host that has not been seen yet is left alone until then. */
@@ -56,8 +56,8 @@ export class Post {
     else this.record = record;
   }
 
-  /** Takes the post if it is free. */
-  apply(url: string): void {
+  /** Becomes the host, if there is none. */
+  claim(url: string): void {
     const { self, wheel } = this.context;
     const { members } = this.routing;
     const { host } = this.record;
@@ -74,7 +74,7 @@ export class Post {
   }
 
   /** Only just later than the entry, so as not to outrank a claim that was made behind a cut. */
-  update(change: Partial<PostRecord>): void {
+  update(change: Partial<HostRecord>): void {
     const record = { ...this.record, ...change };
     if (!this.#own || JSON.stringify(record) === JSON.stringify(this.record)) return;
     this.#write(record, (this.context.ledger.get('bridge', this.name)?.stamp ?? 0) + 1);
@@ -91,11 +91,11 @@ export class Post {
     });
   }
 
-  #read(): PostRecord {
-    return decodeJson(postRecord, this.context.ledger.get('bridge', this.name)) ?? VACANT;
+  #read(): HostRecord {
+    return decodeJson(hostRecord, this.context.ledger.get('bridge', this.name)) ?? VACANT;
   }
 
-  #write(record: PostRecord, stamp?: number): void {
+  #write(record: HostRecord, stamp?: number): void {
     const { calendar, ledger } = this.context;
     const expiresAtMs = record.host ? 0 : calendar.nowMs + REMOVAL_KEPT_MS;
     ledger.put({ kind: 'bridge', key: this.name, value: Buffer.from(JSON.stringify(record)), stamp, expiresAtMs });
