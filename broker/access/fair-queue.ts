@@ -4,7 +4,7 @@ const MAX_WAITING = 50_000;
 const MAX_WAITING_PER_SOURCE = 10_000;
 
 /** It must not reject. */
-export type Job = () => Promise<void>;
+type Job = () => Promise<void>;
 
 /** Runs a few jobs at a time. Sources take turns, so one that floods delays only itself. */
 export class FairQueue {

@@ -19,7 +19,7 @@ export interface Letter {
   readonly packetId: number;
 }
 
-export interface MailboxListener {
+interface MailboxListener {
   /** There may be a letter to `peek` at. */
   arrived(): void;
   /** It could not be given all that it was owed, and is gone. That has been logged. */

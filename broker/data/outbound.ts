@@ -13,7 +13,7 @@ export const PACKET_IDS = 32_767;
 export const MAX_SPAN = 8192;
 
 /** What has become of a message. One that is `rejected` could not be sent, or was refused. */
-export type Fate = 'taken' | 'expired' | 'rejected';
+type Fate = 'taken' | 'expired' | 'rejected';
 
 /** How far a client has come through its queue. All numbers are the queue's. */
 export interface Progress {
@@ -26,7 +26,7 @@ export interface Progress {
   attempts?: SavedAttempts;
 }
 
-export interface OutboundListener {
+interface OutboundListener {
   /** There is progress to save. */
   progressed(): void;
   /** There is more to pump. */

@@ -16,7 +16,7 @@ const RETRY_MS = 1000;
 const CANVASS_MS = 3000;
 const PER_TICK = 1000;
 
-export interface WillsListener {
+interface WillsListener {
   /** `ended` is the client's session, if the will is due because that has just left the others. */
   publish(message: Message, clientId: string, lane: string, ended: Session | undefined): Outcome;
   /** A will of this client went out at this network time, though the client may be connected here. */

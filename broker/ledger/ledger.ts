@@ -29,7 +29,7 @@ export interface Page {
   entries: Entry[];
 }
 
-export type Draft = Pick<Entry, 'kind' | 'key' | 'value'> & Partial<Pick<Entry, 'stamp' | 'expiresAtMs'>>;
+type Draft = Pick<Entry, 'kind' | 'key' | 'value'> & Partial<Pick<Entry, 'stamp' | 'expiresAtMs'>>;
 
 /**
  * State that several brokers keep, and any of them may change: of two entries for a key, the newer stands.

@@ -7,7 +7,7 @@ const SLICE_KEYS = 32;
 /** A few milliseconds' worth. */
 export const SLICES_PER_TURN = 32;
 
-export interface Slice {
+interface Slice {
   /** Some may have no entry. */
   topics: string[];
   /** Where the next slice begins, unless this was the last. */

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 
-export interface HandshakeLimits {
+interface HandshakeLimits {
   deadlineMs: number;
   most: number;
 }

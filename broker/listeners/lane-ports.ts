@@ -3,9 +3,9 @@ import { SetupError } from '../../wire/errors.ts';
 import type { Listener } from '../../wire/listen.ts';
 import type { LanePlan } from '../data/lanes/settings.ts';
 
-export type LanePortKind = 'mqtt' | 'mqtts';
+type LanePortKind = 'mqtt' | 'mqtts';
 /** `lane` gives the name of the one that has the port by then. */
-export type OpenLanePort = (kind: LanePortKind, port: number, setting: string, lane: () => string) => Promise<Listener>;
+type OpenLanePort = (kind: LanePortKind, port: number, setting: string, lane: () => string) => Promise<Listener>;
 
 interface Wanted {
   kind: LanePortKind;

@@ -13,7 +13,7 @@ const SUBPROTOCOLS = ['mqtt', 'mqttv3.1'];
 const SPARE_MESSAGE_BYTES = 2 ** 20;
 const CLOSING_MS = 5000;
 
-export interface UpgradePolicy extends OriginPolicy {
+interface UpgradePolicy extends OriginPolicy {
   /** Whether the listener lets a client in on the strength of reaching it. */
   trusting: boolean;
   maxPacketBytes: number;

@@ -14,7 +14,7 @@ export interface LineEnding extends Ending {
   abandoned: boolean;
 }
 
-export interface LineListener {
+interface LineListener {
   greeted(greeting: Greeting): void;
   heard(): void;
   message(packet: IPublishPacket): void;

@@ -14,7 +14,7 @@ const PORTS: Record<string, number> = { 'mqtt:': 1883, 'mqtts:': 8883, 'ws:': 80
 const ATTEMPT_MS = 3000;
 const MAX_PASSWORD_BYTES = 65_535;
 
-export interface Secrets {
+interface Secrets {
   password: Buffer | undefined;
   tls: SecureContext | undefined;
 }

@@ -10,7 +10,7 @@ import type { Place } from './member.ts';
 /** Before a group's name, for the queue of what stays behind when the rest goes on to another cluster. */
 export const LOCAL_PREFIX = 'local ';
 
-export interface GroupQueueListener {
+interface GroupQueueListener {
   congested(): boolean;
   /** False if the queue is done with the message. */
   offer(message: Message, outbound: Outbound, packetId: number): boolean;

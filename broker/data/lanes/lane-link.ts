@@ -9,7 +9,7 @@ import { Records, readBytes, writeBytes } from './records.ts';
 const BLANK_HEAD = Buffer.from([0, 128, 128, 128, 0]);
 const FULL_FRAME_BYTES = 60 * 2 ** 10;
 
-export interface LaneLinkListener {
+interface LaneLinkListener {
   /** It must read the whole body. */
   record(kind: number, number: number, reader: ByteReader): void;
   /** The last chance to write in this turn. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { name, text, wholeNumber } from '../../../wire/settings.ts';
 
 /** It takes the clients that no other lane does. */
-export const DEFAULT_LANE = 'default';
+const DEFAULT_LANE = 'default';
 const MAX_LANES = 32;
 const MAX_THREADS = 64;
 
@@ -25,7 +25,7 @@ const laneSettings = z.strictObject({
   maxQueuedBytes: wholeNumber(1024, 2 ** 50).optional(),
 });
 
-export type LaneSettings = z.output<typeof laneSettings>;
+type LaneSettings = z.output<typeof laneSettings>;
 
 export interface LanePlan extends LaneSettings {
   name: string;

@@ -27,7 +27,7 @@ export interface Worker {
 /** `ended` is never called at once. */
 export type Spawn = (lane: string, ended: (cause: string) => void) => Worker;
 
-export interface ThreadListener {
+interface ThreadListener {
   find(number: number): Thread | undefined;
   /** `fault` is undefined if it was told to. */
   ended(thread: Thread, fault: string | undefined): void;

@@ -11,7 +11,7 @@ const REMEMBERED_FROM_BYTES = 4096;
 const LOOK_MS = 200;
 const SLICE_FILTERS = 4096;
 
-export interface RefresherListener {
+interface RefresherListener {
   pulled(entries: Entry[]): void;
   /** The filters of all subscriptions that take retained messages. */
   standingFilters(): Iterator<string>;

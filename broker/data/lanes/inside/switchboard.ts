@@ -14,7 +14,7 @@ import { type Beat, Down, type Opening, readBytes, TALLIES, type Tallies, Up } f
 import { Courier } from './courier.ts';
 import { Reporter } from './reporter.ts';
 
-export type Usage = () => Pick<Beat, 'cpuMs' | 'memoryBytes'>;
+type Usage = () => Pick<Beat, 'cpuMs' | 'memoryBytes'>;
 
 const UNATTENDED = { read: ignore, drained: ignore, closed: ignore };
 

@@ -17,7 +17,7 @@ export interface Answer {
   truncated: boolean;
 }
 
-export interface Exchange {
+interface Exchange {
   target: Target;
   /** The only ones that may be connected to. */
   addresses: string[];

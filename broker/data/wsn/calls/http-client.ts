@@ -18,7 +18,7 @@ const EXCHANGE_MS = 30_000;
 const IDLE_SOCKET_MS = 4000;
 const MAX_RESPONSE_BYTES = 2 ** 16;
 
-export interface HttpClientOptions {
+interface HttpClientOptions {
   /** Every TCP port that the broker listens on. */
   ownPorts(): number[];
   /** Entries that `allowListEntry` accepts. An empty list allows nothing. */
@@ -27,7 +27,7 @@ export interface HttpClientOptions {
   clock?: Clock;
 }
 
-export interface Post {
+interface Post {
   requester: Requester;
   headers?: Record<string, string>;
   body: string | Buffer;

@@ -12,7 +12,7 @@ export interface Rules {
   allowList?: AllowList;
 }
 
-export interface Destination {
+interface Destination {
   /** As the URL has it. */
   host: string;
   /** What that resolves to. */

@@ -18,7 +18,7 @@ import { registerPublisher } from './registering.ts';
 import { renew, setPaused, subscribe } from './subscribing.ts';
 
 /** A path below `/wsn/`. */
-export type Place = { kind: 'service'; id: string } | { kind: Kind; id: string; suffix: string };
+type Place = { kind: 'service'; id: string } | { kind: Kind; id: string; suffix: string };
 
 type Handlers<Target> = { [Name in OperationName]?: (call: Call, target: Target, input: Input<Name>) => Promise<void> };
 

@@ -23,7 +23,7 @@ const MIN_LEASE_MS = 1000;
 const USUAL_LEASE_MS = 60_000;
 const UNSUBSCRIBE_DAYS = 1;
 
-export interface FeedState extends InletState {
+interface FeedState extends InletState {
   publisher: Endpoint;
   manner: Manner;
   /** Counts the Subscribes. Each has its own consumer address, so one whose answer was lost cannot double messages. */

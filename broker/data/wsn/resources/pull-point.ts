@@ -10,7 +10,7 @@ const SAVE_EVERY_S = 3600;
 /** A disk may fail just as a pull begins to wait for it, and all later pulls wait for that one. */
 const SYNC_PATIENCE_MS = 1000;
 
-export interface PullPointState extends State {
+interface PullPointState extends State {
   /** By the uptime. */
   pulledAtS: number;
 }

@@ -11,7 +11,7 @@ import { Sieve, type Sieving } from './sieve.ts';
 
 const MAX_BATCH_BYTES = 256 * 2 ** 10;
 
-export interface SubscriptionState extends State, Pushing, Sieving {
+interface SubscriptionState extends State, Pushing, Sieving {
   /** The id of the consumer, if that is a pull point of this broker. */
   pullPoint?: string;
   paused?: boolean;

@@ -16,7 +16,7 @@ export interface Manner {
   requester: Requester;
 }
 
-export interface SoapCall {
+interface SoapCall {
   to: Endpoint;
   manner: Manner;
   operation: OperationName;

@@ -6,7 +6,7 @@ import type { Turns } from './turns.ts';
 const FIRST_RETRY_MS = 200;
 const LAST_RETRY_MS = 30_000;
 
-export interface Duty {
+interface Duty {
   /** False if there was nothing to do. If it rejects, it is called again after a pause. */
   step(signal: AbortSignal): Promise<boolean>;
   failed(reason: string): void;
