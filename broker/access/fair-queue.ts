@@ -1,4 +1,4 @@
-/** Half of Node's thread pool. Files and name look-ups keep the rest. */
+/** Half of Node's thread pool. The rest is left for files. */
 const AT_ONCE = 2;
 const MAX_WAITING = 50_000;
 const MAX_WAITING_PER_SOURCE = 10_000;

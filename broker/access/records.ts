@@ -2,6 +2,8 @@ import { z } from 'zod';
 import { isFilter } from '../../topics/filters.ts';
 import { isHash } from './hashes.ts';
 
+// Users and rules, as the ledger keeps them and as the HTTP port takes changes to them.
+
 export const NAME_FORM = '1 to 1024 characters, with no control character and no space at either end';
 export const RIGHTS = ['read', 'write', 'readwrite', 'deny'] as const;
 

@@ -119,6 +119,7 @@ export class Distributor implements Delivery {
     return isService(message.topic) ? this.here.services.post : undefined;
   }
 
+  /** Gives a message one broker for each shared group and bridge that is to have it. */
   pick(message: Message): void {
     this.routing.groups.pick(message);
     if (message.picks !== NO_PICKS) this.here.bridges.narrow(message);
@@ -214,7 +215,7 @@ export class Distributor implements Delivery {
     this.here.sessions.holdRanOut(holdS, filters && new Set(filters));
   }
 
-  /** To this broker's sessions alone. */
+  /** To this broker's sessions alone. A `gated` message is not sent on before the open transaction is synced. */
   distribute(message: Message, targets: readonly Target[], publisher: Session | undefined, gated: boolean): Outcome {
     const { calendar, counters } = this.context;
     const { groups, replays, sessions } = this.here;

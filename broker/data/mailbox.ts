@@ -14,6 +14,7 @@ const STALLED_MS = 2000;
 /** A resting mailbox keeps its first letter if that is no larger, so that trying it again reads nothing. */
 export const SMALL_LETTER_BYTES = 16 * 2 ** 10;
 
+/** A message in a mailbox. */
 export interface Letter {
   readonly message: Message;
   readonly packetId: number;

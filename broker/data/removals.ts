@@ -7,6 +7,7 @@ const LOOK_MS = 5000;
 const KEPT_ENTRIES = 1000;
 const REPORT_ENTRIES = 500;
 const RENEW_MS = 24 * 3600_000;
+/** As long as any removal lasts, from a report that is just due for renewal. */
 const AWAITED_MS = REMOVAL_KEPT_MS + RENEW_MS;
 
 /**

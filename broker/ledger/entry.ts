@@ -45,6 +45,7 @@ function isBulk(kind: Kind): boolean {
   return kind === 'retained' || kind === 'erased' || kind === 'cleared' || kind === 'crossed';
 }
 
+/** `+` for bulk, the first letter of the scope, and the incarnation. What never leaves the broker has no author. */
 export function authorName(kind: Kind, incarnation: string): string {
   return SCOPES[kind] === 'broker' ? '' : `${isBulk(kind) ? '+' : ''}${SCOPES[kind][0]}${incarnation}`;
 }

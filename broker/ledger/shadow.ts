@@ -3,6 +3,8 @@ import type { TopicNames } from '../../topics/topic-names.ts';
 import { Message } from '../message.ts';
 import type { Entry } from './entry.ts';
 
+// The last Notify of a topic is kept as a retained message under another name, its shadow.
+
 const PREFIX = '$SYS/current/';
 
 /** A name that no client can reach, for a retained message whose payload is a whole message of this topic. */

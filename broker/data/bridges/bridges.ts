@@ -50,6 +50,7 @@ export class Bridges {
     for (const name of [...this.data.sessions.bridges.keys()]) this.#open(name, undefined);
   }
 
+  /** Takes off a message the picks of the bridges that it should not cross. */
   narrow(message: Message): void {
     narrowPicks(this.context, this.data.routing, this.#spans, message);
   }

@@ -17,6 +17,7 @@ export class Spans {
     context.ledger.watch('span', (entry) => this.#note(entry));
   }
 
+  /** Says what a bridge that runs here carries, or that it no longer runs here. */
   set({ cluster, name, destination }: BridgeAddress, span: Pick<SpanRecord, 'in' | 'out' | 'since'> | undefined): void {
     const { calendar, ledger, self } = this.context;
     const key = `${cluster} ${name}`;
@@ -38,6 +39,7 @@ export class Spans {
     return this.#any(own, brings);
   }
 
+  /** Whether another sends this topic out to the same destination. */
   takesOut(own: BridgeAddress, topic: string): boolean {
     return this.#any(own, ({ out }) => out.some((filter) => matches(filter, topic)));
   }

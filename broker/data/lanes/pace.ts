@@ -3,6 +3,7 @@ import { TICK_MS } from '../../heartbeat/timing-wheel.ts';
 
 /** Holds a lane's publishers to a rate, with a second's worth to spare. Those who have to wait get equal shares. */
 export class Pace {
+  /** How many messages may be published now. It is negative while a transaction is being paid for. */
   #spare: number;
   readonly #waiting = new Fifo<(count: number) => void>();
 

@@ -51,6 +51,7 @@ export interface Extensions {
   answerPrefix: string | undefined;
 }
 
+/** Throws a Violation or a MalformedError for a CONNECT that is to be refused. */
 export function agreeTerms({ limits, newId }: Context, packet: IConnectPacket, bytes: Buffer): Terms {
   const { clientId, clean: cleanStart = true, properties = {}, protocolVersion: version = 4, keepalive = 0 } = packet;
   const {

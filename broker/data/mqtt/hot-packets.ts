@@ -90,6 +90,7 @@ export function goesUnchanged(message: Message, { version, qos, alias, expiryS }
   return message.packetVersion === version && qos === 0 && !message.retain && !added;
 }
 
+/** The size of the whole packet. */
 export function publishBytes(message: Message, head: Head): number {
   const bytes = bodyBytes(message, head, propertyBytes(message, head));
   return 1 + varintBytes(bytes) + bytes;

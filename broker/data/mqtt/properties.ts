@@ -8,10 +8,13 @@ import { SUBSCRIPTION_IDENTIFIER } from '../subscription.ts';
 import { Reason, Violation } from './codes.ts';
 import { type Instructions, instructionAt } from './instructions.ts';
 
+// Checks the MQTT 5 properties that a client sends, and takes off a message those that are meant for the broker.
+
 export const MESSAGE_EXPIRY = 0x02;
 const WILL_DELAY = 0x18;
 export const TOPIC_ALIAS = 0x23;
 
+/** Just under what would be sent on as one second. */
 const INSTANT_MS = 499;
 
 /** Where a client may put properties. */

@@ -70,6 +70,7 @@ export function isSmallEnough(message: Message, qos: Qos, { version, maxPacketBy
   return publishBytes(message, head) <= maxPacketBytes;
 }
 
+/** As a Message Expiry Interval. */
 export function secondsLeft(leftMs: number): number {
   return Math.min(Math.max(0, Math.round(leftMs / 1000)), 2 ** 32 - 1);
 }

@@ -15,6 +15,7 @@ import { isSystem } from '../system-topics.ts';
 import { Reason, Violation } from './codes.ts';
 import type { Terms } from './handshake.ts';
 
+// Values of Retain Handling.
 const IF_NEW = 1;
 const NEVER = 2;
 

@@ -6,6 +6,8 @@ import { PUBLISH } from './codes.ts';
 import { readPublish, type Source } from './hot-packets.ts';
 import type { Instructions } from './instructions.ts';
 
+// A transaction is one PUBLISH to `$transaction`, whose payload is the PUBLISH packets of its messages.
+
 export interface Part {
   message: Message;
   instructions: Instructions | undefined;

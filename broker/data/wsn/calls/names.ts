@@ -7,7 +7,7 @@ const FRESH_MS = 30_000;
 const FAILURE_FRESH_MS = 5000;
 const REMEMBERED_MS = 24 * 3_600_000;
 const SLOW_MS = 1000;
-/** A look-up holds a thread until it ends, and callers choose these names. Links between sites need the other threads. */
+/** A look-up holds a thread until it ends, and clients choose these names. Links between sites need threads too. */
 const AT_ONCE = 2;
 const MAX_PENDING = 10_000;
 

@@ -2,6 +2,8 @@ import { BlockList, isIP } from 'node:net';
 import { familyOf, isLoopback } from '../../../../wire/address.ts';
 import type { AllowList } from './allow-list.ts';
 
+// Which addresses the broker may call on a client's word.
+
 /** Where the subscriber or publisher that gave an address was connected from. */
 export type Requester = 'loopback' | 'remote';
 

@@ -2,6 +2,7 @@ import querystring from 'node:querystring';
 import { withoutBrackets } from '../../../../wire/address.ts';
 import { CallError } from './call-error.ts';
 
+/** A URL that the broker is to call, taken apart. */
 export interface Target {
   secure: boolean;
   /** A name, or an IP address in its usual spelling and without brackets. */

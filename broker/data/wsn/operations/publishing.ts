@@ -16,6 +16,8 @@ import { NOT_YET_ORDERED, SoapFault } from '../soap/fault.ts';
 import type { Visit } from '../visit.ts';
 import { type Call, denial, noRoom, reserved } from './call.ts';
 
+// Notify and GetCurrentMessage.
+
 const RETRY_MS = 20;
 const PATIENCE_MS = 10_000;
 

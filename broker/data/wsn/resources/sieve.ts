@@ -11,6 +11,7 @@ export interface Sieving {
   contentFilters: XPathFilter[];
 }
 
+/** Keeps from a subscription's consumer the letters that fail those filters. */
 export class Sieve {
   readonly #topics: TopicExpression[];
   /** A letter that waits behind others, or is tried again, is not judged again. */

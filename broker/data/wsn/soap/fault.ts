@@ -31,6 +31,7 @@ export interface Fault {
 /** The messages of a Notify are taken, and have no numbers yet. */
 export const NOT_YET_ORDERED: QName = { namespace: NS.sk, name: 'NotYetOrdered' };
 
+/** Ends an operation, and is answered as its fault. */
 export class SoapFault extends Error {
   override readonly name = 'SoapFault';
   readonly fault: Fault;

@@ -2,6 +2,8 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { elementOf, type Payload, type PayloadElement } from '../../../../topics/documents/index.ts';
 import { readRequest } from '../soap/request.ts';
 
+// This is also the program of the thread that `XmlWorker` starts.
+
 /** More than fit into 16 MiB. */
 const MAX_PAYLOAD_NODES = 5_000_000;
 

@@ -32,6 +32,7 @@ export function allowance(payloadChars: number, attempt: number): Allowance {
   };
 }
 
+/** An evaluation has used up its allowance. */
 export class Overrun extends Error {}
 
 /** Cuts an evaluation off by throwing Overrun, which leaves the thread and its caches as they are. */

@@ -5,6 +5,8 @@ import { parseDocument, type XmlNode } from './document.ts';
 import { passes } from './evaluate.ts';
 import { CompiledFilter, type XPathFilter } from './filter.ts';
 
+// The program of the thread that an `Evaluator` starts.
+
 /** After this, the thread reports back, so that work that has come meanwhile can go first. */
 const ROUND_MS = 5;
 
