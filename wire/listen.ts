@@ -8,6 +8,7 @@ import { ignore } from './ignore.ts';
 export interface PortAdvice {
   /** Who is likely to hold it. */
   suspect: string;
+  /** Or else a key of the config file. */
   flag: string;
 }
 
@@ -23,11 +24,12 @@ export interface Listener extends Listening {
 }
 
 export function explainBindError(error: unknown, { host, port }: Endpoint, { suspect, flag }: PortAdvice): unknown {
+  const verb = flag.startsWith('--') ? 'pass' : 'replace';
   switch ((error as NodeJS.ErrnoException).code) {
     case 'EADDRINUSE':
-      return new SetupError(`port ${port} is in use (${suspect}?): stop it or pass ${flag}`);
+      return new SetupError(`port ${port} is in use (${suspect}?): stop it or ${verb} ${flag}`);
     case 'EACCES':
-      return new SetupError(`this user may not use port ${port}: pass ${flag} with a port above 1023`);
+      return new SetupError(`this user may not use port ${port}: ${verb} ${flag} with a port above 1023`);
     case 'EADDRNOTAVAIL':
       return new SetupError(`cannot listen on ${host}, which is not an address of this host: give one that is`);
     case 'EAFNOSUPPORT':

@@ -36,7 +36,7 @@ export class LanePorts {
     const wanted = new Map(plans.flatMap(portsOf).map((one) => [`${one.kind} ${one.port || one.lane}`, one]));
     try {
       for (const [key, { kind, port, lane }] of wanted) {
-        const setting = `another ${kind === 'mqtt' ? 'port' : 'tls_port'} for lane ${lane}`;
+        const setting = `the ${kind === 'mqtt' ? 'port' : 'tls_port'} of [lanes.${lane}]`;
         const owner = (): string => this.#wanted.get(key)?.lane ?? lane;
         if (this.#open.has(`${kind === 'mqtt' ? 'mqtts' : 'mqtt'} ${port}`)) {
           throw new SetupError(`port ${port} cannot gain or lose TLS in one step: save the file without it first`);

@@ -95,7 +95,7 @@ test('a file with an error changes nothing, its cause is logged, and a later goo
     ['thread = 2\n', /unknown key "thread" in \[lanes\.plant\] in \S+skerry\.toml: did you mean threads\?/],
     ['threads = 0\n', /threads of \[lanes\.plant\] in \S+skerry\.toml is 0, but must be .*1 to 64/],
     ['[lanes.idle]\nthreads = 2\n', /\[lanes\.idle\] in \S+skerry\.toml: it would have no clients/],
-    [`port = ${port}\n`, new RegExp(`port ${port} is in use .* lane plant`)],
+    [`port = ${port}\n`, new RegExp(`port ${port} is in use .* the port of \\[lanes\\.plant\\]`)],
   ];
   for (const [fault, cause] of faults) {
     const message = await answerTo(broker, PLANT + fault, 'error');

@@ -129,7 +129,7 @@ test('lanes whose ports cannot all be had leave everything as it was', async (t)
   const { port } = await loopbackServer(t, holder);
 
   await t.throwsAsync(setLanes(broker, { alarms: { port: 0 }, plant: { port } }), {
-    message: new RegExp(`^port ${port} is in use .* lane plant`),
+    message: `port ${port} is in use (another MQTT broker?): stop it or replace the port of [lanes.plant]`,
   });
   await t.throwsAsync(setLanes(broker, { alarms: { port: 0 }, plant: { tlsPort: 0 } }), {
     message: /tls_port needs the broker's certificate/,
@@ -146,7 +146,7 @@ test('lanes whose ports cannot all be had leave everything as it was', async (t)
 test("a broker does not start if a lane's port is taken", async (t) => {
   const { port } = await loopbackServer(t);
   await t.throwsAsync(runBroker(t, { lanes: { video: { port } } }), {
-    message: new RegExp(`^port ${port} is in use .* lane video`),
+    message: `port ${port} is in use (another MQTT broker?): stop it or replace the port of [lanes.video]`,
   });
 });
 
