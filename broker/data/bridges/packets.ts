@@ -2,7 +2,6 @@ import type { IPublishPacket } from 'mqtt-packet';
 import { ByteReader, ByteWriter, MalformedError, NO_BYTES } from '../../../wire/bytes.ts';
 import type { Context } from '../../context.ts';
 import { Message } from '../../message.ts';
-import { ClientAliases } from '../mqtt/aliases.ts';
 import { generatePacket, parsePacket } from '../mqtt/cold-packets.ts';
 import { readPublish, type Source, writePublishHead } from '../mqtt/hot-packets.ts';
 import { obey } from '../mqtt/instructions.ts';
@@ -43,7 +42,7 @@ export function messageOf(
   const reader = new ByteReader(encode({ ...packet, topic, properties, qos: 0, dup: false }));
   const header = reader.byte();
   reader.varint();
-  const source: Source = { topics, calendar, version: 5, aliases: new ClientAliases(), instructions: undefined };
+  const source: Source = { topics, calendar, version: 5, aliases: undefined, instructions: undefined };
   const message = new Message();
   readPublish(header, reader, source, message);
   message.qos = packet.qos > 0 ? 1 : 0;

@@ -65,7 +65,7 @@ export class Connection implements Outlet, PacketHandler {
     private readonly data: Data,
     readonly line: Line,
     { terms, login, stamp, piped, address, badge }: Guest,
-    private readonly ended: () => void,
+    private readonly ended: (connection: Connection) => void,
   ) {
     const opened = data.sessions.open({ ...terms, user: login.user, purpose: terms.extensions?.purpose, stamp });
     this.session = opened.session;
@@ -73,7 +73,8 @@ export class Connection implements Outlet, PacketHandler {
     this.login = login;
     this.piped = piped;
     this.address = address;
-    this.session.badge = badge;
+    // Most say nothing that the session does not, and a broker has tens of thousands.
+    this.session.badge = badge.port === undefined && badge.user === (login.user ?? undefined) ? undefined : badge;
     this.window = terms.window;
     this.answerPrefix = terms.extensions?.answerPrefix;
     this.extensions = terms.extensions;
@@ -285,7 +286,7 @@ export class Connection implements Outlet, PacketHandler {
     }
     this.#closed = true;
     acknowledgements.end();
-    this.ended();
+    this.ended(this);
     if (session.ended) return;
     this.#visitingBridge?.closed();
     if (this.#accepted && this.extensions?.deliveryCounts) session.backlog?.countAttempts(readGiven(disconnect));

@@ -82,11 +82,7 @@ export class MqttDoor implements Door {
   admit(guest: Guest): void {
     const { clientId } = guest.terms;
     this.connected.get(clientId)?.close('taken-over');
-    const connection: Connection = new Connection(this.context, this.data, this.lanes.lineFor(guest), guest, () => {
-      this.connected.delete(clientId);
-      this.lanes.left(connection);
-      this.#memberList.delete(connection);
-    });
+    const connection = new Connection(this.context, this.data, this.lanes.lineFor(guest), guest, this.#ended);
     this.connected.set(clientId, connection);
     this.lanes.entered(connection);
     connection.begin(guest, () => connection.extensions?.members && this.#memberList.add(connection));
@@ -124,6 +120,12 @@ export class MqttDoor implements Door {
   isRevoked({ login, piped }: Pick<Guest, 'login' | 'piped'>): boolean {
     return !(piped && login.user === null) && !this.data.access.stands(login);
   }
+
+  readonly #ended = (connection: Connection): void => {
+    this.connected.delete(connection.session.clientId);
+    this.lanes.left(connection);
+    this.#memberList.delete(connection);
+  };
 
   #closeRevoked(): void {
     const { access } = this.data;

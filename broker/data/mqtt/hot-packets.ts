@@ -1,7 +1,7 @@
 import { ByteReader, type ByteWriter, MalformedError, NO_BYTES, varintBytes } from '../../../wire/bytes.ts';
 import type { Context } from '../../context.ts';
 import type { Message, Qos } from '../../message.ts';
-import type { ClientAliases } from './aliases.ts';
+import { ClientAliases } from './aliases.ts';
 import { PUBLISH, PUBREC, PUBREL, Reason, type Version, Violation } from './codes.ts';
 import type { Instructions } from './instructions.ts';
 import { lifeMsOf, MESSAGE_EXPIRY, readProperties, sortProperties, TOPIC_ALIAS } from './properties.ts';
@@ -19,7 +19,8 @@ const RELEASE_REASONS = [0x92];
 export interface Source extends Pick<Context, 'topics'> {
   calendar: { readonly nowMs: number };
   version: Version;
-  aliases: Pick<ClientAliases, 'resolve'>;
+  /** Undefined until the client gives one. */
+  aliases: Pick<ClientAliases, 'resolve'> | undefined;
   /** Of the PUBLISH that was read last. */
   instructions: Instructions | undefined;
 }
@@ -71,17 +72,21 @@ function isPlain({ buffer, packetStart, topicEnd, propertiesStart, payloadStart 
 
 /** An alias, an expiry or an instruction is not passed on as it came, so a message with any is put together anew. */
 function takeProperties(buffer: Buffer, nameless: boolean, source: Source, message: Message): void {
-  const { aliases, calendar } = source;
   const { propertiesStart, payloadStart, end } = message;
   const sorted = sortProperties(new ByteReader(buffer, propertiesStart, payloadStart), 'publish');
   const alias = sorted?.alias;
   if (nameless && alias === undefined) throw new Violation(Reason.protocolError, 'a PUBLISH has no topic and no alias');
   if (!sorted) return;
-  const topic = alias === undefined ? message.topic : aliases.resolve(alias, nameless ? '' : message.topic);
+  const topic = alias === undefined ? message.topic : resolveAlias(source, alias, nameless ? '' : message.topic);
   message.assemble(topic, buffer.subarray(payloadStart, end), sorted.passed);
   source.instructions = sorted.instructions;
   const lifeMs = lifeMsOf(sorted);
-  if (lifeMs > 0) message.expiresAtMs = calendar.nowMs + lifeMs;
+  if (lifeMs > 0) message.expiresAtMs = source.calendar.nowMs + lifeMs;
+}
+
+function resolveAlias(source: Source, alias: number, topic: string): string {
+  source.aliases ??= new ClientAliases();
+  return source.aliases.resolve(alias, topic);
 }
 
 /** Whether the packet that a message came in is the very one that `writePublishHead` would begin. */

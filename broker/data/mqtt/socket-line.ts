@@ -2,7 +2,6 @@ import type { TopicNames } from '../../../topics/topic-names.ts';
 import { ByteReader, type ByteWriter } from '../../../wire/bytes.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import { Message, type Qos } from '../../message.ts';
-import { ClientAliases } from './aliases.ts';
 import type { ClientSocket, SocketContext, SocketHandler } from './client-socket.ts';
 import { PUBACK, PUBCOMP, PUBLISH, Reason, Violation } from './codes.ts';
 import { parsePacket } from './cold-packets.ts';
@@ -32,7 +31,7 @@ export class SocketLine implements Line, SocketHandler {
     { maxPacketBytes, maxBacklogBytes }: LineLimits,
   ) {
     const { topics, calendar } = context;
-    this.#source = { topics, calendar, version: terms.version, aliases: new ClientAliases(), instructions: undefined };
+    this.#source = { topics, calendar, version: terms.version, aliases: undefined, instructions: undefined };
     this.#sender = new Sender(context, socket.writer, terms, maxBacklogBytes);
     socket.splitter.maxPacketBytes = maxPacketBytes;
     if (terms.keepAliveS > 0) this.#keepAlive(terms.keepAliveS * 1500);
