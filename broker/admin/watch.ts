@@ -4,7 +4,7 @@ import { SetupError } from '../../wire/errors.ts';
 import { quote } from '../../wire/quote.ts';
 import type { Caller } from '../access/http-guard.ts';
 import type { Broker } from '../broker.ts';
-import type { Outlet } from '../data/outbound.ts';
+import type { Outlet } from '../data/outlet.ts';
 import { isOfServices, maySubscribe } from '../data/rights.ts';
 import type { Session } from '../data/session.ts';
 import { isSystem } from '../data/system-topics.ts';
