@@ -7,7 +7,8 @@ const PATIENCE_MS = 3000;
 const SHORTEST_REST_MS = 900;
 /** Surveys rest for so many times as long as they take, and so use at most a fifth of the slowest link. */
 const REST_FACTOR = 4;
-const LONGEST_REST_MS = 300_000;
+/** That is the rest which one reply needs at 10 kbit/s. One that takes longer was held up by a fault, not by its size. */
+const LONGEST_REST_PER_REPLY_MS = 1500;
 /** Who asks this soon after a survey was due is given what there is, so that a silent broker holds up no live view. */
 const FRESH_MS = 3000;
 
@@ -25,6 +26,7 @@ export class Returns {
   #returns = new Map<string, Return>();
   #round: { askedAtMs: number; awaited: Set<string>; waiting: (() => void)[]; fresh: boolean; end: Timer } | undefined;
   #restUntilMs = Number.NEGATIVE_INFINITY;
+  #slowReplies = 0;
 
   constructor(
     private readonly context: Context,
@@ -50,7 +52,8 @@ export class Returns {
     const tookMs = receivedAtMs - askedAtMs;
     const clockOffsetMs = figures.wallMs - (clock.wallMs() - tookMs / 2);
     this.#returns.set(broker, { figures, askedAtMs, receivedAtMs, clockOffsetMs });
-    this.#rest(Math.min(REST_FACTOR * tookMs, LONGEST_REST_MS));
+    if (REST_FACTOR * tookMs > SHORTEST_REST_MS) this.#slowReplies++;
+    this.#rest(Math.min(REST_FACTOR * tookMs, LONGEST_REST_PER_REPLY_MS * this.#slowReplies));
     const round = this.#round;
     if (round?.askedAtMs === askedAtMs && round.awaited.delete(broker) && round.awaited.size === 0) this.#finish();
   }
@@ -63,6 +66,7 @@ export class Returns {
     this.#returns = new Map([...this.#returns].filter(([broker]) => awaited.has(broker)));
     const fresh = askedAtMs - this.#restUntilMs < FRESH_MS;
     this.#round = { askedAtMs, awaited, waiting: [], fresh, end: clock.after(PATIENCE_MS, () => this.#finish()) };
+    this.#slowReplies = 0;
     this.#rest(SHORTEST_REST_MS);
     this.ask(askedAtMs);
   }

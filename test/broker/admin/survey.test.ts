@@ -105,6 +105,19 @@ test('a broker that has just died holds up a first look for three seconds at mos
   t.true(world.nowMs - againMs < 100);
 });
 
+test('a reply that an outage held up does not keep the figures from being fresh afterwards', async (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  world.internet.wan.delayMs = 1000;
+  await networkAt(world, a1);
+  world.internet.wan.delayMs = 10;
+  world.client(b1);
+  world.run(2000);
+  await networkAt(world, a1);
+  world.run(100);
+  t.is(figuresOf(await networkAt(world, a1))[1].clients, 1);
+});
+
 test('every broker lists the elections, losses and merges of all clusters', async (t) => {
   const world = simulate(t);
   const { a1, b1, b2, b3, c1 } = world.build({ a: 1, b: 3, c: 1 });
