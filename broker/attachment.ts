@@ -10,7 +10,7 @@ import type { HostNetwork } from './host-network.ts';
 import type { BrokerSettings } from './settings.ts';
 
 /** The IPv6 group is of the transient kind, and its scope is one link. */
-const STANDARD_GROUPS: Record<Family, Endpoint> = {
+export const STANDARD_GROUPS: Record<Family, Endpoint> = {
   ipv4: { host: '239.255.77.77', port: 7702 },
   ipv6: { host: 'ff12::7777', port: 7702 },
 };

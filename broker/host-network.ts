@@ -1,11 +1,14 @@
 import type { RemoteInfo } from 'node:dgram';
 import { type Endpoint, familyOf, formatEndpoint, isLoopback } from '../wire/address.ts';
+import { systemClock } from '../wire/clock.ts';
 import { DatagramSockets } from '../wire/datagram-sockets.ts';
 import { Destinations } from '../wire/destinations.ts';
+import { PROTOCOL_VERSION } from '../wire/frames.ts';
 import type { Keyring } from '../wire/keyring.ts';
 import type { Listening } from '../wire/listen.ts';
 import type { Logger } from '../wire/logger.ts';
-import type { DialOutcome, Location, Network, NetworkListener } from '../wire/network.ts';
+import type { DialOutcome, Location, Network, NetworkListener, Stream } from '../wire/network.ts';
+import { Recent } from '../wire/recent.ts';
 import type { Rejections } from '../wire/rejections.ts';
 import type { Resolver } from '../wire/resolver.ts';
 import type { Seal } from '../wire/seal.ts';
@@ -15,11 +18,16 @@ import { SecureStreams } from '../wire/secure-streams.ts';
 const LAN_DATAGRAM_BYTES = { ipv4: 1320, ipv6: 1300 };
 const LOOPBACK_DATAGRAM_BYTES = 9000;
 
+const CALLER_REMEMBERED_MS = 30 * 24 * 3_600_000;
+
 const ADVICE = { suspect: 'another broker', flag: '--link-port' };
 
 /** The network as a broker on a real host has it: sealed UDP datagrams and TLS streams, on one address at a time. */
 export class HostNetwork implements Network {
   location: Location | undefined;
+  /** Takes the streams on which another broker's doctor asks to be called back. */
+  askedToCallBack: (stream: Stream, host: string) => void = (stream) => stream.destroy();
+  readonly #callers = new Recent<true>(systemClock, CALLER_REMEMBERED_MS);
   #listener: NetworkListener | undefined;
   #sockets: DatagramSockets | undefined;
   #destinations: Destinations | undefined;
@@ -28,11 +36,20 @@ export class HostNetwork implements Network {
   constructor(
     private readonly keys: Keyring,
     private readonly seal: Seal,
-    private readonly rejections: Rejections,
+    readonly rejections: Rejections,
     private readonly resolver: Resolver,
     private readonly logger: Logger,
   ) {
-    this.#streams = new SecureStreams(keys, (source) => rejections.link(source), resolver);
+    const rejected = (source: string, fingerprint: string | undefined): void => {
+      rejections.link(source);
+      if (fingerprint) rejections.stranger(source, fingerprint);
+    };
+    this.#streams = new SecureStreams(keys, rejected, resolver);
+  }
+
+  /** Whether a broker has called from this address, which is then behind no NAT. */
+  wasCalledFrom(host: string): boolean {
+    return this.#callers.get(host) ?? false;
   }
 
   /** Opens the sockets. The result has the endpoint for links, and closes them all. */
@@ -76,9 +93,13 @@ export class HostNetwork implements Network {
 
   /** `flag` is the one that sets the port. */
   takeLinks(endpoint: Endpoint, flag: string): Promise<Listening> {
-    return this.#streams.listen(endpoint, { ...ADVICE, flag }, (stream) =>
-      this.#listener ? this.#listener.accepted(stream) : stream.destroy(),
-    );
+    return this.#streams.listen(endpoint, { ...ADVICE, flag }, (stream, { host, wantsCallBack }) => {
+      this.rejections.accepted(host);
+      this.#callers.set(host, true);
+      if (wantsCallBack) this.askedToCallBack(stream, host);
+      else if (this.#listener) this.#listener.accepted(stream);
+      else stream.destroy();
+    });
   }
 
   listen(listener: NetworkListener): void {
@@ -105,8 +126,12 @@ export class HostNetwork implements Network {
 
   #receive(datagram: Buffer, { address, port }: RemoteInfo): void {
     const opened = this.seal.open(datagram);
-    if (opened.verdict === 'rejected') this.rejections.datagram(address, opened.reason);
+    if (opened.verdict === 'rejected') {
+      this.rejections.datagram(address, opened.reason);
+      if (datagram[0] === PROTOCOL_VERSION) this.rejections.stranger(address);
+    }
     if (opened.verdict !== 'genuine') return;
+    this.rejections.accepted(address);
     this.keys.usedBy(address, opened.key);
     this.#listener?.datagram(opened.sender, opened.payload, formatEndpoint({ host: address, port }));
   }

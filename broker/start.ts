@@ -16,6 +16,7 @@ import { Seal } from '../wire/seal.ts';
 import { Teardown } from '../wire/teardown.ts';
 import { serveBrokerApi } from './admin/api.ts';
 import { Counters } from './admin/counters.ts';
+import { Doctor } from './admin/doctor/doctor.ts';
 import type { BrokerStatus } from './admin/status.ts';
 import { Attachment } from './attachment.ts';
 import { Broker, type BrokerOptions } from './broker.ts';
@@ -58,6 +59,8 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
 
     // Every port is taken before the broker speaks, so that one that cannot start never joins its cluster.
     let broker: Broker | undefined;
+    let doctor: Doctor;
+    const examine = (): Promise<object> => doctor.examine();
     let door: Broker['mqtt'] | undefined;
     const listeners = await openListeners(settings, logger, teardown, (stream, visitor) =>
       door ? door.accept(stream, visitor) : stream.destroy(),
@@ -66,7 +69,7 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     const lanes = planLanes(settings.lanes);
     await lanePorts.follow(lanes);
     const wsn = new Entrance(settings);
-    const http = await serveBrokerApi(settings, () => broker, wsn);
+    const http = await serveBrokerApi(settings, () => broker, wsn, examine);
     teardown.add(() => http.close());
 
     teardown.add(keys.follow(logger));
@@ -91,6 +94,8 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
       urlsOf: (lane) => urlsOf(lanePorts.of(lane)),
     });
     broker = running;
+    doctor = new Doctor(settings, keys, { broker, attachment, network });
+    teardown.add(() => doctor.stop());
     teardown.add(() => new Promise((resolve) => running.stop(resolve)));
     await requireUsers(settings, running, logger);
     door = running.mqtt;
@@ -129,7 +134,7 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
   });
 }
 
-function checkKey({ cluster, manager, peer }: BrokerSettings, key: NetworkKey): void {
+export function checkKey({ cluster, manager, peer }: BrokerSettings, key: NetworkKey): void {
   requireKeyBeyondLoopback(key, '--manager', manager && parseEndpoint(manager)?.host);
   for (const address of peer) requireKeyBeyondLoopback(key, '--peer', parseEndpoint(address)?.host);
   if (key !== NetworkKey.none && cluster === undefined) {

@@ -16,6 +16,7 @@ const COMMANDS: Record<string, Entry> = {
   sub: { summary: 'subscribe and print messages', load: () => import('./commands/sub.ts') },
   status: { summary: 'show the state of a broker or the manager', load: () => import('./commands/status.ts') },
   trace: { summary: 'follow a topic across the network, hop by hop', load: () => import('./commands/trace.ts') },
+  doctor: { summary: 'find what is wrong, and say how to cure it', load: () => import('./commands/doctor.ts') },
   services: { summary: 'list the named services that are online', load: () => import('./commands/services.ts') },
   forget: { summary: 'give up a cluster or broker that will not return', load: () => import('./commands/forget.ts') },
   ring: { summary: 'show or force the ring for ordered topics', load: () => import('./commands/ring.ts') },

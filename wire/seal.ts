@@ -51,7 +51,7 @@ export class Seal {
   readonly #senders = new Map<string, Sender>();
 
   constructor(
-    keys: Keyring,
+    keys: Pick<Keyring, 'all' | 'watchers'>,
     private readonly cluster: string,
     private readonly incarnation: string,
   ) {

@@ -12,7 +12,19 @@ const HANDSHAKE_MS = 10_000;
 const TLS = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256' } as const;
 const PURPOSE = 'links';
 const MAX_ADDRESSES = 16;
-const OTHER_KEY = 'it has another network key';
+const FINGERPRINT = /^[\da-f]{16}$/;
+/** What OpenSSL makes of an answer that is no TLS. */
+const NO_TLS = /^ERR_SSL_(WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG)$/;
+
+export const OTHER_KEY = 'it has another network key';
+export const NOT_SKERRY = 'it is not Skerry';
+/** The ALPN name of a stream on which `skerry doctor` asks to be called back. A link has none. */
+export const CALL_BACK = 'skerry-call-back';
+
+export interface Visitor {
+  host: string;
+  wantsCallBack: boolean;
+}
 
 /**
  * Streams over TLS 1.3 with a pre-shared key: whoever completes the handshake holds a network key, which the caller
@@ -20,11 +32,14 @@ const OTHER_KEY = 'it has another network key';
  */
 export class SecureStreams implements Dialer {
   readonly #keyOf = new Map<TLSSocket, NetworkKey>();
+  readonly #offered = new WeakMap<TLSSocket, string>();
 
   constructor(
     private readonly keys: Keyring,
-    private readonly rejected: (source: string) => void,
+    /** A caller that names no fingerprint is not Skerry. */
+    private readonly rejected: (source: string, fingerprint: string | undefined) => void,
     private readonly resolver = new Resolver(),
+    private readonly dialsFor?: typeof CALL_BACK,
   ) {
     keys.watchers.add(() => {
       for (const [socket, { fingerprint }] of this.#keyOf) {
@@ -33,24 +48,32 @@ export class SecureStreams implements Dialer {
     });
   }
 
-  listen(endpoint: Endpoint, advice: PortAdvice, accepted: (stream: Stream) => void): Promise<Listening> {
+  listen(
+    endpoint: Endpoint,
+    advice: PortAdvice,
+    accepted: (stream: Stream, visitor: Visitor) => void,
+  ): Promise<Listening> {
     const server = createServer({
       ...TLS,
       // A ticket would let its holder back in without any key.
       secureOptions: constants.SSL_OP_NO_TICKET,
       noDelay: true,
       handshakeTimeout: HANDSHAKE_MS,
+      ALPNProtocols: [CALL_BACK],
       // A caller whose key is unknown fails against any other, and is told so by an alert.
-      pskCallback: (socket, identity) => this.#use(socket, this.keys.find(identity) ?? this.keys.first),
+      pskCallback: (socket, identity) => {
+        if (FINGERPRINT.test(identity)) this.#offered.set(socket, identity);
+        return this.#use(socket, this.keys.find(identity) ?? this.keys.first);
+      },
     });
     server.on('secureConnection', (socket) => {
       const key = this.#keyOf.get(socket.on('error', ignore));
       if (!key) return void socket.destroy();
       this.keys.usedBy(sourceOf(socket), key);
-      accepted(socket);
+      accepted(socket, { host: sourceOf(socket), wantsCallBack: socket.alpnProtocol === CALL_BACK });
     });
     server.on('tlsClientError', (error: NodeJS.ErrnoException, socket) => {
-      if (isRefusal(error)) this.rejected(sourceOf(socket));
+      if (isRefusal(error)) this.rejected(sourceOf(socket), this.#offered.get(socket));
       socket.destroy();
     });
     return listen(server, endpoint, advice);
@@ -116,6 +139,7 @@ export class SecureStreams implements Dialer {
       return this.#connect(endpoint, key, outcome, (error) => {
         const next = this.keys.all.find(({ fingerprint }) => !tried.has(fingerprint));
         if (!isRefusal(error)) outcome.failed(error.code ?? error.message);
+        else if (NO_TLS.test(error.code ?? '')) outcome.failed(NOT_SKERRY);
         else if (next) cancel = attempt(next);
         else outcome.failed(OTHER_KEY);
       });
@@ -133,11 +157,12 @@ export class SecureStreams implements Dialer {
     const socket = connect({
       ...TLS,
       ...endpoint,
+      ALPNProtocols: this.dialsFor && [this.dialsFor],
       pskCallback: () => ({ psk, identity: key.fingerprint }),
       // A server that shows a certificate has not used the key. With no authority trusted, none passes.
       ca: [],
       rejectUnauthorized: true,
-      checkServerIdentity: (_host, certificate) => (certificate.raw ? new Error('it is not Skerry') : undefined),
+      checkServerIdentity: (_host, certificate) => (certificate.raw ? new Error(NOT_SKERRY) : undefined),
     });
     const psk = this.#use(socket, key);
     const deadline = setTimeout(() => socket.destroy(new Error('no answer')), HANDSHAKE_MS);

@@ -32,6 +32,7 @@ export async function serveBrokerApi(
   settings: BrokerSettings,
   broker: () => Broker | undefined,
   wsn: Entrance,
+  examine: () => Promise<object>,
 ): Promise<Listening> {
   const operator = new OperatorToken(settings.data);
   const guard = new HttpGuard(operator, isLoopback(settings.httpAddress));
@@ -112,6 +113,11 @@ export async function serveBrokerApi(
     return { forced: true };
   }
 
+  function doctor(call: Call<Caller>): Promise<object> {
+    requireOperator(call);
+    return examine();
+  }
+
   // Even the first user needs authority: a broker that has just joined has yet to hear of the network's users.
   function listAccess({ caller }: Call<Caller>): Listing {
     requireAdmin(caller);
@@ -147,6 +153,7 @@ export async function serveBrokerApi(
       ['/api/services', { GET: listServices }],
       ['/api/forget', { POST: forget }],
       ['/api/ring', { POST: force }],
+      ['/api/doctor', { POST: doctor }],
       ['/api/access', { GET: listAccess, POST: changeAccess }],
     ]),
     mounts: { '/wsn/': (request, response) => wsn.serve(request, response, wsnGuard) },

@@ -1,4 +1,5 @@
 import { decodeControl, isControl } from '../../wire/frames.ts';
+import type { Lead } from '../../wire/manager-protocol.ts';
 import type { Location, Network } from '../../wire/network.ts';
 import type { Context } from '../context.ts';
 import { peerMessage } from './frames.ts';
@@ -13,7 +14,7 @@ import type { Placement } from './tables/cluster-record.ts';
 import type { TableMessage } from './tables/messages.ts';
 import type { Standing } from './tables/office.ts';
 import { ManagerLink } from './tree/manager-link.ts';
-import type { TreeMessage } from './tree/messages.ts';
+import type { Rival, TreeMessage } from './tree/messages.ts';
 import { Neighbours } from './tree/neighbours.ts';
 import { Peers } from './tree/peers.ts';
 import { Tree } from './tree/tree.ts';
@@ -121,6 +122,12 @@ export class Representative implements Standing {
 
   get problems(): (string | undefined)[] {
     return [this.#tree.problem, this.#manager.problem, ...this.navigator.problems];
+  }
+
+  /** How it stands with the manager, and what is wrong with that. */
+  get registration(): { root?: Lead; rival?: Rival; managerProblem?: string; treeProblem?: string } {
+    const { root, problem: managerProblem } = this.#manager;
+    return { root, rival: this.#tree.rival, managerProblem, treeProblem: this.#tree.problem };
   }
 
   tick(): void {

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import type { StatsFs } from 'node:fs';
 import { statfs } from 'node:fs/promises';
 import { Worker } from 'node:worker_threads';
 import type { Database } from 'better-sqlite3';
@@ -8,6 +9,10 @@ import { bytesOf, type Disk, type Write } from './disk.ts';
 const MEASURE_MS = 500;
 /** Left for what frees space again: sessions that connect, progress, deletions. */
 const RESERVE_BYTES = 64 * 2 ** 20;
+
+export function spareBytesOf({ bavail, blocks, bsize }: StatsFs): number {
+  return (bavail * bsize - Math.min(RESERVE_BYTES, (blocks * bsize) / 4)) / 2;
+}
 
 /** Commits on a thread of its own, so that a slow sync holds up neither heartbeats nor QoS 0. */
 export class ThreadedDisk implements Disk {
@@ -40,8 +45,8 @@ export class ThreadedDisk implements Disk {
 
   /** For a while, a message takes twice its size: in the write-ahead log, and in the database. */
   #measure(): void {
-    statfs(this.reader.name).then(({ bavail, blocks, bsize }) => {
-      this.spareBytes = (bavail * bsize - Math.min(RESERVE_BYTES, (blocks * bsize) / 4)) / 2;
+    statfs(this.reader.name).then((space) => {
+      this.spareBytes = spareBytesOf(space);
     }, ignore);
   }
 }

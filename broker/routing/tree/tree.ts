@@ -20,6 +20,7 @@ export class Tree {
   readonly #startedAtMs: number;
   /** Why the cluster is kept out of the network. */
   #refusal: string | undefined;
+  #rival: Rival | undefined;
   #withdrawnUntilMs = 0;
 
   constructor(
@@ -37,6 +38,11 @@ export class Tree {
 
   get problem(): string | undefined {
     return this.#refusal ?? this.search.problem;
+  }
+
+  /** Who holds this cluster's name, while it is kept out for that. */
+  get rival(): Rival | undefined {
+    return this.#refusal === undefined ? undefined : this.#rival;
   }
 
   /** Whether all who will be reachable in a moment already are. */
@@ -197,6 +203,7 @@ export class Tree {
 
   #nameIsTaken({ representative, address }: Rival): void {
     const { self, warnings } = this.context;
+    this.#rival = { representative, address };
     this.#refusal =
       `the cluster name ${self.cluster} is taken by ${representative} at ${address}, so this site works alone: ` +
       'give it its own --cluster or, if both are on one LAN, let multicast through or pass --peer';
