@@ -39,8 +39,19 @@ function shrink(begun: boolean): void {
     if (freePages > SPARE_PAGES) {
       database.exec(`PRAGMA incremental_vacuum(${STEP_PAGES})`);
       shrinking = setTimeout(shrink, 0, true);
-    } else if (begun) database.pragma('wal_checkpoint(TRUNCATE)');
+    } else if (begun && !emptyWal()) shrinking = setTimeout(shrink, SHRINK_MS, true);
   });
+}
+
+/** False while another connection reads. Commits must not wait for that one, which may be a backup of gigabytes. */
+function emptyWal(): boolean {
+  const timeoutMs = database.pragma('busy_timeout', { simple: true });
+  database.pragma('busy_timeout = 0');
+  try {
+    return database.pragma('wal_checkpoint(TRUNCATE)', { simple: true }) === 0;
+  } finally {
+    database.pragma(`busy_timeout = ${timeoutMs}`);
+  }
 }
 
 port.on('message', (writes: Write[] | undefined) => {

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import test from 'ava';
 import Sqlite from 'better-sqlite3';
 import { openDataDirectory } from '../../../wire/database.ts';
@@ -74,4 +75,21 @@ test('the space of a backlog is given back once it is delivered', async (t) => {
   const subscriber = await mqttClient(t, (await runBroker(t, { data })).mqtt, PERSISTENT);
   await until(() => subscriber.received.length === 300, 'the backlog');
   await until(() => sizeBytes() < 2_000_000, 'the files to shrink');
+});
+
+test('a reader such as a backup holds up no commit while space is given back', async (t) => {
+  const data = await dataWithBacklog(t, 40, 100_000);
+  const broker = await runBroker(t, { data });
+  const file = join(data, 'broker.db');
+  const [reader, watcher] = [0, 1].map(() => new Sqlite(file, { readonly: true }));
+  const pagesOf = (database) => database.pragma('page_count', { simple: true });
+  const pages = pagesOf(reader.exec('BEGIN'));
+  const client = await mqttClient(t, broker.mqtt, PERSISTENT);
+  await until(() => client.received.length === 40 && pagesOf(watcher) < pages / 4, 'the database to shrink');
+  await sleep(100);
+  const sinceMs = performance.now();
+  await client.publishAsync('x', 'stored', { qos: 1 });
+  t.true(performance.now() - sinceMs < 3000);
+  for (const database of [reader, watcher]) database.close();
+  await until(() => statSync(file).size < 2_000_000, 'the file to shrink');
 });
