@@ -9,6 +9,8 @@ export const LONG = [
   'broker/wsn/strain',
   'wire/key-rotation',
   'cli/{forget,lanes,stalls}',
+  'cli/backup',
+  'broker/storage/restored',
   'client-jms-shim/services-network',
 ].map((name) => `build/test/${name}.test.js`);
 

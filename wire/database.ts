@@ -7,6 +7,9 @@ import { createPrivate, keepPrivate } from './private-files.ts';
 /** A larger file would delay the start by seconds. Damage in it is reported when it is met. */
 const CHECKED_BYTES = 256 * 2 ** 20;
 
+/** Only a backup has this table. */
+export const BACKUP_TABLE = 'skerry_backup';
+
 /** Brings a database to the newest format. Step n of `migrations` leads from version n to version n + 1. */
 export function migrate(database: Database, migrations: readonly string[]): void {
   const version = database.pragma('user_version', { simple: true }) as number;
@@ -63,15 +66,25 @@ export function explainDatabaseError(error: unknown, file: string): unknown {
   return new SetupError(`cannot use ${file} (${error.message}): ${cure}`);
 }
 
-/** Refuses a file that is too new or damaged. It only reads, since even closing a writer would change the file. */
+export function isBackup(database: Database): boolean {
+  return database.prepare('SELECT 1 FROM sqlite_schema WHERE name = ?').get(BACKUP_TABLE) !== undefined;
+}
+
+export function requireFormat(database: Database, file: string, migrations: readonly string[]): void {
+  const version = database.pragma('user_version', { simple: true }) as number;
+  if (version <= migrations.length) return;
+  throw new SetupError(
+    `${file} has format ${version}, and this Skerry reads up to ${migrations.length}: upgrade Skerry`,
+  );
+}
+
+/** Refuses a file that is too new, damaged or a backup. It only reads, since even closing a writer would change the file. */
 function inspect(file: string, migrations: readonly string[]): void {
   const database = new Sqlite(file, { readonly: true });
   try {
-    const version = database.pragma('user_version', { simple: true }) as number;
-    if (version > migrations.length) {
-      throw new SetupError(
-        `${file} has format ${version}, and this Skerry reads up to ${migrations.length}: upgrade Skerry`,
-      );
+    requireFormat(database, file, migrations);
+    if (isBackup(database)) {
+      throw new SetupError(`${file} is a backup that was copied there: put it in place with "skerry restore"`);
     }
     if (statSync(file).size <= CHECKED_BYTES && database.pragma('quick_check(1)', { simple: true }) !== 'ok') {
       throw new Sqlite.SqliteError('database disk image is malformed', 'SQLITE_CORRUPT');
@@ -82,7 +95,7 @@ function inspect(file: string, migrations: readonly string[]): void {
 }
 
 /** SQLite's file lock works on every system, and ends with the process however that ends. */
-function takeLock(directory: string, program: string): Database {
+export function takeLock(directory: string, program: string): Database {
   let lock: Database | undefined;
   try {
     mkdirSync(directory, { recursive: true, mode: 0o700 });

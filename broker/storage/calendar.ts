@@ -10,6 +10,16 @@ interface Saved {
   leadUs: number;
 }
 
+function read(fact: string | undefined): Saved {
+  return fact ? JSON.parse(fact) : { atMs: 1, wallMs: 0, leadUs: 0 };
+}
+
+/** What a saved calendar shows if its broker starts at this time of day. */
+export function timeAt(fact: string | undefined, wallMs: number): number {
+  const saved = read(fact);
+  return saved.atMs + Math.max(0, wallMs - saved.wallMs);
+}
+
 /**
  * Two times that no step of the wall clock disturbs. This broker's own runs by the monotonic clock, and consults
  * the wall only for how long the broker was down. Network time leads it by enough to be the highest heard of.
@@ -25,9 +35,8 @@ export class Calendar {
     private readonly store: Store,
   ) {
     const fact = store.fact<string>('calendar');
-    const { atMs, wallMs, leadUs }: Saved = fact ? JSON.parse(fact) : { atMs: 1, wallMs: 0, leadUs: 0 };
-    this.#zeroMs = clock.nowMs() - atMs - Math.max(0, clock.wallMs() - wallMs);
-    this.#leadUs = leadUs;
+    this.#zeroMs = clock.nowMs() - timeAt(fact, clock.wallMs());
+    this.#leadUs = read(fact).leadUs;
     this.#saved = this.#save();
   }
 

@@ -51,6 +51,7 @@ export class Acceptor {
       accepted: vote.accepted,
       log: placed ? { start, cursor, last: sequence.log.last, epoch: written } : undefined,
       fit: this.fit || (forced && sequence.log.hasRoom),
+      forgetful: vote.forgetful,
       fellows: established ? [] : this.fellows(),
     };
     context.store.whenSynced(() => courier.tell(from, { type: 'promise', ...promise }));

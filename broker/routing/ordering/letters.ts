@@ -34,6 +34,8 @@ export const letter = z.discriminatedUnion('type', [
     /** It has the numbers after `start`: committed through `cursor`, and as a voter of `epoch` through `last`. */
     log: z.object({ start: whole, cursor: whole, last: whole, epoch: whole }).optional(),
     fit: z.boolean(),
+    /** Its disk has gone back to a backup. */
+    forgetful: z.boolean(),
     /** For the first ring: the brokers of its cluster that it remembers. */
     fellows: z.array(voter),
   }),

@@ -2,7 +2,7 @@ import { crc32 } from 'node:zlib';
 import type { Content, LetterOf } from './letters.ts';
 import type { Parts } from './parts.ts';
 import { distinct, includes, lacking, MIN_VOTERS, type Ring, type Voter } from './ring.ts';
-import { electorates, inherit, latestOf, type Promised, salvage } from './succession.ts';
+import { awaitedOf, electorates, inherit, latestOf, type Promised, salvage } from './succession.ts';
 
 /** Proposers that begin at once get different epochs, so that one of them wins. */
 const PROPOSERS = 1000;
@@ -133,7 +133,7 @@ export class Proposal {
     const { forced, installMs } = this.terms;
     const promises = [...this.#promises.values()];
     const former = forced ? [] : this.#electorates;
-    const awaited = lacking(former, ({ identity }) => this.#promises.has(identity));
+    const awaited = awaitedOf(former, this.#promises);
     const fit = participants.everybody.filter(({ identity }) => this.#promises.get(identity)?.fit);
     const voters = participants.choose(fit, this.#basis?.voters ?? []);
     if (awaited.length > 0 || voters.length === 0) {

@@ -1,5 +1,5 @@
 import type { LetterOf } from './letters.ts';
-import type { Ring, Voter } from './ring.ts';
+import { lacking, type Ring, type Voter } from './ring.ts';
 
 // What a new ring takes over from those before it, judged from the promises alone.
 
@@ -26,12 +26,23 @@ export function latestOf(promises: Promised[], established: Ring | undefined): R
  */
 export function electorates(latest: Ring, promises: Promised[]): Voter[][] {
   const refuted = promises.some(
-    ({ from, log }) =>
-      latest.voters.some(({ identity }) => identity === from.identity) && (log?.epoch ?? 0) < latest.epoch,
+    ({ from, log, forgetful }) =>
+      !forgetful &&
+      latest.voters.some(({ identity }) => identity === from.identity) &&
+      (log?.epoch ?? 0) < latest.epoch,
   );
   const sets = refuted && latest.former.length > 0 ? latest.former : [latest.voters, ...latest.former];
   const keyOf = (voters: Voter[]): string => String(voters.map(({ identity }) => identity).sort());
   return [...new Map(sets.map((voters) => [keyOf(voters), voters])).values()];
+}
+
+/**
+ * Those who have yet to promise, of the sets that have no majority. A forgetful voter may be all that one majority has in
+ * common with another, so it counts only when its whole set has promised.
+ */
+export function awaitedOf(sets: Voter[][], promises: Map<string, Promised>): Voter[] {
+  const doubted = lacking(sets, ({ identity }) => promises.get(identity)?.forgetful === false);
+  return doubted.filter(({ identity }) => !promises.has(identity));
 }
 
 /** The longest tail of the highest epoch. A majority has promised, so that holds all that was ever committed. */

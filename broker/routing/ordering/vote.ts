@@ -9,6 +9,8 @@ interface Saved {
   /** No ring of a lower epoch gets anything from this broker. */
   promised: number;
   promisedTo?: string;
+  /** Set by a restore, and until a ring has begun that this broker has made a promise to since. */
+  forgetful?: boolean;
 }
 
 /** This broker's word in view changes. It must be on disk before anybody is told of it. */
@@ -32,6 +34,11 @@ export class Vote {
     return Math.max(this.#state.promised, this.established?.epoch ?? 0);
   }
 
+  /** It may have agreed to rings that it no longer knows of. */
+  get forgetful(): boolean {
+    return this.#state.forgetful === true;
+  }
+
   /** The epoch check: whether this broker may still store, order or vouch for anything in a ring. */
   allows({ epoch }: Pick<Ring, 'epoch'>): boolean {
     return epoch >= this.promised;
@@ -52,7 +59,7 @@ export class Vote {
 
   /** False if that is no news. */
   establish(ring: Ring): boolean {
-    const { established, accepted, promisedTo } = this.#state;
+    const { established, accepted, promised, promisedTo, forgetful } = this.#state;
     if (!supersedes(ring, established)) return false;
     const open = lineageOf(accepted) === lineageOf(ring) && (accepted?.epoch ?? 0) > ring.epoch;
     this.#change({
@@ -60,6 +67,7 @@ export class Vote {
       accepted: open ? accepted : undefined,
       // Whoever was promised meant to go on from another lineage.
       promisedTo: lineageOf(established) === lineageOf(ring) ? promisedTo : undefined,
+      forgetful: promisedTo !== undefined && ring.epoch === promised ? undefined : forgetful,
     });
     return true;
   }

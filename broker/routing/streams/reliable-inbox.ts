@@ -160,16 +160,23 @@ export class ReliableInbox {
 
   /** Opens the origin's streams in turn, each when the one before it is finished. */
   #advance(source: Source, streams: Announce['streams']): void {
-    for (const { stream: id, floor, last } of streams) {
+    for (const [index, { stream: id, floor, last }] of streams.entries()) {
       const stream = this.#stream(source, id);
       const begun = stream.sequencer.cursor > 0;
       stream.sequencer.paused = false;
-      stream.highest = Math.max(stream.highest, last);
+      // One that another follows is over. If more of it was heard of, the origin has gone back to a backup.
+      stream.highest = index < streams.length - 1 ? last : Math.max(stream.highest, last);
       const skipped = this.#skipThrough(stream, floor);
-      if (begun) this.context.counters.skipped += skipped;
+      if (begun && skipped > 0) this.#missed(source, skipped);
       if (stream.sequencer.cursor < stream.highest) this.#gapped.add(stream);
       if (stream.sequencer.cursor < last) return;
     }
+  }
+
+  #missed({ cluster }: Source, count: number): void {
+    const { counters, warnings } = this.context;
+    counters.skipped += count;
+    warnings.warn(`skipped ${cluster}`, `skipping ${count} messages that cluster ${cluster} no longer keeps`);
   }
 
   /** The origin has finished with this stream. A late parcel of it would be out of order now. */
