@@ -33,6 +33,7 @@ export interface Restoration {
   migrations: readonly string[];
   /** Changes the copy before it takes its place. */
   prepare(database: Database): void;
+  signal: AbortSignal;
 }
 
 /** Copies one moment of a database, which its program may be writing. The file is there whole, or not at all. */
@@ -92,13 +93,14 @@ export function readLabel(file: string): Label {
 export async function restoreBackup(
   file: string,
   { program }: Label,
-  { directory, migrations, prepare }: Restoration,
+  { directory, migrations, prepare, signal }: Restoration,
 ): Promise<string | undefined> {
   const lock = takeLock(directory, program);
   const target = join(directory, `${program}.db`);
   try {
     return await withDraft(target, async (draft) => {
       await copyFile(file, draft);
+      if (signal.aborted) throw new SetupError('the restore was interrupted, so nothing was changed: run it again');
       // It has the backup's mode now, which may be read-only or open to all.
       keepPrivate(draft);
       edit(draft, (copy) => {

@@ -4,6 +4,7 @@ import { describeLosses, type Losses, prepareRestore } from '../../broker/storag
 import { readLabel, restoreBackup } from '../../wire/backup.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { addDataFlags, type DataFlags, dataDirectoryOf, PROGRAMS, type Program } from '../data-directory.ts';
+import { stopSignal } from '../stop-signal.ts';
 
 /** For so long the other brokers remember that a retained message was deleted. */
 const DELETIONS_KEPT_DAYS = 30;
@@ -40,6 +41,7 @@ async function restore(file: string, { keepQueues = false, ...flags }: Flags): P
   const replaced = await restoreBackup(file, label, {
     directory,
     migrations: PROGRAMS[program].migrations,
+    signal: stopSignal(),
     prepare(database) {
       if (program === 'broker') losses = prepareRestore(database, Date.now(), keepQueues);
     },

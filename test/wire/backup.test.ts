@@ -21,7 +21,7 @@ function prepare(t) {
 }
 
 const restore = async (file, directory, migrations = MIGRATIONS) =>
-  restoreBackup(file, readLabel(file), { directory, migrations, prepare() {} });
+  restoreBackup(file, readLabel(file), { directory, migrations, signal: NEVER, prepare() {} });
 
 function notesIn(directory, migrations = MIGRATIONS) {
   const { database, close } = openDataDirectory(directory, 'test', migrations);
