@@ -21,7 +21,7 @@ function compile(project, output) {
   cpSync(PAGE, `${output}/${PAGE}`, { recursive: true, filter: (file) => !/\.(ts|json)$/.test(file) });
 }
 
-if (!existsSync('node_modules/typescript')) run('npm ci --include=dev');
+if (!existsSync('node_modules/typescript')) run('npm ci --global=false --include=dev');
 compile('.', 'dist');
 chmodSync('dist/cli/main.js', 0o755);
 if (process.argv.includes('--tests')) compile('test', 'build');

@@ -29,12 +29,14 @@ const OTHERS = readdirSync('test/system', { recursive: true })
   .map((file) => file.replace('.test.ts', ''))
   .filter((name) => !SIDE_BY_SIDE.flat().includes(name));
 
+const AVA = 'node_modules/ava/entrypoints/cli.mjs';
+
 const fileOf = (name) => `build/test/system/${name}.test.js`;
 
 /** Gives the output if it is `held`, so that the reports of two rows do not mix. */
 async function runAva(args, { held = false } = {}) {
   const stdio = held ? ['ignore', 'pipe', 'pipe'] : 'inherit';
-  const ava = spawn('ava', ['--config', 'test/system/ava.config.js', ...args], { stdio });
+  const ava = spawn(process.execPath, [AVA, '--config', 'test/system/ava.config.js', ...args], { stdio });
   const output = [];
   for (const stream of [ava.stdout, ava.stderr]) stream?.on('data', (bytes) => output.push(bytes));
   const [code] = await once(ava, 'close');
