@@ -16,7 +16,12 @@ export function readKeyFile(file: string): string[] {
   } catch (error) {
     throw new SetupError(`cannot read the key file ${file} (${(error as NodeJS.ErrnoException).code}): ${MAKE_A_KEY}`);
   }
-  const lines = text.split('\n').map((line) => line.trim().toLowerCase());
+  if (text.includes('\0')) {
+    throw new SetupError(
+      `${file} is not UTF-8 text (">" in Windows PowerShell writes UTF-16): save it as UTF-8, or run "skerry keygen" in cmd.exe`,
+    );
+  }
+  const lines = text.split(/\r\n?|\n/).map((line) => line.trim().toLowerCase());
   const isKey = (line: string): boolean => KEY_PATTERN.test(line) && !/^0+$/.test(line);
   const keys = [...new Set(lines.filter(isKey))];
   if (keys.length === 0) {

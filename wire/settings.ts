@@ -25,7 +25,10 @@ export const name = text(
   (value) => /^[a-z\d][\w.-]{0,62}$/i.test(value),
 );
 
-export const path = text('a path', (value) => value !== '');
+// TOML reads "C:\temp\new" as text with a tab and a line feed.
+export const path = text('a path', (value) => value !== '').refine((value) => !/\p{Cc}/u.test(value), {
+  error: "a path without control characters: in TOML, put one that has backslashes in 'single quotes'",
+});
 
 /** Where to dial or send to. Errors suggest the port that is usual there. */
 export function endpoint(usualPort: number): z.ZodString {

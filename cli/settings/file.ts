@@ -55,18 +55,35 @@ export function parseInline(text: string, source: string, example: string): unkn
 
 function parseFile(file: string): Record<string, unknown> {
   const text = readText(file);
+  // The parser might take all of such a file for its first comment.
+  if (/\r(?!\n)/.test(text)) {
+    throw new SetupError(`${file} has lines that end in CR alone, which TOML does not allow: save it with LF or CRLF`);
+  }
   try {
     return parse(text);
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
     // The rest of the message quotes the file, which may hold a password.
     const cause = error.message.split('\n')[0]?.replace('Invalid TOML document: ', '');
-    const header = /^\s*\[+\s*([\w-]+)\s*\]+\s*(#.*)?$/.exec(text.split(/\r?\n/)[error.line - 1] ?? '')?.[1];
-    const cure = header
-      ? `begin each of these tables with [[${header}]], in double brackets, and set ${header} nowhere else`
-      : "write each key once, as in http_port = 8080 or data = 'text in quotes'";
+    const cure = cureFor(text.split(/\r?\n/)[error.line - 1] ?? '');
     throw new SetupError(`line ${error.line} of ${file} is not TOML (${cause}): ${cure}`);
   }
+}
+
+/** An editor shows most of these faults no differently from what is right. */
+function cureFor(line: string): string {
+  const syntax = line.replace(/"(\\.|[^"\\])*"|'[^']*'|#.*/g, '');
+  const unseen = /(?![ \t])[\p{Z}\p{Cf}\p{Cc}]/u.exec(syntax)?.[0];
+  if (unseen) {
+    const code = `U+${unseen.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}`;
+    return `it has a no-break space or another character that does not show (${code}), so type the line again`;
+  }
+  if (/[‘’“”„«»]/.test(syntax)) return `it has typographic quotes, so put " or ' in their place`;
+  if (/^[^'#]*"[^"]*\\/.test(line)) return "put text that has a backslash in single quotes, as in data = 'C:\\skerry'";
+  const [, group, name] = /^\s*\[+\s*([\w-]+)\s*(?:\.\s*([\w-]+|"[ -~]*")\s*)?\]+\s*(#.*)?$/.exec(line) ?? [];
+  if (name) return `[${group}.${name}] is there twice, so rename one, or put their keys below one header`;
+  if (group) return `begin each of these tables with [[${group}]], in double brackets, and set ${group} nowhere else`;
+  return "write each key once, as in http_port = 8080 or data = 'text in quotes'";
 }
 
 function readText(file: string): string {

@@ -63,6 +63,10 @@ function namedTablesOf({ key: group, header, fields }: Setting, { value, source,
     const cure = document ? `begin each with a line ${header}, in single brackets` : `write it as in ${example}`;
     throw new SetupError(`${source} must be tables that have names: ${cure}`);
   }
+  // The schema would pass over this one name without a word.
+  if (Object.hasOwn(tables, '__proto__')) {
+    throw new SetupError(`[${group}.__proto__] in ${document ?? source}: its name must start with a letter or digit`);
+  }
   return Object.entries(tables).map(([key, table]) => ({
     key,
     table: table as Written['table'],

@@ -305,3 +305,20 @@ test('the reference lists every setting with its default', (t) => {
     }
   }
 });
+
+test('a fault that an editor does not show is refused with its cause', (t) => {
+  for (const [content, expected] of Object.entries({
+    '# site\rcluster = "a"\r': /lines that end in CR alone.*LF or CRLF/,
+    'leaf = true\ncluster\u00a0= "a"': /line 2 .*no-break space.*U\+00A0/,
+    'cluster = "a"\u200b': /does not show \(U\+200B\)/,
+    'cluster = “a”': /typographic quotes/,
+    'data = "C:\\skerry"': /backslash in single quotes/,
+    'data = "C:\\temp\\new"': /^data in .* without control characters.*single quotes/,
+    '[lanes.a]\nport = 1\n[lanes.a]\nport = 2': /line 3 .*\[lanes.a\] is there twice/,
+    '[lanes.__proto__]\nport = 1': /\[lanes.__proto__\] in .*must start with a letter or digit/,
+  })) {
+    t.regex(refusal(t, ['--config', configFile(t, content)]), expected);
+  }
+  t.regex(refusal(t, [], { SKERRY_LANES: '{ __proto__ = { port = 1 } }' }), /__proto__\] in the variable SKERRY_LANES/);
+  t.deepEqual(read(['--config', configFile(t, 'local = "a\u00a0b" # a\u00a0note')]).local, ['a\u00a0b']);
+});
