@@ -6,11 +6,15 @@ const SOURCES = `
 Each option is also a key of the TOML file (http_port = 8080) and a variable (SKERRY_HTTP_PORT=8080).
 A flag beats a variable, and a variable beats the file. Port 0 takes a free port.`;
 
-/** Commander is told no defaults, since it would report them as flags, which beat the other sources. */
 export function addFlags(command: Command, schema: z.ZodObject): void {
   command.option('--config <FILE>', `a TOML file of settings (also ${CONFIG_VARIABLE})`);
-  const settings = catalogue(schema);
-  for (const { flag, kind, placeholder, description, standard } of settings) {
+  addSettingFlags(command, schema);
+  command.addHelpText('after', SOURCES + describeTables(catalogue(schema).filter(({ kind }) => kind === 'tables')));
+}
+
+/** Commander is told no defaults, since it would report them as flags, which beat the other sources. */
+export function addSettingFlags(command: Command, schema: z.ZodObject): void {
+  for (const { flag, kind, placeholder, description, standard } of catalogue(schema)) {
     if (kind === 'tables') continue;
     if (kind === 'switch') {
       // The help shows the form that changes something.
@@ -24,7 +28,6 @@ export function addFlags(command: Command, schema: z.ZodObject): void {
       command.option(`${flag} <${placeholder}>`, help);
     }
   }
-  command.addHelpText('after', SOURCES + describeTables(settings.filter(({ kind }) => kind === 'tables')));
 }
 
 function describeTables(tables: Setting[]): string {
