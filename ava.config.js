@@ -8,8 +8,7 @@ export const LONG = [
   'broker/ordering/{outages,view-change}',
   'broker/wsn/strain',
   'wire/key-rotation',
-  'cli/{forget,lanes,stalls}',
-  'cli/backup',
+  'cli/{backup,forget,lanes,log-secrets,stalls,stop}',
   'broker/storage/restored',
   'client-jms-shim/services-network',
 ].map((name) => `build/test/${name}.test.js`);

@@ -13,6 +13,7 @@ import type { Logger } from '../wire/logger.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import { Rejections } from '../wire/rejections.ts';
 import { Seal } from '../wire/seal.ts';
+import type { StopProcess } from '../wire/stop-page.ts';
 import { Teardown } from '../wire/teardown.ts';
 import { serveBrokerApi } from './admin/api.ts';
 import { Counters } from './admin/counters.ts';
@@ -44,8 +45,19 @@ export interface RunningBroker extends Endpoints {
   stop(): Promise<void>;
 }
 
+/** What depends on the program that a broker runs in. */
+interface Hosting {
+  stopProcess?: StopProcess;
+  /** With false, it neither looks for a manager nor lets clients find it. */
+  mdns?: boolean;
+}
+
 /** Runs a broker on this host's sockets and disk. It resolves once the broker listens and has looked for its cluster. */
-export function startBroker(settings: BrokerSettings, logger: Logger): Promise<RunningBroker> {
+export function startBroker(
+  settings: BrokerSettings,
+  logger: Logger,
+  { stopProcess, mdns = true }: Hosting = {},
+): Promise<RunningBroker> {
   return Teardown.guard(async (teardown) => {
     const keys = new Keyring(settings.keyFile);
     checkKey(settings, keys.first);
@@ -69,7 +81,7 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     const lanes = planLanes(settings.lanes);
     await lanePorts.follow(lanes);
     const wsn = new Entrance(settings);
-    const http = await serveBrokerApi(settings, () => broker, wsn, examine);
+    const http = await serveBrokerApi(settings, () => broker, wsn, examine, stopProcess);
     teardown.add(() => http.close());
 
     teardown.add(keys.follow(logger));
@@ -81,7 +93,7 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
     const network = new HostNetwork(keys, seal, rejections, attachment.resolver, logger);
     teardown.add(() => attachment.stop());
     await attachment.start(network, (host) =>
-      settings.manager
+      settings.manager || !mdns
         ? undefined
         : findManager(warnings, keys, host, (address) => broker?.router.manager.found(address)),
     );
@@ -110,7 +122,7 @@ export function startBroker(settings: BrokerSettings, logger: Logger): Promise<R
         .flatMap((endpoint) => endpoint?.port ?? [])
         .concat(attachment.advertised.ports),
     );
-    teardown.add(advertiseMqtt(warnings, running.context.self, endpoints.mqtt));
+    if (mdns) teardown.add(advertiseMqtt(warnings, running.context.self, endpoints.mqtt));
 
     while (running.router.membership.role === 'seeking') await sleep(10);
     const ports = [...describeListeners(endpoints), `HTTP on ${formatEndpoint(http.endpoint)}`];

@@ -18,7 +18,7 @@ export interface Api extends Endpoint {
   authorization?: string;
 }
 
-interface Answer {
+export interface Answer {
   code: number;
   body: object;
   from: string;
@@ -29,22 +29,29 @@ interface Answer {
  * A refused login is a SetupError. The message of any other error is its bare cause.
  */
 export async function callApi(api: Api, method: string, path: string, sent?: object): Promise<object> {
-  const { code, body, from } = await exchange(api, method, path, sent);
+  const answer = await exchange(api, method, path, sent);
+  const { code, body } = answer;
   if (![401, 403, 429].includes(code) || !('error' in body)) return body;
   const refused = `${formatEndpoint(api)} refuses (${body.error})`;
   if (api.authorization !== undefined || code !== 401) throw new SetupError(`${refused}: check --login`);
   if (!('tokenFile' in body)) throw new SetupError(`${refused}: pass --login, or run this on the broker's host`);
 
-  const { readPass } = await import('../broker/access/operator.ts');
-  const pass = readPass(String(body.tokenFile));
-  // Whatever listens there could name the file of another broker, so a token goes only to where its own file says.
-  if (!pass || pass.port !== api.port || ![pass.host, pass.otherHost ?? pass.host].includes(from)) {
-    throw new SetupError(`${refused}: pass --login, or run this as an account that can read ${body.tokenFile}`);
-  }
-  return callApi({ ...pass, authorization: `Bearer ${pass.token}` }, method, path, sent);
+  const operator = await operatorAfter(api, answer);
+  if (operator) return callApi(operator, method, path, sent);
+  throw new SetupError(`${refused}: pass --login, or run this as an account that can read ${body.tokenFile}`);
 }
 
-async function exchange(
+/** The same port with the operator's token, if its refusal names a file that this account can read. */
+export async function operatorAfter(api: Api, { body, from }: Answer): Promise<Api | undefined> {
+  if (!('tokenFile' in body)) return undefined;
+  const { readPass } = await import('../wire/operator.ts');
+  const pass = readPass(String(body.tokenFile));
+  // Whatever listens there could name the file of another broker, so a token goes only to where its own file says.
+  if (!pass || pass.port !== api.port || ![pass.host, pass.otherHost ?? pass.host].includes(from)) return undefined;
+  return { ...pass, authorization: `Bearer ${pass.token}` };
+}
+
+export async function exchange(
   { host, port, authorization }: Api,
   method: string,
   path: string,

@@ -9,8 +9,10 @@ interface Entry {
 }
 
 const COMMANDS: Record<string, Entry> = {
+  init: { summary: 'write a network key and config files', load: () => import('./commands/init.ts') },
   broker: { summary: 'run a broker', load: () => import('./commands/broker.ts') },
   manager: { summary: 'run the manager, the registry of clusters', load: () => import('./commands/manager.ts') },
+  stop: { summary: 'stop the broker or manager on this host', load: () => import('./commands/stop.ts') },
   keygen: { summary: 'print a new network key', load: () => import('./commands/keygen.ts') },
   pub: { summary: 'publish a message', load: () => import('./commands/pub.ts') },
   sub: { summary: 'subscribe and print messages', load: () => import('./commands/sub.ts') },

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { SetupError } from '../wire/errors.ts';
 import type { Logger } from '../wire/logger.ts';
+import type { StopProcess } from '../wire/stop-page.ts';
 import { createLogger } from './logger.ts';
 import type { LogLevel } from './settings/schemas.ts';
 import { describeStrayVariables } from './settings/stray-variables.ts';
@@ -13,18 +14,35 @@ interface Running {
   stop(): Promise<void>;
 }
 
-/** Runs a broker or manager until a signal stops it. */
-export async function serve(level: LogLevel, start: (logger: Logger) => Promise<Running>): Promise<void> {
-  const logger = createLogger(level);
+type Start<Settings> = (settings: Settings, logger: Logger, stop: StopProcess) => Promise<Running>;
+
+/** Runs a broker or manager until a signal or `skerry stop` ends it. */
+export async function serve<Settings extends { logLevel: LogLevel }>(
+  read: () => Settings,
+  start: Start<Settings>,
+): Promise<void> {
+  try {
+    await run(read(), start);
+  } catch (error) {
+    // Like any command it says why on standard error, but whoever collects the log may not see that.
+    if (error instanceof SetupError && !process.stdout.isTTY) createLogger('error').error(error.message);
+    throw error;
+  }
+}
+
+async function run<Settings extends { logLevel: LogLevel }>(settings: Settings, start: Start<Settings>): Promise<void> {
+  const logger = createLogger(settings.logLevel);
   for (const warning of describeStrayVariables(process.env)) logger.warn(warning);
 
+  process.removeAllListeners('warning').on('warning', ({ message }) => logger.warn(`Node.js warns: ${message}`));
   // Such as damage in the database, met long after the start.
   process.on('uncaughtException', (error) => {
     logger.error(error instanceof SetupError ? error.message : `stopping on a fault in Skerry: ${error.stack}`);
     process.exit(1);
   });
 
-  const stopping = stopSignal();
+  const request = new AbortController();
+  const stopping = stopSignal(request);
   const asked = once(stopping, 'abort').then(() => {
     logger.info(`stopping on ${stopping.reason}`);
     setTimeout(() => {
@@ -35,7 +53,13 @@ export async function serve(level: LogLevel, start: (logger: Logger) => Promise<
 
   let running: Running | undefined;
   process.on('SIGHUP', () => running?.reload());
-  running = await start(logger);
-  await asked;
-  await running.stop();
+  const stopped: Promise<void> = start(settings, logger, () => {
+    request.abort('"skerry stop"');
+    return stopped;
+  }).then(async (started) => {
+    running = started;
+    await asked;
+    await started.stop();
+  });
+  await stopped;
 }

@@ -4,6 +4,8 @@ import { isLoopback, plainAddress } from '../wire/address.ts';
 import { type Assets, type Call, CHALLENGE, type Page, Refusal, serveApi, type Text } from '../wire/http-api.ts';
 import type { Listening } from '../wire/listen.ts';
 import type { Query } from '../wire/manager-protocol.ts';
+import { OperatorToken } from '../wire/operator.ts';
+import { type StopProcess, stopPage } from '../wire/stop-page.ts';
 import type { Manager, ManagerStatus } from './manager.ts';
 import type { ManagerSettings } from './settings.ts';
 
@@ -13,12 +15,15 @@ const PASSED_ON = ['/api/fan-out', '/api/clients', '/api/tables', '/api/services
 type Visitor = Query['visitor'];
 
 /** The manager's HTTP port. Users are the brokers' to know, so a representative checks each login. */
-export function serveManagerApi(
+export async function serveManagerApi(
   settings: ManagerSettings,
   manager: Manager,
   counters: { rejectedLinks: number },
   assets: Assets,
+  stop: StopProcess | undefined,
 ): Promise<Listening> {
+  const operator = new OperatorToken(settings.data, 'manager');
+
   /** Undefined while no representative is connected. */
   async function ask(visitor: Visitor, page: Query['page'], via?: string | null): Promise<object | undefined> {
     if (!visitor.onLoopback && !visitor.authorization) throw new Refusal(401, 'this needs a login', CHALLENGE);
@@ -55,7 +60,7 @@ export function serveManagerApi(
     return [path, { GET }];
   }
 
-  return serveApi<Visitor>({ host: settings.httpAddress, port: settings.httpPort }, 'manager', {
+  const listening = await serveApi<Visitor>({ host: settings.httpAddress, port: settings.httpPort }, 'manager', {
     identify: async (request) => visitorOf(request),
     async status({ caller }) {
       await admit(caller);
@@ -66,8 +71,10 @@ export function serveManagerApi(
       ['/metrics', { GET: readMetrics }],
       ['/api/network', { GET: readNetwork }],
       ...PASSED_ON.map(pageAt),
+      ['/api/stop', stopPage(operator, stop)],
     ]),
   });
+  return operator.issueFor(listening);
 }
 
 function visitorOf({ socket, headers }: IncomingMessage): Visitor {

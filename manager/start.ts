@@ -12,6 +12,7 @@ import type { Logger } from '../wire/logger.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import { Rejections } from '../wire/rejections.ts';
 import { SecureStreams } from '../wire/secure-streams.ts';
+import type { StopProcess } from '../wire/stop-page.ts';
 import { Teardown } from '../wire/teardown.ts';
 import { serveManagerApi } from './api.ts';
 import { Manager, type ManagerStatus } from './manager.ts';
@@ -29,7 +30,12 @@ export interface RunningManager {
 }
 
 /** Runs a manager on this host's sockets and disk. */
-export function startManager(settings: ManagerSettings, logger: Logger, dashboard: Assets): Promise<RunningManager> {
+export function startManager(
+  settings: ManagerSettings,
+  logger: Logger,
+  dashboard: Assets,
+  stop?: StopProcess,
+): Promise<RunningManager> {
   return Teardown.guard(async (teardown) => {
     const keys = new Keyring(settings.keyFile);
     const choice = new AddressChoice(keys.first, settings.address);
@@ -58,7 +64,7 @@ export function startManager(settings: ManagerSettings, logger: Logger, dashboar
     teardown.add(() => follower.stop());
     await follower.start();
 
-    const http = await serveManagerApi(settings, manager, counters, dashboard);
+    const http = await serveManagerApi(settings, manager, counters, dashboard, stop);
     teardown.add(() => http.close());
 
     logger.info(`ready: manager on ${address ?? 'no address yet'}, HTTP on ${formatEndpoint(http.endpoint)}`);

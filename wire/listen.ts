@@ -23,6 +23,13 @@ export interface Listener extends Listening {
   retire(): void;
 }
 
+const spared = new WeakSet<Socket>();
+
+/** Leaves this connection open when its port closes, for a last answer. It does not keep the process alive. */
+export function spare(socket: Socket): void {
+  spared.add(socket.unref());
+}
+
 export function explainBindError(error: unknown, { host, port }: Endpoint, { suspect, flag }: PortAdvice): unknown {
   const verb = flag.startsWith('--') ? 'pass' : 'replace';
   switch ((error as NodeJS.ErrnoException).code) {
@@ -59,7 +66,7 @@ export async function listen(server: Server, endpoint: Endpoint, advice: PortAdv
     retire: () => void server.close(),
     close() {
       server.close();
-      for (const socket of sockets) socket.destroy();
+      for (const socket of sockets) if (!spared.has(socket)) socket.destroy();
     },
   };
 }

@@ -1,9 +1,9 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { isLoopback, plainAddress } from '../../wire/address.ts';
 import { CHALLENGE, Refusal } from '../../wire/http-api.ts';
+import type { OperatorToken } from '../../wire/operator.ts';
 import type { Access } from './access.ts';
 import { EVERYTHING } from './client-permit.ts';
-import type { OperatorToken } from './operator.ts';
 import type { Credentials, Denial, Login, Permit } from './permit.ts';
 
 /** Who has made an HTTP request. */

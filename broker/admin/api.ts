@@ -4,10 +4,11 @@ import { PRESENCE_ROOT } from '../../topics/services.ts';
 import { isLoopback } from '../../wire/address.ts';
 import { type Call, EventStream, type Page, Refusal, readJson, serveApi } from '../../wire/http-api.ts';
 import type { Listening } from '../../wire/listen.ts';
+import { OperatorToken } from '../../wire/operator.ts';
+import { type StopProcess, stopPage } from '../../wire/stop-page.ts';
 import { applyChange } from '../access/changes.ts';
 import { EVERYTHING } from '../access/client-permit.ts';
 import { type Caller, HttpGuard } from '../access/http-guard.ts';
-import { OperatorToken } from '../access/operator.ts';
 import { change, type Listing } from '../access/records.ts';
 import type { Broker } from '../broker.ts';
 import type { Entrance } from '../data/wsn/entrance.ts';
@@ -33,6 +34,7 @@ export async function serveBrokerApi(
   broker: () => Broker | undefined,
   wsn: Entrance,
   examine: () => Promise<object>,
+  stop: StopProcess | undefined,
 ): Promise<Listening> {
   const operator = new OperatorToken(settings.data);
   const guard = new HttpGuard(operator, isLoopback(settings.httpAddress));
@@ -154,18 +156,12 @@ export async function serveBrokerApi(
       ['/api/forget', { POST: forget }],
       ['/api/ring', { POST: force }],
       ['/api/doctor', { POST: doctor }],
+      ['/api/stop', stopPage(operator, stop)],
       ['/api/access', { GET: listAccess, POST: changeAccess }],
     ]),
     mounts: { '/wsn/': (request, response) => wsn.serve(request, response, wsnGuard) },
   });
-  operator.issue(listening.endpoint);
-  return {
-    endpoint: listening.endpoint,
-    close() {
-      operator.withdraw();
-      listening.close();
-    },
-  };
+  return operator.issueFor(listening);
 }
 
 async function readChecked<Body>({ request }: Call<Caller>, schema: z.ZodType<Body>, maxBytes: number): Promise<Body> {

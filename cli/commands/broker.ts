@@ -16,12 +16,11 @@ export function define(command: Command): void {
   addFlags(command, brokerSchema);
   command.addHelpText('after', EXAMPLES).action(async (flags) => {
     const read = () => readSettings(brokerSchema, flags, process.env);
-    const settings = read();
     const file = configFileOf(flags, process.env);
-    const { startBroker } = await import('../../broker/start.ts');
-    leaveHeapHeadroom();
-    await serve(settings.logLevel, async (logger) => {
-      const broker = await startBroker(settings, logger);
+    await serve(read, async (settings, logger, stopProcess) => {
+      const { startBroker } = await import('../../broker/start.ts');
+      leaveHeapHeadroom();
+      const broker = await startBroker(settings, logger, { stopProcess });
       const watch = file === undefined ? undefined : followConfig(file, settings, read, broker.setLanes, logger);
       return {
         reload() {

@@ -13,9 +13,9 @@ export function define(command: Command): void {
   command.description('Run the manager, which admits new clusters to the network. No message passes through it.');
   addFlags(command, managerSchema);
   command.addHelpText('after', EXAMPLES).action(async (flags) => {
-    const { logLevel, ...settings } = readSettings(managerSchema, flags, process.env);
+    const read = () => readSettings(managerSchema, flags, process.env);
     const { startManager } = await import('../../manager/start.ts');
     const { dashboardAssets } = await import('../../broker/admin/dashboard/assets.ts');
-    await serve(logLevel, (logger) => startManager(settings, logger, dashboardAssets));
+    await serve(read, (settings, logger, stop) => startManager(settings, logger, dashboardAssets, stop));
   });
 }

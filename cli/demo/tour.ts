@@ -71,7 +71,7 @@ export async function showMessage({ sites: [origin, ...others] }: DemoNetwork, s
 
 export function showCommands({ manager, sites: [origin, , destination] }: DemoNetwork): void {
   const skerry = commandName();
-  const { name, pid } = origin.representative;
+  const { name, pid, http } = origin.representative;
   console.log(`
 Try these in other terminals, in this directory (any MQTT client works as well):
 
@@ -80,7 +80,10 @@ Try these in other terminals, in this directory (any MQTT client works as well):
   ${skerry} status -p ${origin.member.http.port}
   ${skerry} status -p ${manager.http.port}
 
-Then end ${name} (process ${pid}) and publish again: ${origin.member.name} takes over as representative.
+Then kill ${name} (process ${pid}) or stop it, and publish again: ${origin.member.name} takes over as representative.
+
+  ${skerry} stop -p ${http.port}
+
 Ctrl-C ends the demo.`);
 }
 

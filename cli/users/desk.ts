@@ -1,11 +1,11 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
-import { passFile, readPass } from '../../broker/access/operator.ts';
 import type { Change, Listing } from '../../broker/access/records.ts';
 import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
 import { DirectoryInUse } from '../../wire/database.ts';
 import { SetupError } from '../../wire/errors.ts';
+import { passFile, readPass } from '../../wire/operator.ts';
 import { type Api, BROKER_HTTP_PORT, callApi, explainSilence } from '../api.ts';
 import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
 import { readSettings } from '../settings/read.ts';

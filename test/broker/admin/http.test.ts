@@ -1,6 +1,6 @@
 import test from 'ava';
 import { hashPassword } from '../../../broker/access/hashes.ts';
-import { passFile, readPass } from '../../../broker/access/operator.ts';
+import { passFile, readPass } from '../../../wire/operator.ts';
 import { mqttClient } from '../../support/mqtt.ts';
 import { runBroker, runManager } from '../../support/running.ts';
 import { until } from '../../support/wait.ts';

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { createServer } from 'node:net';
 import test from 'ava';
-import { passFile, readPass } from '../../../broker/access/operator.ts';
 import { lanesSetting } from '../../../broker/data/lanes/settings.ts';
 import { callApi } from '../../../cli/api.ts';
+import { passFile, readPass } from '../../../wire/operator.ts';
 import { makeCertificates } from '../../support/certificates.ts';
 import { RawClient } from '../../support/mqtt.ts';
 import { laneEndpoint, runBroker, sandbox } from '../../support/running.ts';

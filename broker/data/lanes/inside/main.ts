@@ -7,7 +7,7 @@ import { LINK_DESCRIPTOR } from '../records.ts';
 import { Switchboard } from './switchboard.ts';
 
 // A terminal or a service manager signals the whole group. The broker then ends this process, after its last packets.
-for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, ignore);
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGBREAK']) process.on(signal, ignore);
 leaveHeapHeadroom();
 
 const link = new Socket({ fd: LINK_DESCRIPTOR }).on('error', ignore).on('close', () => process.exit());

@@ -2,8 +2,9 @@ import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { type Endpoint, isUnspecified, LOOPBACK } from '../../wire/address.ts';
-import { OWNER_ONLY, tryFiles } from '../../wire/private-files.ts';
+import { isUnspecified, LOOPBACK } from './address.ts';
+import type { Listening } from './listen.ts';
+import { OWNER_ONLY, tryFiles } from './private-files.ts';
 
 const pass = z.object({
   host: z.string(),
@@ -13,11 +14,14 @@ const pass = z.object({
   token: z.string().regex(/^[\w-]+$/),
 });
 
-/** Where a running broker takes HTTP, and the token that makes a caller its operator. */
+export type Program = 'broker' | 'manager';
+
+/** Where a running broker or manager takes HTTP, and the token that makes a caller its operator. */
 export type Pass = z.infer<typeof pass>;
 
-export function passFile(directory: string): string {
-  return resolve(directory, 'operator.json');
+/** A broker and a manager may share a directory. */
+export function passFile(directory: string, program: Program = 'broker'): string {
+  return resolve(directory, program === 'broker' ? 'operator.json' : 'manager-operator.json');
 }
 
 export function readPass(file: string): Pass | undefined {
@@ -34,8 +38,11 @@ export class OperatorToken {
   readonly #token = randomBytes(32).toString('base64url');
   #unwritten: Pass | undefined;
 
-  constructor(directory: string) {
-    this.file = passFile(directory);
+  constructor(
+    directory: string,
+    readonly program: Program = 'broker',
+  ) {
+    this.file = passFile(directory, program);
   }
 
   matches(token: string): boolean {
@@ -43,23 +50,32 @@ export class OperatorToken {
     return given.length === own.length && timingSafeEqual(given, own);
   }
 
-  issue({ host, port }: Endpoint): void {
+  /** The token is there for as long as the port is. */
+  issueFor({ endpoint, close }: Listening): Listening {
+    const { host, port } = endpoint;
     const hosts = { host: isUnspecified(host) ? LOOPBACK : host, ...(host === '::' && { otherHost: '::1' }) };
     this.#unwritten = { ...hosts, port, token: this.#token };
     this.write();
+    return {
+      endpoint,
+      close: () => {
+        this.#withdraw();
+        close();
+      },
+    };
   }
 
   /** A broker must start on a full disk too, so this is tried again whenever the token is wanted. */
   write(): void {
     if (!this.#unwritten) return;
-    this.withdraw();
+    this.#withdraw();
     tryFiles(() => {
       writeFileSync(this.file, JSON.stringify(this.#unwritten), { mode: OWNER_ONLY, flag: 'wx' });
       this.#unwritten = undefined;
     });
   }
 
-  withdraw(): void {
+  #withdraw(): void {
     tryFiles(() => rmSync(this.file));
   }
 }
