@@ -6,7 +6,7 @@ import { readdirSync } from 'node:fs';
 
 /** These need little of a core. Only the first row has deadlines, and none that is tight. Both take about as long. */
 const SIDE_BY_SIDE = [
-  ['ipv6', 'keyless', 'nearest-broker', 'nothing-lost', 'services', 'sites'],
+  ['deployment', 'ipv6', 'keyless', 'nearest-broker', 'nothing-lost', 'services', 'sites'],
   [
     'addresses',
     'bridges',
