@@ -2,7 +2,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { sequenceOf } from '../client-jms-shim/message/decode.ts';
 import type { Publication } from '../client-jms-shim/mqtt/publication.ts';
 import { senderTopicOf } from '../client-jms-shim/services/addresses.ts';
-import { INBOX_ROOT, isService, isUnder } from '../topics/services.ts';
+import { isUnder } from '../topics/filters.ts';
+import { INBOX_ROOT, isService } from '../topics/services.ts';
 import { SetupError } from '../wire/errors.ts';
 import { printable } from './printable.ts';
 

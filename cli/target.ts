@@ -9,9 +9,9 @@ import {
   type Scheme,
   STANDARD_PORTS,
 } from '../client-jms-shim/address.ts';
+import { completeLogin, findBrokerFor, type Login } from '../client-jms-shim/credentials.ts';
 import type { Target } from '../client-jms-shim/dial.ts';
 import { NoBrokerError } from '../client-jms-shim/errors.ts';
-import { completeLogin, findBrokerFor, type Login } from '../client-jms-shim/login.ts';
 import { secureContextOf, type TlsNames } from '../client-jms-shim/tls.ts';
 import { LOOPBACK } from '../wire/address.ts';
 import { SetupError } from '../wire/errors.ts';

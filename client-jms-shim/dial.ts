@@ -4,7 +4,7 @@ import { checkServerIdentity, connect as connectTls, type PeerCertificate, type 
 import { type ClientOptions, createWebSocketStream, WebSocket } from 'ws';
 import { EACH_ADDRESS } from '../wire/client-dialling.ts';
 import { type BrokerAddress, isWebSocket, urlOf } from './address.ts';
-import type { Login } from './login.ts';
+import type { Login } from './credentials.ts';
 
 /** Where a client connects, and as whom. */
 export interface Target {

@@ -1,8 +1,8 @@
 import { type Endpoint, formatEndpoint } from '../wire/address.ts';
 import { ADDRESS_FORMS, type BrokerAddress, isSecure, parseAddress } from './address.ts';
 import { inRange } from './checks.ts';
+import { completeLogin, findBrokerFor } from './credentials.ts';
 import type { Target } from './dial.ts';
-import { completeLogin, findBrokerFor } from './login.ts';
 import type { ConnectOptions } from './options.ts';
 import { OPTION_NAMES, secureContextOf } from './tls.ts';
 

@@ -54,3 +54,8 @@ export function isShared(filter: string): boolean {
 export function isTooDeep(topic: string): boolean {
   return topic.length >= MAX_LEVELS && topic.split('/', MAX_LEVELS + 1).length > MAX_LEVELS;
 }
+
+/** Whether a topic or filter is `root`, which starts with $, or is below it. */
+export function isUnder(root: string, topic: string): boolean {
+  return topic[0] === '$' && topic.startsWith(root) && (topic.length === root.length || topic[root.length] === '/');
+}

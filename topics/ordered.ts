@@ -1,6 +1,6 @@
 // The topics that have one order at all sites. docs/ordered-topics.md describes them.
 
-import { isUnder } from './services.ts';
+import { isUnder } from './filters.ts';
 
 export const ORDERED_ROOT = '$ordered';
 

@@ -1,4 +1,4 @@
-import { isTopic } from './filters.ts';
+import { isTopic, isUnder } from './filters.ts';
 
 // The topics of named services, and what is said on them. docs/services.md describes it.
 
@@ -76,11 +76,6 @@ export interface LoggedOut {
 }
 
 export type Notice = Undelivered | LoggedOut;
-
-/** Whether a topic or filter is `root`, or below it. */
-export function isUnder(root: string, topic: string): boolean {
-  return topic[0] === '$' && topic.startsWith(root) && (topic.length === root.length || topic[root.length] === '/');
-}
 
 export function isService(topic: string): boolean {
   return isUnder(SERVICE_ROOT, topic);

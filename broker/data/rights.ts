@@ -1,14 +1,6 @@
 import { MEMBERS_TOPIC, TEMPORARY_ROOT, TRANSACTION_TOPIC } from '../../topics/extensions.ts';
-import { DOLLAR, isShared, isTopic } from '../../topics/filters.ts';
-import {
-  GUEST_TOPIC,
-  INBOX_ROOT,
-  isAboutServices,
-  isService,
-  isUnder,
-  NOTICES_TOPIC,
-  topicOf,
-} from '../../topics/services.ts';
+import { DOLLAR, isShared, isTopic, isUnder } from '../../topics/filters.ts';
+import { GUEST_TOPIC, INBOX_ROOT, isAboutServices, isService, NOTICES_TOPIC, topicOf } from '../../topics/services.ts';
 import type { Permit } from '../access/permit.ts';
 import type { Context } from '../context.ts';
 import { isSystem } from './system-topics.ts';

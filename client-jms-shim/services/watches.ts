@@ -1,4 +1,5 @@
-import { isUnder, PRESENCE_ROOT, type Presence, presenceTopicOf } from '../../topics/services.ts';
+import { isUnder } from '../../topics/filters.ts';
+import { PRESENCE_ROOT, type Presence, presenceTopicOf } from '../../topics/services.ts';
 import { Condition } from '../condition.ts';
 import { IllegalStateError, ListenerError, RefusedError, type SkerryError, TimeoutError } from '../errors.ts';
 import { jsonIn, type Publication } from '../mqtt/publication.ts';

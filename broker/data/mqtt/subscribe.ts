@@ -1,7 +1,7 @@
 import type { ISubackPacket, ISubscribePacket, IUnsubackPacket, IUnsubscribePacket } from 'mqtt-packet';
 import { Extension } from '../../../topics/extensions.ts';
-import { isFilter, isShared, sharedFilter } from '../../../topics/filters.ts';
-import { isUnder, PRESENCE_ROOT } from '../../../topics/services.ts';
+import { isFilter, isShared, isUnder, sharedFilter } from '../../../topics/filters.ts';
+import { PRESENCE_ROOT } from '../../../topics/services.ts';
 import { userProperty } from '../../../topics/typed-properties.ts';
 import type { Context } from '../../context.ts';
 import { Criteria } from '../../criteria.ts';

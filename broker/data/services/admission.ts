@@ -1,8 +1,7 @@
-import { hasWildcard } from '../../../topics/filters.ts';
+import { hasWildcard, isUnder } from '../../../topics/filters.ts';
 import {
   INBOX_FILTER,
   isServiceName,
-  isUnder,
   MAX_INSTANCE_BYTES,
   MAX_SERVICE_BYTES,
   NOTICES_TOPIC,

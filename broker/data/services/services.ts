@@ -1,5 +1,6 @@
+import { isUnder } from '../../../topics/filters.ts';
 import { MatchCache } from '../../../topics/match-cache.ts';
-import { type Destination, destinationOf, isUnder, PRESENCE_ROOT } from '../../../topics/services.ts';
+import { type Destination, destinationOf, PRESENCE_ROOT } from '../../../topics/services.ts';
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import type { Message } from '../../message.ts';

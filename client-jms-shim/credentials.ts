@@ -1,9 +1,8 @@
-// The user name and password of a connection. To log in as a service is another matter, in services/.
-
 import { type Endpoint, formatEndpoint, isLoopback } from '../wire/address.ts';
 import { NoBrokerError } from './errors.ts';
 import { type FindBrokerOptions, findBroker } from './find-broker.ts';
 
+/** The user name and password of a connection. To log in as a service is another matter, in services/. */
 export interface Login {
   username?: string;
   password?: string;
