@@ -5,11 +5,16 @@ import type { Patience } from './condition.ts';
 /** Node.js fires a timer that is longer than this at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+export const PATIENCE_OPTIONS = ['timeoutMs', 'signal'] as const;
+
+/** Every send passes here, so it builds nothing unless it throws. */
 export function checkOptions<Options>(call: string, options: Options, names: readonly (keyof Options)[]): void {
-  const cure = `give ${names.join(', ')}`;
-  if (typeof options !== 'object' || !options) throw new TypeError(`the options of ${call} are no object: ${cure}`);
-  for (const name in options)
-    if (!names.includes(name)) throw new TypeError(`${call} has no option "${name}": ${cure}`);
+  if (typeof options !== 'object' || !options) {
+    throw new TypeError(`the options of ${call} are no object: give ${names.join(', ')}`);
+  }
+  for (const name in options) {
+    if (!names.includes(name)) throw new TypeError(`${call} has no option "${name}": give ${names.join(', ')}`);
+  }
 }
 
 export function checkFunction<Value>(name: string, value: Value): Value {
@@ -29,6 +34,7 @@ export function wholeInRange(name: string, value: number, least: number, most: n
 
 /** The options of a `receive`, where a number is `timeoutMs`. */
 export function patienceOf(options: number | Patience): Patience & { timeoutMs: number } {
+  if (typeof options !== 'number') checkOptions('receive', options, PATIENCE_OPTIONS);
   const { timeoutMs = Infinity, signal } = typeof options === 'number' ? { timeoutMs: options } : options;
   if (timeoutMs !== Infinity) inRange('timeoutMs', timeoutMs, 0, LONGEST_TIMER_MS);
   return { timeoutMs, signal };

@@ -3,6 +3,7 @@ import { type Endpoint, formatEndpoint, LOOPBACK, LOOPBACKS, plainAddress } from
 import { browse, MQTT_SERVICE } from '../wire/discovery.ts';
 import { addressesBehind } from '../wire/interfaces.ts';
 import { STANDARD_PORTS } from './address.ts';
+import { checkOptions } from './checks.ts';
 import { NoBrokerError } from './errors.ts';
 
 /** Time for a broker on this host to answer two queries, before any LAN is asked. */
@@ -23,6 +24,7 @@ export interface FindBrokerOptions {
 
 /** Finds the nearest broker: on this host's usual port, else advertised on loopback, else advertised on a LAN. */
 export async function findBroker(options: FindBrokerOptions = {}): Promise<Endpoint> {
+  checkOptions('findBroker', options, ['cluster', 'interfaces', 'localPort', 'timeoutMs', 'signal']);
   const { cluster, localPort = STANDARD_PORTS.mqtt, timeoutMs = SEARCH_MS, signal } = options;
   const local = { host: LOOPBACK, port: localPort };
   for (const host of cluster === undefined ? LOOPBACKS : []) {

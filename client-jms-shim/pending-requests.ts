@@ -1,5 +1,5 @@
 import { nanoid } from 'nanoid';
-import { inRange, LONGEST_TIMER_MS } from './checks.ts';
+import { checkOptions, inRange, LONGEST_TIMER_MS, PATIENCE_OPTIONS } from './checks.ts';
 import { Condition } from './condition.ts';
 import type { SendContext } from './context.ts';
 import { TimeoutError } from './errors.ts';
@@ -10,9 +10,10 @@ import { nobodyAt } from './services/notices.ts';
 import type { Topic } from './topic.ts';
 
 const ID_PART_LENGTH = 12;
+const AS_IN_SEND = ['persistent', 'priority', 'timeToLiveMs', 'properties', 'jmsType', 'contentType'] as const;
+const OPTIONS = [...PATIENCE_OPTIONS, ...AS_IN_SEND] as const;
 
-export interface RequestOptions
-  extends Pick<ProducerOptions, 'properties' | 'jmsType' | 'contentType' | 'priority' | 'timeToLiveMs'> {
+export interface RequestOptions extends Pick<ProducerOptions, (typeof AS_IN_SEND)[number]> {
   /** By default, the connection's. It is also the request's time to live, unless that is given. */
   timeoutMs?: number;
   signal?: AbortSignal;
@@ -39,6 +40,7 @@ export class PendingRequests<Reply> {
 
   /** Without a `replyTopic`, the broker gives the sender's address. */
   async request(topic: Topic, body: Body, options: RequestOptions, replyTopic?: () => Promise<Topic>): Promise<Reply> {
+    checkOptions('request', options, OPTIONS);
     const { settings, identity, outbox } = this.#context;
     const { timeoutMs = settings.timeoutMs, signal } = options;
     inRange('timeoutMs', timeoutMs, 1, LONGEST_TIMER_MS);

@@ -1,3 +1,4 @@
+import { checkOptions } from './checks.ts';
 import type { Context } from './context.ts';
 import type { XmlDocument } from './documents/document.ts';
 import { consumerRequestOf } from './documents/subscribe.ts';
@@ -14,8 +15,13 @@ import {
 import { xmlMessage } from './message/xml.ts';
 import type { MessageConsumer } from './receiving/consumer.ts';
 import type { AcknowledgeMode } from './receiving/handout.ts';
-import type { ConsumerOptions, SharedConsumerOptions } from './receiving/subscription.ts';
-import { MessageProducer, type ProducerOptions } from './sending/producer.ts';
+import {
+  CONSUMER_OPTIONS,
+  type ConsumerOptions,
+  SHARED_CONSUMER_OPTIONS,
+  type SharedConsumerOptions,
+} from './receiving/subscription.ts';
+import { MessageProducer, PRODUCER_OPTIONS, type ProducerOptions } from './sending/producer.ts';
 import type { TemporaryTopic } from './temporary-topic.ts';
 import { asTopic, type Namespaces, Topic } from './topic.ts';
 import type { Topics } from './topic-set.ts';
@@ -75,35 +81,49 @@ export class Session implements AsyncDisposable {
   /** Without a topic, each send names one. */
   createProducer(topic?: Topic | string, options: ProducerOptions = {}): MessageProducer {
     this.#work.checkOpen();
+    checkOptions('createProducer', options, PRODUCER_OPTIONS);
     const bound = topic === undefined ? undefined : asTopic(topic);
     return new MessageProducer(bound, options, this.#work);
   }
 
   /** Resolves when the broker has confirmed the subscription, so whatever is sent afterwards reaches the consumer. */
-  createConsumer(topics: Topics, options?: ConsumerOptions): Promise<MessageConsumer> {
+  async createConsumer(topics: Topics, options: ConsumerOptions = {}): Promise<MessageConsumer> {
+    checkOptions('createConsumer', options, CONSUMER_OPTIONS);
     return this.#work.consume({ ...options, topics, durable: false, shared: false });
   }
 
   /** A consumer with the topics and the selector of a wsnt:Subscribe, which closes at its termination time. */
   async createConsumerFrom(
     subscribe: XmlDocument,
-    options?: Omit<ConsumerOptions, 'selector'>,
+    options: Omit<ConsumerOptions, 'selector'> = {},
   ): Promise<MessageConsumer> {
+    checkOptions('createConsumerFrom', options, ['prefetch', 'signal', 'noLocal']);
     return this.#work.consume({ ...options, ...consumerRequestOf(subscribe), durable: false, shared: false });
   }
 
   /** The subscription gathers messages until `unsubscribe`. Other topics, another selector or `noLocal` replace it. */
-  createDurableConsumer(topics: Topics, name: string, options?: ConsumerOptions): Promise<MessageConsumer> {
+  async createDurableConsumer(topics: Topics, name: string, options: ConsumerOptions = {}): Promise<MessageConsumer> {
+    checkOptions('createDurableConsumer', options, CONSUMER_OPTIONS);
     return this.#work.consume({ ...options, topics, name, durable: true, shared: false });
   }
 
   /** Each message goes to one of the consumers with this name, client id, topics and selector, at any site. */
-  createSharedConsumer(topics: Topics, name: string, options?: SharedConsumerOptions): Promise<MessageConsumer> {
+  async createSharedConsumer(
+    topics: Topics,
+    name: string,
+    options: SharedConsumerOptions = {},
+  ): Promise<MessageConsumer> {
+    checkOptions('createSharedConsumer', options, SHARED_CONSUMER_OPTIONS);
     return this.#work.consume({ ...options, topics, name, durable: false, shared: true });
   }
 
   /** A shared subscription that gathers messages while it has no consumer, until `unsubscribe`. */
-  createSharedDurableConsumer(topics: Topics, name: string, options?: SharedConsumerOptions): Promise<MessageConsumer> {
+  async createSharedDurableConsumer(
+    topics: Topics,
+    name: string,
+    options: SharedConsumerOptions = {},
+  ): Promise<MessageConsumer> {
+    checkOptions('createSharedDurableConsumer', options, SHARED_CONSUMER_OPTIONS);
     return this.#work.consume({ ...options, topics, name, durable: true, shared: true });
   }
 

@@ -1,6 +1,6 @@
 import { type Endpoint, formatEndpoint } from '../wire/address.ts';
 import { ADDRESS_FORMS, type BrokerAddress, isSecure, parseAddress } from './address.ts';
-import { inRange } from './checks.ts';
+import { checkOptions, inRange } from './checks.ts';
 import { completeLogin, findBrokerFor } from './credentials.ts';
 import type { Target } from './dial.ts';
 import type { ConnectOptions } from './options.ts';
@@ -9,6 +9,7 @@ import { OPTION_NAMES, secureContextOf } from './tls.ts';
 /** The brokers that the options name, in the order in which to try them, or else the nearest. */
 export async function targetsOf(options: ConnectOptions): Promise<Target[]> {
   const { address: given, tls } = options;
+  if (tls !== undefined) checkOptions('tls', tls, ['ca', 'cert', 'key']);
   const login = completeLogin(options);
   if (login.username === undefined && login.password !== undefined) {
     throw new TypeError('there is a password, but no user: give username too');

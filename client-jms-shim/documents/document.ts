@@ -1,5 +1,6 @@
 import { DocumentError, declare, type FaultName } from '../../topics/documents/index.ts';
 import { type Markup, parseXml, type XmlElement, XmlError, xml } from '../../wire/xml/index.ts';
+import { checkOptions } from '../checks.ts';
 import { InvalidDestinationError, InvalidDocumentError, InvalidSelectorError, type SkerryError } from '../errors.ts';
 
 /** Bare, or in a SOAP envelope. Bytes are UTF-8, unless a byte order mark or the XML declaration says otherwise. */
@@ -24,7 +25,9 @@ export function readDocument<T>(document: XmlDocument, read: (root: XmlElement) 
   return withOwnErrors(() => read(parseXml(document)));
 }
 
-export function writeDocument(write: () => Markup, { soap }: WriteOptions): string {
+export function writeDocument(call: string, options: WriteOptions, write: () => Markup): string {
+  checkOptions(call, options, ['soap']);
+  const { soap } = options;
   const content = withOwnErrors(write);
   if (soap === undefined) return String(content);
   if (soap !== '1.1' && soap !== '1.2') throw new TypeError(`soap is ${soap}: give '1.1' or '1.2', or leave it out`);

@@ -42,7 +42,7 @@ type Writable = Message & Partial<Notified>;
 
 /** A wsnt:Notify of these messages, as the door would push them. One that has no `destination` gets no Topic. */
 export function writeNotify(messages: Writable | readonly Writable[], options: WriteOptions = {}): string {
-  return writeDocument(() => documents.writeNotify([messages].flat().map(notificationOf)), options);
+  return writeDocument('writeNotify', options, () => documents.writeNotify([messages].flat().map(notificationOf)));
 }
 
 function notificationOf(message: Writable): documents.Notification {

@@ -1,4 +1,5 @@
 import * as documents from '../../topics/documents/index.ts';
+import { checkOptions } from '../checks.ts';
 import { InvalidDocumentError, InvalidSelectorError } from '../errors.ts';
 import { type ConsumerRequest, checkSelector } from '../receiving/subscription.ts';
 import { TopicSet, type Topics } from '../topic-set.ts';
@@ -45,6 +46,7 @@ export function readSubscribe(document: XmlDocument): SubscribeRequest {
 }
 
 export function writeSubscribe(fields: SubscribeFields, options: WriteOptions = {}): string {
+  checkOptions('a Subscribe', fields, ['consumer', 'topics', 'selector', 'contentFilters', 'useRaw', 'termination']);
   const { topics, selector = '', contentFilters, useRaw, termination } = fields;
   const consumer = typeof fields.consumer === 'string' ? { address: fields.consumer } : fields.consumer;
   if (!consumer?.address) throw new TypeError('a Subscribe has no consumer: give the address that is to be notified');
@@ -58,7 +60,7 @@ export function writeSubscribe(fields: SubscribeFields, options: WriteOptions = 
     useRaw,
     termination: termination === undefined ? undefined : terminationOf(termination),
   };
-  return writeDocument(() => documents.writeSubscribe(request), options);
+  return writeDocument('writeSubscribe', options, () => documents.writeSubscribe(request));
 }
 
 /** What a consumer of the library takes from a wsnt:Subscribe. */

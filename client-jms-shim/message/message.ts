@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { checkOptions } from '../checks.ts';
 import { MessageFormatError } from '../errors.ts';
 import type { SendOptions, SendReceipt } from '../sending/producer.ts';
 import type { Topic } from '../topic.ts';
@@ -17,6 +18,8 @@ export interface MessageHeaders {
   /** By default, that of the message's type. Receivers tell the type by it. */
   contentType?: string;
 }
+
+export const HEADERS = ['properties', 'correlationId', 'replyTo', 'jmsType', 'contentType'] as const;
 
 /** Every type can be read as `text` and as `bytes`, which give the payload that plain MQTT clients see. */
 export type Message = TextMessage | BytesMessage | MapMessage | StreamMessage | ObjectMessage;
@@ -54,7 +57,9 @@ abstract class BaseMessage implements MessageHeaders {
   jmsType: string | undefined;
   contentType: string | undefined;
 
-  constructor({ properties, correlationId, replyTo, jmsType, contentType }: MessageHeaders = {}) {
+  constructor(headers: MessageHeaders = {}) {
+    checkOptions('a message', headers, HEADERS);
+    const { properties, correlationId, replyTo, jmsType, contentType } = headers;
     this.properties = { ...properties };
     this.correlationId = correlationId;
     this.replyTo = replyTo;

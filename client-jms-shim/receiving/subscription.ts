@@ -23,6 +23,9 @@ export interface ConsumerOptions extends SharedConsumerOptions {
   noLocal?: boolean;
 }
 
+export const SHARED_CONSUMER_OPTIONS = ['selector', 'prefetch', 'signal'] as const;
+export const CONSUMER_OPTIONS = [...SHARED_CONSUMER_OPTIONS, 'noLocal'] as const;
+
 /** What the application has asked for. `endsAtMs` is a time since 1970. */
 export type ConsumerRequest = ConsumerOptions & { topics: Topics; endsAtMs?: number } & (
     | { durable: false; shared: false; name?: undefined }
@@ -58,7 +61,6 @@ export class Subscription {
     if (durable && !shared && identity.clientId === undefined) {
       throw new IllegalStateError(`the durable subscription "${name}" needs a client id: connect with clientId`);
     }
-    if (shared && noLocal) throw new TypeError('a shared subscription cannot have noLocal: leave it out');
     this.topics = TopicSet.from(request.topics);
     // A member would drop what the group gives it, though other members might want that.
     if (shared && this.topics.narrowings.length > 0) {

@@ -1,8 +1,9 @@
 import { TRANSACTION_TOPIC } from '../../topics/extensions.ts';
+import { checkOptions } from '../checks.ts';
 import type { XmlDocument } from '../documents/document.ts';
 import { NO_TOPIC, readNotify } from '../documents/notify.ts';
 import { IllegalStateError, InvalidDestinationError } from '../errors.ts';
-import type { Body, MessageHeaders } from '../message/message.ts';
+import { type Body, HEADERS, type MessageHeaders } from '../message/message.ts';
 import { asTopic, type Topic } from '../topic.ts';
 
 /** Headers here take the place of the message's own, and properties are added to its own. */
@@ -21,6 +22,10 @@ export interface SendOptions extends ProducerOptions {
   /** For a producer that has none. */
   topic?: Topic | string;
 }
+
+export const PRODUCER_OPTIONS = ['persistent', 'priority', 'timeToLiveMs', 'deliveryDelayMs', ...HEADERS] as const;
+const SEND_OPTIONS = ['topic', ...PRODUCER_OPTIONS] as const;
+const NOTIFY_OPTIONS = SEND_OPTIONS.filter((name) => name !== 'contentType');
 
 export interface SendReceipt {
   messageId: string;
@@ -54,6 +59,7 @@ export class MessageProducer implements AsyncDisposable {
    * it. Messages leave in the order of the calls. These options take the place of the producer's.
    */
   async send(body: Body, options: SendOptions = {}): Promise<SendReceipt> {
+    checkOptions('send', options, SEND_OPTIONS);
     const topic = this.#topicFor(options);
     if (!topic) throw new InvalidDestinationError('the producer has no topic: give one, as in send(body, { topic })');
     return this.#session.send(body, topic, this.#completed(options));
@@ -64,6 +70,7 @@ export class MessageProducer implements AsyncDisposable {
    * topic is for those that have none.
    */
   async sendNotify(document: XmlDocument, options: Omit<SendOptions, 'contentType'> = {}): Promise<SendReceipt[]> {
+    checkOptions('sendNotify', options, NOTIFY_OPTIONS);
     const usual = this.#topicFor(options) ?? NO_TOPIC;
     const letters = readNotify(document).map((message): Letter => [message, message.destination ?? usual]);
     // The broker would take that message's payload for more messages, to any topics.

@@ -1,10 +1,10 @@
 import type { Address } from '../../topics/services.ts';
-import { checkOptions } from '../checks.ts';
+import { checkOptions, PATIENCE_OPTIONS } from '../checks.ts';
 import type { Patience } from '../condition.ts';
 import type { SkerryError } from '../errors.ts';
 import type { Body } from '../message/message.ts';
 import type { RequestOptions } from '../pending-requests.ts';
-import type { ProducerOptions, SendReceipt } from '../sending/producer.ts';
+import { PRODUCER_OPTIONS, type ProducerOptions, type SendReceipt } from '../sending/producer.ts';
 import { type Recipient, topicFor } from './addresses.ts';
 import type { Conversation } from './conversations/conversation.ts';
 import type { Desk } from './desk.ts';
@@ -27,6 +27,7 @@ export class Instance implements AsyncDisposable {
 
   /** Resolves when the broker has taken the message. If delivery fails later, `onUndelivered` hears of it. */
   async send(to: Recipient, body: Body, options: ProducerOptions = {}): Promise<SendReceipt> {
+    checkOptions('send', options, PRODUCER_OPTIONS);
     return this.#desk.caller.send(body, topicFor(to), options);
   }
 
@@ -37,7 +38,7 @@ export class Instance implements AsyncDisposable {
 
   /** Begins a conversation, and resolves when an instance has confirmed it. */
   async begin(to: Recipient, options: Patience = {}): Promise<Conversation> {
-    checkOptions('begin', options, ['timeoutMs', 'signal']);
+    checkOptions('begin', options, PATIENCE_OPTIONS);
     return this.#desk.conversations.begin(topicFor(to).mqttTopic, options);
   }
 

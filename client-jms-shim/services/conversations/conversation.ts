@@ -1,5 +1,5 @@
 import { type Address, destinationOf } from '../../../topics/services.ts';
-import { patienceOf } from '../../checks.ts';
+import { checkOptions, patienceOf } from '../../checks.ts';
 import type { Patience } from '../../condition.ts';
 import type { Context } from '../../context.ts';
 import {
@@ -18,7 +18,9 @@ import type { Channel } from './channel.ts';
 import { fragmentsOf } from './fragments.ts';
 import type { Content } from './frames.ts';
 
-export type ConversationSendOptions = Pick<MessageHeaders, 'properties' | 'jmsType' | 'contentType'>;
+const SEND_OPTIONS = ['properties', 'jmsType', 'contentType'] as const;
+
+export type ConversationSendOptions = Pick<MessageHeaders, (typeof SEND_OPTIONS)[number]>;
 
 /** One end of an exchange between two instances. Messages arrive whole, once and in order, or it is aborted. */
 export class Conversation implements AsyncIterable<Message> {
@@ -51,6 +53,7 @@ export class Conversation implements AsyncIterable<Message> {
 
   /** Continues with a message. Resolves when the broker has all of it, so it waits while the peer is not reading. */
   async send(body: Body, options: ConversationSendOptions = {}): Promise<void> {
+    checkOptions('send', options, SEND_OPTIONS);
     const channel = this.#channel;
     if (channel.state !== 'open' || this.#ending) throw channel.obstacle;
     const { publication, bytes } = this.#encode(body, options);
