@@ -27,7 +27,7 @@ export const canvassMessage = z.discriminatedUnion('type', [
   }),
 ]);
 
-export type CanvassMessage = z.infer<typeof canvassMessage>;
+type CanvassMessage = z.infer<typeof canvassMessage>;
 type Question = Extract<CanvassMessage, { type: 'canvass' }>;
 
 interface Request {
@@ -37,7 +37,7 @@ interface Request {
 }
 
 /** What the members had written when they answered. */
-export interface Answers {
+interface Answers {
   vector: Vector;
   positions: Position[];
 }
@@ -49,7 +49,7 @@ interface Round extends Answers {
   begunAtMs: number;
 }
 
-export interface CanvassListener {
+interface CanvassListener {
   send(message: CanvassMessage): void;
   claimed(claim: Claim): void;
   positions(cluster: string): Position[];

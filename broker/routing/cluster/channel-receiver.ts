@@ -9,7 +9,7 @@ const MAX_MISSING = 64;
 const RECEIPT_EVERY = 4;
 const RECEIPT_DELAY_MS = 5;
 
-export interface ReceiverListener {
+interface ReceiverListener {
   frame(frame: Buffer): void;
   /** Frames were missed for good. */
   gap(): void;

@@ -17,7 +17,7 @@ import { ChannelSender } from './channel-sender.ts';
 import type { Member } from './messages.ts';
 import type { Reach } from './reach.ts';
 
-export interface ChannelListener {
+interface ChannelListener {
   frame(sender: string, frame: Buffer): void;
   /** Some of that member's frames will never come. */
   gap(sender: string): void;

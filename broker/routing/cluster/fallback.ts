@@ -6,15 +6,15 @@ import type { Member } from './messages.ts';
 const REPORT_LIFE_MS = 7000;
 
 /** Stands for a member in a datagram. */
-export function markOf({ incarnation }: Pick<Member, 'incarnation'>): number {
+export function fingerprintOf({ incarnation }: Pick<Member, 'incarnation'>): number {
   return crc32(incarnation);
 }
 
 /** Tells the operator where multicast has been given up. Only senders notice that, so each reports it to all members. */
 export class Fallback {
   #members: readonly Member[] = [];
-  /** By the sender's incarnation: the marks of those that it does not reach. */
-  readonly #reports = new Map<string, { marks: number[]; atMs: number }>();
+  /** By the sender's incarnation: the fingerprints of those that it does not reach. */
+  readonly #reports = new Map<string, { fingerprints: number[]; atMs: number }>();
   #logged = false;
 
   constructor(private readonly context: Context) {}
@@ -32,9 +32,9 @@ export class Fallback {
   get problem(): string | undefined {
     const own = this.context.self.incarnation;
     const senders = this.#reports.has(own) ? [own] : [...this.#reports.keys()];
-    const marks = senders.flatMap((sender) => this.#reports.get(sender)?.marks ?? []);
+    const fingerprints = senders.flatMap((sender) => this.#reports.get(sender)?.fingerprints ?? []);
     const from = this.#name((member) => senders.includes(member.incarnation));
-    const to = this.#name((member) => marks.includes(markOf(member)));
+    const to = this.#name((member) => fingerprints.includes(fingerprintOf(member)));
     if (to === '' || this.expected) return undefined;
     return (
       `multicast from ${from} does not reach ${to}, so the cluster carries on by unicast: ` +
@@ -47,9 +47,9 @@ export class Fallback {
     for (const sender of this.#reports.keys()) if (!this.#isMember(sender)) this.#reports.delete(sender);
   }
 
-  reported(sender: string, marks: number[]): void {
-    if (marks.length === 0) this.#reports.delete(sender);
-    else if (this.#isMember(sender)) this.#reports.set(sender, { marks, atMs: this.context.wheel.nowMs });
+  reported(sender: string, fingerprints: number[]): void {
+    if (fingerprints.length === 0) this.#reports.delete(sender);
+    else if (this.#isMember(sender)) this.#reports.set(sender, { fingerprints, atMs: this.context.wheel.nowMs });
   }
 
   /** `proven` says that this broker's multicast is known to reach all members. */

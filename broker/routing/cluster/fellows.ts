@@ -1,4 +1,5 @@
 import { familyOf, formatEndpoint, isLoopback, isUnspecified, LOOPBACK, parseEndpoint } from '../../../wire/address.ts';
+import { ignore } from '../../../wire/ignore.ts';
 import type { Dialer, Stream } from '../../../wire/network.ts';
 import type { Voucher } from '../../access/permit.ts';
 import type { Claim, Door, Members } from '../../boundary.ts';
@@ -73,7 +74,7 @@ export class Fellows implements Members {
     this.pipes.rosterChanged();
     this.#losses.rosterChanged();
     const claims = joined ? this.door().standingClaims() : [];
-    if (claims.length > 0) this.rounds.ask({ claims }, 0, () => {});
+    if (claims.length > 0) this.rounds.ask({ claims }, 0, ignore);
   }
 
   #find(broker: string): Member | undefined {

@@ -86,6 +86,7 @@ export const clusterMessage = z.discriminatedUnion('type', [
   // The answer of a member: there is a cluster, so do not found one.
   z.object({ type: z.literal('wait'), representative: z.string() }),
   call,
+  // To a call that names a `peer`: that is this broker.
   z.object({ type: z.literal('answer'), peer: z.string() }),
   // The representative's heartbeat.
   beacon,

@@ -56,8 +56,14 @@ export class Pipes {
   }
 
   called(link: Link, { from, to }: PipesHello): void {
-    if (to !== this.context.self.incarnation) link.destroy('it is for another broker');
-    else this.#attach(new Bundle(from, false), link);
+    if (to !== this.context.self.incarnation) {
+      link.destroy('it is for another broker');
+      return;
+    }
+    const bundle = new Bundle(from, false);
+    this.#bundles.add(bundle);
+    bundle.link = link;
+    link.listener = this.#listenerOf(bundle);
   }
 
   rosterChanged(): void {
@@ -83,12 +89,6 @@ export class Pipes {
       },
     });
     return bundle;
-  }
-
-  #attach(bundle: Bundle, link: Link): void {
-    this.#bundles.add(bundle);
-    bundle.link = link;
-    link.listener = this.#listenerOf(bundle);
   }
 
   #listenerOf(bundle: Bundle): Link['listener'] {

@@ -1,7 +1,7 @@
 import type { Network } from '../../../wire/network.ts';
 import type { Context } from '../../context.ts';
 import { channelDatagram, GROUP_ECHO, GROUP_PROBE, OWN_ECHO, OWN_PROBE, UNREACHED } from './channel-datagrams.ts';
-import { Fallback, markOf } from './fallback.ts';
+import { Fallback, fingerprintOf } from './fallback.ts';
 import type { Member } from './messages.ts';
 
 /** After this many ticks in which a member echoed by unicast only, it is sent copies... */
@@ -90,13 +90,14 @@ export class Reach {
   }
 
   /** In an idle cluster only the representative multicasts. Once that fails, the others try theirs before they need it. */
-  reported(sender: string, marks: number[]): void {
-    if (marks.length > 0 && !this.fallback.inUse) for (const incarnation of this.#paths.keys()) this.doubt(incarnation);
-    this.fallback.reported(sender, marks);
+  reported(sender: string, fingerprints: number[]): void {
+    if (fingerprints.length > 0 && !this.fallback.inUse)
+      for (const incarnation of this.#paths.keys()) this.doubt(incarnation);
+    this.fallback.reported(sender, fingerprints);
   }
 
-  probedInGroup(marks: number[], source: string): void {
-    if (marks.includes(markOf(this.context.self))) this.#echo(GROUP_ECHO, source);
+  probedInGroup(fingerprints: number[], source: string): void {
+    if (fingerprints.includes(fingerprintOf(this.context.self))) this.#echo(GROUP_ECHO, source);
   }
 
   probedAlone(source: string): void {
@@ -129,8 +130,8 @@ export class Reach {
   }
 
   #probeGroup(members: Member[]): void {
-    const marks = members.map(markOf);
-    if (marks.length > 0) this.network.multicast(channelDatagram(GROUP_PROBE, marks).take());
+    const fingerprints = members.map(fingerprintOf);
+    if (fingerprints.length > 0) this.network.multicast(channelDatagram(GROUP_PROBE, fingerprints).take());
   }
 
   get #dead(): Member[] {
@@ -138,11 +139,11 @@ export class Reach {
   }
 
   #report(repeat: boolean): void {
-    const marks = this.#dead.map(markOf);
-    if (String(marks) === this.#reported && !(repeat && marks.length > 0)) return;
-    this.#reported = String(marks);
-    this.fallback.reported(this.context.self.incarnation, marks);
-    if (!this.fallback.expected) this.spread(channelDatagram(UNREACHED, marks).take());
+    const fingerprints = this.#dead.map(fingerprintOf);
+    if (String(fingerprints) === this.#reported && !(repeat && fingerprints.length > 0)) return;
+    this.#reported = String(fingerprints);
+    this.fallback.reported(this.context.self.incarnation, fingerprints);
+    if (!this.fallback.expected) this.spread(channelDatagram(UNREACHED, fingerprints).take());
   }
 }
 

@@ -39,7 +39,7 @@ export class Seeking {
   }
 
   ask(): void {
-    const seek = { ...this.seek, founder: this.#founder.lan };
+    const seek = this.#question;
     this.say(seek);
     for (const lan of this.#leads) this.say(seek, lan);
     for (const { lan, whom } of this.contacts) if (!this.#leads.has(lan)) this.say({ ...seek, whom }, lan);
@@ -53,7 +53,7 @@ export class Seeking {
   follow(lan: string): void {
     if (this.#leads.has(lan) || this.#leads.size >= MAX_LEADS) return;
     this.#leads.add(lan);
-    this.say({ ...this.seek, founder: this.#founder.lan }, lan);
+    this.say(this.#question, lan);
   }
 
   receive(sender: string, message: ClusterMessage, source: string): void {
@@ -61,6 +61,10 @@ export class Seeking {
     if (message.type !== 'wait') return;
     this.heard();
     this.follow(message.representative);
+  }
+
+  get #question(): Seek {
+    return { ...this.seek, founder: this.#founder.lan };
   }
 
   #met(incarnation: string, { reserve, startedAtMs, founder }: Seek, source: string): void {

@@ -7,16 +7,20 @@ export interface Leg {
 }
 
 /** The network as one cluster sees it when it sends. */
-export interface Terrain {
+export interface Ground {
   atlas: Atlas;
   own: string;
   /** Whether the first can send to the second. */
   joined(sender: string, receiver: string): boolean;
+}
+
+/** The same, with its rules. */
+interface Terrain extends Ground {
   /** The relay that a rule prescribes. */
   relayFor(cluster: string): string | undefined;
 }
 
-type Joined = Terrain['joined'];
+type Joined = Ground['joined'];
 
 /** Splits a tree into the branches that its sender sends. Each begins with its receiver. */
 export function branches<L extends Leg>(legs: readonly L[]): L[][] {

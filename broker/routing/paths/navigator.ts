@@ -3,7 +3,7 @@ import { fits } from '../../../wire/patterns.ts';
 import type { Context } from '../../context.ts';
 import type { Directory } from '../tree/directory.ts';
 import type { Peers } from '../tree/peers.ts';
-import { Itinerary, type Terrain } from './itinerary.ts';
+import { type Ground, Itinerary } from './itinerary.ts';
 import { Rules } from './rules.ts';
 
 /** The hop limit. What follows its itinerary cannot loop, so it counts the times that a relay makes a new one. */
@@ -26,11 +26,20 @@ export interface Cargo {
   key: string;
 }
 
+/** What holds until the `revision` rises. */
+interface View {
+  revision: number;
+  rules: Rules;
+  /** After so many turns, each rule's relays have all had as many. */
+  turns: number;
+  itineraries: Map<string, Itinerary>;
+}
+
 /** Finds the way for all that leaves the cluster, and keeps the links that would make it shorter. */
 export class Navigator {
   problems: string[] = [];
   #linkChanges = 0;
-  #view: { revision: number; rules: Rules; turns: number; itineraries: Map<string, Itinerary> } | undefined;
+  #view: View | undefined;
   #complainedSinceMs = new Map<string, number>();
   #loop: { cluster: string; atMs: number } | undefined;
 
@@ -108,7 +117,7 @@ export class Navigator {
     this.#review();
   }
 
-  get #ground(): Omit<Terrain, 'relayFor'> {
+  get #ground(): Ground {
     const { atlas } = this.directory;
     const { cluster: own } = this.context.self;
     const joined = (sender: string, receiver: string): boolean =>
@@ -116,7 +125,7 @@ export class Navigator {
     return { atlas, own, joined };
   }
 
-  get #current(): { rules: Rules; turns: number; itineraries: Map<string, Itinerary> } {
+  get #current(): View {
     const { revision } = this;
     if (this.#view?.revision === revision) return this.#view;
     const rules = new Rules(this.directory.policy.routes, this.#ground);

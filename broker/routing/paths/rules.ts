@@ -1,12 +1,11 @@
 import { fits } from '../../../wire/patterns.ts';
 import type { Rule } from '../../context.ts';
-import type { Terrain } from './itinerary.ts';
+import type { Ground } from './itinerary.ts';
 
-type Ground = Omit<Terrain, 'relayFor'>;
 /** For each cluster, the relays on a shortest way there. */
 type Ways = Map<string, string[]>;
 
-/** What this cluster's rules come to, for the network as it is now. For each cluster the first that fits counts. */
+/** What the rules in this cluster's `routes` come to, for the network as it is now. The first that fits counts. */
 export class Rules {
   /** The live relays for each cluster that has any. */
   readonly relays = new Map<string, string[]>();

@@ -38,7 +38,7 @@ interface Answered {
 export class Scout {
   readonly #trials = new Map<string, Trial>();
   readonly #answered = new Map<string, Answered>();
-  #surveyed: Atlas | undefined;
+  #lastAtlas: Atlas | undefined;
   #servingCount = 0;
 
   constructor(
@@ -76,8 +76,8 @@ export class Scout {
     const usualMs = Math.max(0, ...peers.map(({ link }) => link?.roundTripMs ?? 0));
     const patienceMs = (cluster: string): number =>
       PATIENCE_MS + 4 * Math.max(usualMs, this.#answered.get(cluster)?.roundTripMs ?? 0);
-    if (atlas !== this.#surveyed) {
-      this.#surveyed = atlas;
+    if (atlas !== this.#lastAtlas) {
+      this.#lastAtlas = atlas;
       for (const cluster of wards(atlas, self.cluster)) {
         if (this.#answered.get(cluster)?.tenure !== this.directory.current(cluster)?.key) this.#trial(cluster);
       }

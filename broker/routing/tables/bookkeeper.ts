@@ -21,7 +21,7 @@ import { Tables } from './tables.ts';
 const DIGEST_MS = 5000;
 const HOUSEKEEPING_MS = 1000;
 
-export interface BookkeeperListener {
+interface BookkeeperListener {
   /** Over the LAN channel, to one member or else to all. */
   send(message: TableMessage, to?: string): void;
   /** Of the control messages that wait for the LAN channel. */

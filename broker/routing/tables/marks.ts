@@ -9,7 +9,7 @@ import { filterOfShare } from '../../criteria.ts';
 export const KEEPER = '#/retained';
 const LOGIN = '#/login/';
 
-export interface SeatMark {
+interface SeatMark {
   broker: string;
   attendance: Attendance;
   share: string;
@@ -17,7 +17,7 @@ export interface SeatMark {
   criteria: string;
 }
 
-export interface FollowerMark {
+interface FollowerMark {
   identity: string;
   name: string;
   uses: boolean;

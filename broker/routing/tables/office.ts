@@ -14,7 +14,7 @@ export interface Standing {
   readonly settled: boolean;
 }
 
-export interface OfficeListener {
+interface OfficeListener {
   spread(change: Change): void;
   reviewSoon(): void;
 }

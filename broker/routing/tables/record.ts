@@ -88,6 +88,7 @@ export function gradeOf(version: number, forgotten: boolean, whole: boolean): nu
   return 4 * version + 2 * Number(forgotten) + Number(whole);
 }
 
+/** The `lapsedS` of a record whose author is here, so that all of its interest counts. */
 export const PRESENT = -1;
 /** Longer than any hold. */
 export const FOREVER_S = 2 ** 32;

@@ -25,7 +25,7 @@ export interface ReplicaObserver {
 export type Verdict = 'applied' | 'old' | 'gap';
 
 /** What every review asks of the headers. */
-interface Survey {
+interface Overview {
   all: Replica[];
   byCluster: Map<string, Replica[]>;
   /** The highest version of each record that another has retired. */
@@ -42,7 +42,7 @@ export class Replicas {
   /** For each absent author, when the next of its holds runs out. */
   readonly #nextLapseS = new Map<Replica, number>();
   readonly #histories = new WeakMap<Replica, History>();
-  #survey: Survey | undefined;
+  #cachedOverview: Overview | undefined;
 
   constructor(
     private readonly uptime: Uptime,
@@ -54,16 +54,16 @@ export class Replicas {
   }
 
   get all(): readonly Replica[] {
-    return this.#surveyed.all;
+    return this.#overview.all;
   }
 
   /** The records of a cluster, and those of its brokers. */
   of(cluster: string): readonly Replica[] {
-    return this.#surveyed.byCluster.get(cluster) ?? [];
+    return this.#overview.byCluster.get(cluster) ?? [];
   }
 
   isRetired(key: string, version: number): boolean {
-    return (this.#surveyed.retired.get(key) ?? -1) >= version;
+    return (this.#overview.retired.get(key) ?? -1) >= version;
   }
 
   whole({ key, version, checksum, header, filters, leftAtS, forgotten }: Replica): Change {
@@ -116,13 +116,13 @@ export class Replicas {
   remove(replica: Replica): void {
     this.#nextLapseS.delete(replica);
     this.#replicas.delete(replica.key);
-    this.#survey = undefined;
+    this.#cachedOverview = undefined;
     this.observer.removed(replica);
   }
 
-  get #surveyed(): Survey {
-    this.#survey ??= surveyOf([...this.#replicas.values()]);
-    return this.#survey;
+  get #overview(): Overview {
+    this.#cachedOverview ??= overviewOf([...this.#replicas.values()]);
+    return this.#cachedOverview;
   }
 
   #replace(known: Replica | undefined, change: Change, filters: Interests): Verdict {
@@ -142,7 +142,7 @@ export class Replicas {
     // A partial copy only adds: what it lacks may still be wanted.
     if (!whole) for (const [filter, interest] of before) if (!filters.has(filter)) filters.put(filter, interest);
     replica.filters = filters;
-    this.#survey = undefined;
+    this.#cachedOverview = undefined;
     this.#histories.delete(replica);
     this.observer.filters(
       replica,
@@ -170,7 +170,7 @@ export class Replicas {
     replica.version = version;
     replica.checksum = checksum;
     replica.header = header ?? replica.header;
-    if (header && String(header.retires) !== String(before?.retires)) this.#survey = undefined;
+    if (header && String(header.retires) !== String(before?.retires)) this.#cachedOverview = undefined;
     if (!replica.present) this.#nextLapseS.set(replica, 0);
     this.observer.updated(replica);
     if (!header) return;
@@ -220,16 +220,16 @@ export class Replicas {
   }
 }
 
-function surveyOf(all: Replica[]): Survey {
-  const survey: Survey = { all, byCluster: new Map(), retired: new Map() };
+function overviewOf(all: Replica[]): Overview {
+  const overview: Overview = { all, byCluster: new Map(), retired: new Map() };
   for (const replica of all) {
     const { cluster } = replica.header;
-    survey.byCluster.set(cluster, [...(survey.byCluster.get(cluster) ?? []), replica]);
+    overview.byCluster.set(cluster, [...(overview.byCluster.get(cluster) ?? []), replica]);
     for (const [key, version] of replica.retires) {
-      survey.retired.set(key, Math.max(version, survey.retired.get(key) ?? 0));
+      overview.retired.set(key, Math.max(version, overview.retired.get(key) ?? 0));
     }
   }
-  return survey;
+  return overview;
 }
 
 function keptS(header: Header): number {

@@ -11,7 +11,7 @@ import { type ReplicaObserver, Replicas } from './replicas.ts';
 const TABLES = { broker: 'brokers_table', cluster: 'groups_table' } as const;
 const SQL = { broker: statementsOn(TABLES.broker), cluster: statementsOn(TABLES.cluster) };
 
-export interface TablesListener {
+interface TablesListener {
   /** The interest of some broker of this cluster in this filter has changed. */
   clusterFilter(filter: string): void;
   /** Another's mark has come or gone, or whether it counts. */
@@ -25,6 +25,21 @@ export interface TablesListener {
   stored(replica: Replica): void;
   /** More chores are done. */
   progressed(): void;
+}
+
+interface RecordRow {
+  record: string;
+  version: number;
+  checksum: number;
+  header: string;
+  forgotten: number;
+  left_at_s: number | null;
+}
+
+interface FilterRow {
+  filter: string;
+  qos: Qos;
+  hold_s: number;
 }
 
 type Saved = Pick<Replica, 'key' | 'version' | 'checksum' | 'header' | 'forgotten' | 'leftAtS' | 'whole'>;
@@ -50,40 +65,13 @@ export class Tables implements ReplicaObserver {
   }
 
   restore(): void {
-    const { store, self, uptime } = this.context;
-    type Row = {
-      record: string;
-      version: number;
-      checksum: number;
-      header: string;
-      forgotten: number;
-      left_at_s: number | null;
-    };
-    type FilterRow = { filter: string; qos: Qos; hold_s: number };
+    const { store } = this.context;
     // A crash may have come between a record's filters and its row.
     for (const table of Object.values(TABLES)) {
       store.write(`DELETE FROM ${table} WHERE record NOT IN (SELECT record FROM records)`);
     }
     this.#restoring = true;
-    for (const { record: key, version, checksum, left_at_s, ...row } of [...store.rows<Row>('SELECT * FROM records')]) {
-      const header = JSON.parse(row.header) as Header;
-      const table = TABLES[header.kind];
-      const filters = new Interests();
-      // Every author starts as away, which ends QoS 0 interest.
-      for (const entry of store.rows<FilterRow>(
-        `SELECT filter, qos, hold_s FROM ${table} WHERE record = ? AND qos > 0`,
-        key,
-      )) {
-        filters.put(entry.filter, interestOf(entry.qos, entry.hold_s));
-      }
-      store.write(`DELETE FROM ${table} WHERE record = ? AND qos = 0`, key);
-      const awayS = uptime.secondsSince(left_at_s ?? uptime.nowS);
-      const relevant = header.kind === 'cluster' || header.cluster === self.cluster;
-      const forgotten = row.forgotten === 1;
-      const fields = { key, base: 0, version, checksum, header, awayS, forgotten };
-      if (relevant) this.replicas.apply({ type: 'change', ...fields, filters: [], interests: [] }, filters);
-      if (!this.replicas.get(key)) this.#delete(key, table);
-    }
+    for (const row of [...store.rows<RecordRow>('SELECT * FROM records')]) this.#restoreRecord(row);
     this.chores.finish();
     this.#restoring = false;
   }
@@ -142,6 +130,23 @@ export class Tables implements ReplicaObserver {
 
   header(replica: Replica, before: Header | undefined): void {
     this.listener.header(replica, before);
+  }
+
+  #restoreRecord({ record: key, version, checksum, left_at_s, ...row }: RecordRow): void {
+    const { store, self, uptime } = this.context;
+    const header = JSON.parse(row.header) as Header;
+    const table = TABLES[header.kind];
+    const filters = new Interests();
+    // Every author starts as away, which ends QoS 0 interest.
+    const held = store.rows<FilterRow>(`SELECT filter, qos, hold_s FROM ${table} WHERE record = ? AND qos > 0`, key);
+    for (const { filter, qos, hold_s } of held) filters.put(filter, interestOf(qos, hold_s));
+    store.write(`DELETE FROM ${table} WHERE record = ? AND qos = 0`, key);
+    const awayS = uptime.secondsSince(left_at_s ?? uptime.nowS);
+    const relevant = header.kind === 'cluster' || header.cluster === self.cluster;
+    const forgotten = row.forgotten === 1;
+    const fields = { key, base: 0, version, checksum, header, awayS, forgotten };
+    if (relevant) this.replicas.apply({ type: 'change', ...fields, filters: [], interests: [] }, filters);
+    if (!this.replicas.get(key)) this.#delete(key, table);
   }
 
   /** This broker's own filters are in `clients_table`, and its cluster's in `brokers_table`. */

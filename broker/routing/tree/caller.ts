@@ -8,7 +8,7 @@ import type { Answer, Hello, Knock } from './messages.ts';
 /** One for TCP, and one for TLS. */
 const ROUND_TRIPS_PER_DIAL = 2;
 
-export interface CallerListener {
+interface CallerListener {
   opening(): Hello | Knock;
   answered(link: Link, answer: Answer, address: string): void;
   failed(reason: string): void;

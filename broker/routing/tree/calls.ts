@@ -8,9 +8,10 @@ import type { Stream } from '../../../wire/network.ts';
 import { pipesHello } from '../cluster/pipes.ts';
 import { type Answer, answer, type Hello, hello, type Knock, knock } from './messages.ts';
 
-const opening = z.discriminatedUnion('type', [hello, knock, pipesHello, report]);
+// The first two frames of a link: the caller's opening, and the answer.
 
-// The first two frames of a link between clusters: the caller's hello, and the answer.
+/** From another cluster, from a member with pipes, or from a site that takes this broker for its manager. */
+const opening = z.discriminatedUnion('type', [hello, knock, pipesHello, report]);
 
 /** If the link closes first, `answered` gets the reason. */
 export function call(

@@ -13,7 +13,7 @@ const LEAD_MS = 10_000;
 const REFERRAL_MS = 1000;
 
 /** How a cluster came to be worth asking. */
-export interface Errand {
+interface Errand {
   addresses?: string[];
   /** By the manager, or by a parent that is full. */
   sent?: boolean;

@@ -14,7 +14,7 @@ import { Redialer } from '../../../wire/redialer.ts';
 import type { Context } from '../../context.ts';
 import type { ManagerAddress } from '../cluster/manager-address.ts';
 
-export interface ManagerListener {
+interface ManagerListener {
   changed(): void;
   introduced(leads: Lead[]): void;
   asked(query: Query, answer: (outcome: Outcome) => void): void;

@@ -9,7 +9,7 @@ import type { Peers } from './peers.ts';
 /** Long enough for an election over there, also with the next in line dead, and for the winner to call. */
 const GRACE_MS = 3500;
 
-export type Relation = 'parent' | 'child';
+type Relation = 'parent' | 'child';
 
 interface Neighbour {
   relation: Relation;
@@ -19,7 +19,7 @@ interface Neighbour {
   listed: boolean;
 }
 
-export interface NeighboursListener {
+interface NeighboursListener {
   /** Both ends agree, and can compare their tables. */
   bonded(cluster: string, partner: Partner): void;
   lost(cluster: string, relation: Relation): void;

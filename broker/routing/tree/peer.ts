@@ -13,6 +13,8 @@ const COMPLAINT_MS = 10_000;
 const FIRST_COURTING_MS = 1000;
 /** What the other addresses get, while the first is not trusted. */
 const HEAD_START_MS = 500;
+/** How long the representative is dialled alone, and then each member in turn beside it. */
+const TURN_MS = 1000;
 
 export interface PeerListener {
   /** This broker's greeting, for a new call or an answer. */
@@ -24,7 +26,7 @@ export interface PeerListener {
   taken(rival: Rival): void;
 }
 
-/** The one link to another cluster's representative, whichever end dialled. */
+/** The one link to another cluster's representative, whichever end dialled. It has nothing to do with --peer. */
 export class Peer {
   link: Link | undefined;
   /** Who is, or last was, at the other end. */
@@ -86,8 +88,8 @@ export class Peer {
     this.#dial(this.directory.addressesOf(this.cluster));
     // If the representative is gone, any member knows its successor.
     const members = this.directory.current(this.cluster)?.header.members.slice(1) ?? [];
-    const member = members[Math.floor(nowMs / 1000) % members.length];
-    if (member && (wantedMs >= 1000 || !this.directory.reachable(this.cluster))) this.caller.dial(member.addresses);
+    const member = members[Math.floor(nowMs / TURN_MS) % members.length];
+    if (member && (wantedMs >= TURN_MS || !this.directory.reachable(this.cluster))) this.caller.dial(member.addresses);
   }
 
   /**

@@ -10,7 +10,7 @@ const IDLE_MS = 60_000;
 /** How long the known holder of a name has to take a call, before a new claimant is let in. */
 const CLAIM_MS = 1000;
 
-export interface PeersListener extends PeerListener {
+interface PeersListener extends PeerListener {
   /** Whether the tree depends on the link to this cluster. */
   isNeighbour(cluster: string): boolean;
 }
