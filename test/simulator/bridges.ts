@@ -9,6 +9,7 @@ import { Storm } from './storm.ts';
  */
 export class Bridges extends Storm {
   owedCount = 0;
+  settlesFirst = true;
   remote = new ForeignBroker({ v5: this.world.seed % 3 > 0, bit: 'honour' });
   #subscribers = [];
   #acknowledged = [];
@@ -19,8 +20,7 @@ export class Bridges extends Storm {
     const { random } = this.world;
     if (host.name === 'a1' || (host.cluster === 'a' && random.chance(0.8))) configure(this.world, host, this.remote);
     const client = this.enlist(host, `${host.name}-client`, { persistent: true });
-    client.subscribed = false;
-    client.subscribe('#', 2, () => Object.assign(client, { subscribed: true }));
+    this.subscribe(client, '#', 2);
     client.on('acknowledged', ({ payload }, reason) => reason < 0x80 && this.#acknowledged.push(String(payload)));
     client.act = () => {
       if (client.unacknowledged < 5) client.publish('out', `out ${++this.#count}`, 2);
@@ -31,21 +31,10 @@ export class Bridges extends Storm {
     this.#subscribers.push(client);
   }
 
-  /** Every broker is to know of the bridge before the first message. */
-  prepare() {
-    this.settle();
-    this.world.run(1000);
-  }
-
-  fault() {
+  unrest() {
     const { brokers } = this.world;
-    const busy = this.clients.find((client) => client.unacknowledged > 0 || client.subscribed === false);
     return (
-      disagreement(brokers) ??
-      busy?.id.concat(' waits for an answer') ??
-      this.#checkHosts() ??
-      this.#checkMessages() ??
-      leftover(brokers)
+      disagreement(brokers) ?? this.unanswered() ?? this.#checkHosts() ?? this.#checkMessages() ?? leftover(brokers)
     );
   }
 

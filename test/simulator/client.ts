@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events';
-import mqtt from 'mqtt-packet';
+import packets from 'mqtt-packet';
 
 const RECONNECT_MS = 150;
 
@@ -148,7 +148,7 @@ export class Client extends EventEmitter {
   }
 
   #send(packet) {
-    const bytes = mqtt.generate(packet, { protocolVersion: this.version });
+    const bytes = packets.generate(packet, { protocolVersion: this.version });
     if (this.#corked) this.#corked.push(bytes);
     else this.#stream.write(bytes);
   }
@@ -156,7 +156,7 @@ export class Client extends EventEmitter {
   #connect() {
     const { process } = this.world;
     if (this.absent || !this.host.process) return void process.after(RECONNECT_MS, () => this.#connect());
-    const parser = mqtt.parser({ protocolVersion: this.version }).on('packet', (packet) => this.#receive(packet));
+    const parser = packets.parser({ protocolVersion: this.version }).on('packet', (packet) => this.#receive(packet));
     this.#stream = this.host.connect(process);
     this.#stream.on('data', (bytes) => parser.parse(bytes));
     this.#stream.on('close', () => {

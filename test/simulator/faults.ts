@@ -22,10 +22,10 @@ function crash(how) {
   };
 }
 
-function cut(describe) {
+function cut(drawInside) {
   return (world) => {
     const { random, internet } = world;
-    const inside = describe(world);
+    const inside = drawInside(world);
     const oneWay = random.pick(['', '', 'in', 'out']);
     world.trace(`cut ${oneWay} around ${inside.map(({ name }) => name)}`);
     return internet.cut((from, to) => {

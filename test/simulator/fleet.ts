@@ -37,14 +37,12 @@ export class Fleet extends Storm {
     sender.act = () => this.#send(sender);
   }
 
-  /** What is wrong with a network that has healed. */
-  fault() {
+  unrest() {
     const { brokers } = this.world;
-    const busy = this.clients.find((client) => client.unacknowledged > 0 || client.subscribed === false);
     const undone = [...this.#jobs].find(([, { acknowledged, done }]) => acknowledged && done === 0);
     return (
       disagreement(brokers) ??
-      busy?.id.concat(' waits for an answer') ??
+      this.unanswered() ??
       undone?.[0].concat(' is lost') ??
       leftover(brokers) ??
       this.#retainedFault()
@@ -67,8 +65,7 @@ export class Fleet extends Storm {
   #addSubscriber(host, role, version, filter, qos) {
     const { random } = this.world;
     const client = this.enlist(host, `${host.name}-${role}`, { version, persistent: true, receiveMaximum: 2 });
-    client.subscribed = false;
-    client.subscribe(filter, qos, () => Object.assign(client, { subscribed: true }));
+    this.subscribe(client, filter, qos);
     client.act = () => random.chance(0.03) && client.drop();
     return client;
   }

@@ -148,7 +148,6 @@ export class BrokerHost extends Host {
     const clock = this.boot();
     this.plugged = true;
     const incarnation = random.id(16);
-    const surroundings = { clock, logger, counters, newId: () => random.id(10), disk: this.#disk(clock) };
     this.broker = new Broker(
       {
         name,
@@ -163,7 +162,11 @@ export class BrokerHost extends Host {
         manager: this.managerAddress,
       },
       {
-        ...surroundings,
+        clock,
+        logger,
+        counters,
+        newId: () => random.id(10),
+        disk: this.#disk(clock),
         spawn: (lane, ended) => this.#spawn(lane, ended),
         network: internet.attach(this, incarnation),
       },

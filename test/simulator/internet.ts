@@ -4,6 +4,7 @@ const DIAL_MS = 10_000;
 const SYN_RETRIES_MS = [0, 1000, 3000, 7000];
 const PACKET_BYTES = 1400;
 
+/** From its first write that fills a packet, nothing more gets through. */
 function choke(end) {
   const write = end.write.bind(end);
   let stuck = false;

@@ -1,12 +1,10 @@
-import { parseArgs } from 'node:util';
+import { Command, Option } from 'commander';
 import { Bridges } from './bridges.ts';
 import { Delivery } from './delivery.ts';
 import { Fleet } from './fleet.ts';
 import { Ordered } from './ordered.ts';
 import { Orders } from './orders.ts';
 import { Services } from './services.ts';
-
-// npm run simulate -- [--from SEED] [--seeds COUNT] [--storm delivery|fleet|orders|bridges|services|ordered] [--lanes] [--log]
 
 const STORMS = {
   delivery: Delivery,
@@ -17,15 +15,15 @@ const STORMS = {
   ordered: Ordered,
 };
 
-const { values } = parseArgs({
-  options: {
-    from: { type: 'string', default: '1' },
-    seeds: { type: 'string', default: '1000' },
-    storm: { type: 'string', default: 'delivery' },
-    lanes: { type: 'boolean', default: false },
-    log: { type: 'boolean', default: false },
-  },
-});
+const values = new Command('npm run simulate --')
+  .description('Runs random networks through random faults, and checks the promises.')
+  .option('--from <seed>', 'the first seed', '1')
+  .option('--seeds <count>', 'how many runs', '1000')
+  .addOption(new Option('--storm <kind>', 'what the clients do').choices(Object.keys(STORMS)).default('delivery'))
+  .option('--lanes', 'give the brokers lanes, which crash, hang and change', false)
+  .option('--log', 'print all that happens')
+  .parse()
+  .opts();
 
 const first = Number(values.from);
 const count = Number(values.seeds);

@@ -41,7 +41,7 @@ class Tally extends Map {
  * Counts the bytes of the IP packets between hosts, with the headers that the simulator leaves out.
  * It does not count handshakes, or what TCP sends again.
  */
-export class Meter {
+class Meter {
   /** By host. A multicast is sent once, and received by each. */
   lan = { sent: new Tally(), received: new Tally() };
   wan = { sent: new Tally(), received: new Tally() };

@@ -4,7 +4,6 @@ import { LETTER_FAULTS } from './letter-faults.ts';
 
 const TOPICS = ['$ordered/a', '$ordered/a/1', '$ordered/b', '$ordered/b', 'plain'];
 const FILTERS = ['$ordered/#', '$ordered/#', '$ordered/a/#', '$ordered/+', '$ordered/b', 'plain'];
-const MAX_UNACKNOWLEDGED = 20;
 const EVERY_FAULT = { ...FAULTS, ...LETTER_FAULTS };
 /** These come up twice as often. */
 const AGAIN = Object.fromEntries(
@@ -20,6 +19,7 @@ export class Ordered extends Delivery {
   maxClusters = this.world.random.pick([3, 4, 6]);
   repertoire = { ...EVERY_FAULT, ...AGAIN };
   pauseMs = 1500;
+  habits = { filters: FILTERS, firstChange: 0.8, laterChange: 0.06, maxUnacknowledged: 20 };
 
   /** Many last for long enough that a ring forms behind them. */
   faultMs() {
@@ -30,14 +30,22 @@ export class Ordered extends Delivery {
   populate(host) {
     const { random } = this.world;
     for (const letter of 'xy'.slice(0, random.pick([0, 1, 1, 1, 1, 2]))) {
-      const options = { persistent: random.chance(0.7), version: random.pick([4, 5, 5]) };
-      const client = this.checker.watch(this.enlist(host, `${host.name}${letter}`, options));
-      client.act = () => this.#act(client);
+      this.addClient(host, letter, { persistent: random.chance(0.7), version: random.pick([4, 5, 5]) });
     }
   }
 
-  fault() {
-    return super.fault() ?? ringFault(this.world.brokers);
+  subscriptionQos() {
+    return this.world.random.pick([0, 1, 1, 2, 2]);
+  }
+
+  publish(client) {
+    const { random } = this.world;
+    const paddingBytes = random.chance(0.01) ? random.pick([3000, 20_000, 140_000]) : 0;
+    this.checker.publish(client, random.pick(TOPICS), random.integer(0, 2), paddingBytes);
+  }
+
+  unrest() {
+    return super.unrest() ?? ringFault(this.world.brokers);
   }
 
   settle() {
@@ -45,24 +53,6 @@ export class Ordered extends Delivery {
     this.checker.order.compare();
     // Long enough for those who no longer use ordered topics to give up their place.
     if (this.rounds > 1 && this.world.random.chance(0.1)) this.world.run(70_000);
-  }
-
-  #act(client) {
-    const { checker, world } = this;
-    const { random } = world;
-    const filters = checker.filtersOf(client);
-    if (random.chance(filters.length === 0 ? 0.8 : 0.06) && !checker.isBusy(client)) {
-      const filter = random.pick(FILTERS);
-      world.trace(`${client.id} ${filters.includes(filter) ? 'unsubscribes from' : 'subscribes to'} ${filter}`);
-      if (filters.includes(filter)) checker.unsubscribe(client, filter);
-      else checker.subscribe(client, filter, random.pick([0, 1, 1, 2, 2]));
-    } else if (random.chance(0.02)) client.drop();
-    else {
-      for (let count = random.integer(1, 3); count > 0 && client.unacknowledged < MAX_UNACKNOWLEDGED; count--) {
-        const paddingBytes = random.chance(0.01) ? random.pick([3000, 20_000, 140_000]) : 0;
-        checker.publish(client, random.pick(TOPICS), random.integer(0, 2), paddingBytes);
-      }
-    }
   }
 }
 

@@ -1,4 +1,4 @@
-import mqtt from 'mqtt-packet';
+import packets from 'mqtt-packet';
 import { disagreement, leftover } from './convergence.ts';
 import { Storm } from './storm.ts';
 
@@ -10,6 +10,7 @@ const SELECTOR = { 'skerry-selector': 'size > 2' };
  */
 export class Orders extends Storm {
   owedCount = 0;
+  settlesFirst = true;
   /** Each has the clients that together must get every selected message once. */
   #audiences = [];
   #group = { clients: [], selective: true };
@@ -28,20 +29,13 @@ export class Orders extends Storm {
     sender.act = () => this.#commit(sender);
   }
 
-  /** Every broker is to know every subscription before the first order. */
-  prepare() {
-    this.settle();
-    this.world.run(1000);
-  }
-
-  fault() {
+  unrest() {
     const { brokers } = this.world;
-    const busy = this.clients.find((client) => client.unacknowledged > 0 || client.subscribed === false);
     const audiences = [...this.#audiences, this.#group].filter(({ clients }) => clients.length > 0);
     this.owedCount = 0;
     return (
       disagreement(brokers) ??
-      busy?.id.concat(' waits for an answer') ??
+      this.unanswered() ??
       audiences.map((audience) => this.#check(audience)).find(Boolean) ??
       leftover(brokers)
     );
@@ -49,8 +43,7 @@ export class Orders extends Storm {
 
   #addSubscriber(host, role, filter, selective) {
     const client = this.enlist(host, `${host.name}-${role}`, { persistent: true, receiveMaximum: 3 });
-    client.subscribed = false;
-    client.subscribe(filter, 2, () => Object.assign(client, { subscribed: true }), selective ? SELECTOR : undefined);
+    this.subscribe(client, filter, 2, selective ? SELECTOR : undefined);
     client.act = () => this.world.random.chance(0.03) && client.drop();
     return client;
   }
@@ -96,5 +89,5 @@ function encode({ number, size, priority, delayMs }) {
     'skerry-delay-ms': String(delayMs),
   };
   const packet = { cmd: 'publish', topic: `orders/${size}`, payload: String(number), properties: { userProperties } };
-  return mqtt.generate(packet, { protocolVersion: 5 });
+  return packets.generate(packet, { protocolVersion: 5 });
 }

@@ -26,13 +26,12 @@ export class Services extends Storm {
     this.#addCaller(host);
   }
 
-  fault() {
+  unrest() {
     const { brokers } = this.world;
-    const busy = this.clients.find((client) => client.unacknowledged > 0 || client.state === 'asking');
     const copies = this.#instances.filter(({ service, state }) => service === 'only' && state === 'in');
     return (
       disagreement(brokers) ??
-      busy?.id.concat(' waits for an answer') ??
+      this.unanswered() ??
       (copies.length > 1 ? `the exclusive service has ${copies.map(({ id }) => id)}` : undefined) ??
       this.#presenceFault() ??
       this.#silence() ??

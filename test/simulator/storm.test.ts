@@ -7,7 +7,7 @@ import { Bridges } from './bridges.ts';
 import { Delivery } from './delivery.ts';
 import { FAULTS } from './faults.ts';
 import { Fleet } from './fleet.ts';
-import { LANE_FAULTS } from './lanes.ts';
+import { LANE_FAULTS } from './lane-faults.ts';
 import { Ordered } from './ordered.ts';
 import { Orders } from './orders.ts';
 import { Services } from './services.ts';

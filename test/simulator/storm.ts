@@ -1,14 +1,14 @@
 import { Client } from './client.ts';
 import { FAULTS } from './faults.ts';
-import { drawLanes, LANE_FAULTS } from './lanes.ts';
+import { drawLanes, LANE_FAULTS } from './lane-faults.ts';
 import { Random } from './random.ts';
 import { drawTopology } from './topology.ts';
 import { World } from './world.ts';
 
 /**
- * One seeded run: a random network under load, battered by faults and healed in each round. It throws, naming the seed, if
- * a promise is broken or the network does not come to rest. Each kind of storm has its own `populate(host)`, whose
- * clients each have an `act()`, and its own `fault()`.
+ * One seeded run: a random network under load, battered by faults and healed in each round. It throws, naming the seed,
+ * if a promise is broken or the network does not come to rest. Each kind of storm has its own `populate(host)`, whose
+ * clients each have an `act()`, and its own `unrest()`, which says what is still wrong after the healing.
  */
 export class Storm {
   faults = [];
@@ -20,6 +20,8 @@ export class Storm {
   pauseMs = 800;
   /** Its brokers have lanes, which crash, hang and change. */
   withLanes = false;
+  /** Every broker is to know of every subscription before the first message. */
+  settlesFirst = false;
   #busy = false;
 
   constructor(seed) {
@@ -28,7 +30,10 @@ export class Storm {
 
   run() {
     this.#build();
-    this.prepare?.();
+    if (this.settlesFirst) {
+      this.settle();
+      this.world.run(1000);
+    }
     for (let round = 0; round < this.rounds; round++) {
       this.#busy = true;
       this.world.run(1000);
@@ -51,6 +56,17 @@ export class Storm {
     return client;
   }
 
+  /** The client is `asking` until SUBACK. */
+  subscribe(client, filter, qos, criteria = undefined) {
+    client.state = 'asking';
+    client.subscribe(filter, qos, () => Object.assign(client, { state: 'in' }), criteria);
+  }
+
+  unanswered() {
+    const waits = ({ unacknowledged, state }) => unacknowledged > 0 || state === 'asking';
+    return this.clients.find(waits)?.id.concat(' waits for an answer');
+  }
+
   faultMs() {
     const { random } = this.world;
     return random.between(0, random.pick([500, 4000, 12_000]));
@@ -58,7 +74,7 @@ export class Storm {
 
   settle() {
     const unsettled = () =>
-      this.clients.find(({ connected }) => !connected)?.id.concat(' is not served') ?? this.fault();
+      this.clients.find(({ connected }) => !connected)?.id.concat(' is not served') ?? this.unrest();
     this.world.until(
       () => !unsettled(),
       () => `rest: ${unsettled()}`,

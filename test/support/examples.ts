@@ -6,7 +6,7 @@ export const EXAMPLES = join(PACKAGE_ROOT, 'examples');
 export const PYTHON = '/usr/bin/python3';
 
 /** What each example prints. test/examples.test.ts runs those for Node.js, and test/system/python.test.ts the rest. */
-export const OUTPUTS = {
+const OUTPUTS = {
   'first-steps.js': ['plant/line1/temperature is 21.5', 'plant/line2/temperature is 19.0'],
   'durable-subscriber.js': [
     'the pager is off',

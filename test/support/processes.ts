@@ -178,7 +178,13 @@ export async function createNetwork(t) {
   const keyFile = join(directory, 'skerry.key');
   writeFileSync(keyFile, NetworkKey.generate());
   const onLoopback = {
-    broker: { address: '127.0.0.1', httpPort: 0, mqttPort: 0, linkPort: 0, group: `239.255.77.77:${await freePort()}` },
+    broker: {
+      address: '127.0.0.1',
+      httpPort: 0,
+      mqttPort: 0,
+      linkPort: 0,
+      group: `239.255.77.77:${await freeUdpPort()}`,
+    },
     manager: { address: '127.0.0.1', httpPort: 0, port: 0 },
   };
   const settings = (kind, own = {}, host = undefined) => ({
@@ -225,7 +231,7 @@ export async function untilFormed(brokers, timeoutMs = TIMEOUT_MS) {
   }
 }
 
-async function freePort() {
+async function freeUdpPort() {
   const socket = createSocket('udp4').bind(0, '127.0.0.1');
   await once(socket, 'listening');
   const { port } = socket.address();

@@ -1,3 +1,5 @@
+// Real brokers and managers inside the test's process, on loopback. Each test has a network key of its own,
+// so tests that run side by side never meet.
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -10,11 +12,9 @@ import { managerSettings } from '../../manager/settings.ts';
 import { startManager } from '../../manager/start.ts';
 import { NetworkKey } from '../../wire/key.ts';
 
-// Real brokers and managers inside the test's process, on loopback. Each test has a network key of its own,
-// so tests that run side by side never meet.
-
 const sandboxes = new WeakMap();
 
+/** The directory, the key and the log that all programs of one test share. */
 export function sandbox(t) {
   if (sandboxes.has(t)) return sandboxes.get(t);
   const directory = mkdtempSync(join(tmpdir(), 'skerry-test-'));
