@@ -17,6 +17,14 @@ export function megabytes(bytes) {
   return `${rounded(bytes / 1e6)} MB`;
 }
 
+export function seconds(ms) {
+  return `${rounded(ms / 1000)} s`;
+}
+
+export function thousands(number) {
+  return `${rounded(number / 1000)}k`;
+}
+
 /** Prints Markdown. Each row is an object, whose keys are the headings. */
 export function printTable(title, rows) {
   const headings = [...new Set(rows.flatMap(Object.keys))];

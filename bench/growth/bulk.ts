@@ -30,6 +30,7 @@ export function publishMany({ mqttPort }, count, payloadBytes, describe) {
 /** Subscribes to a filter, or resumes a `session`. `isDue` gets each message's number, and how many came before it. */
 export function receiveMany({ mqttPort }, count, { filter, session }, isDue) {
   return withScope(async (scope) => {
+    // A session's messages may come in the same read as CONNACK, so it listens before it connects.
     const subscriber = new LoadClient(mqttPort, 4);
     scope.teardown(() => subscriber.socket.destroy());
     let received = 0;

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createNetwork } from '../../test/support/processes.ts';
-import { printTable, rounded } from '../figures.ts';
+import { printTable, rounded, seconds } from '../figures.ts';
 import { LoadClient } from '../load/client.ts';
 import { withScope } from '../scope.ts';
 import { cpuMs, residentBytes } from '../usage.ts';
@@ -37,13 +37,13 @@ async function idle(scope, count, restMs) {
     const numbers = Array.from({ length: Math.min(AT_ONCE, count - first) }, (_, index) => first + index);
     clients.push(...(await Promise.all(numbers.map((number) => connectDevice(scope, broker, number)))));
   }
-  const connectingS = (performance.now() - beganAtMs) / 1000;
+  const connectingMs = performance.now() - beganAtMs;
   const fresh = each();
   const busyMs = cpuMs(broker);
   await sleep(restMs);
   const row = {
     Connections: count.toLocaleString('en'),
-    'Time to connect': `${rounded(connectingS)} s`,
+    'Time to connect': seconds(connectingMs),
     'Each, just after': fresh,
     'Each, a minute later': each(),
     'Of a core, in that minute': `${((100 * (cpuMs(broker) - busyMs)) / restMs).toFixed(1)}%`,

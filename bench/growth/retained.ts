@@ -1,25 +1,22 @@
 // A million retained messages: storing them, subscribing to them, restarting on them, and copying them to other brokers.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { createNetwork, untilFormed } from '../../test/support/processes.ts';
 import { until } from '../../test/support/wait.ts';
-import { megabytes, printTable, rounded } from '../figures.ts';
-import { LoadClient } from '../load/client.ts';
+import { megabytes, printTable, rounded, seconds } from '../figures.ts';
 import { withScope } from '../scope.ts';
-import { cpuMs, diskBytes, residentBytes } from '../usage.ts';
+import { diskBytes, residentBytes } from '../usage.ts';
 import { PATIENCE_MS, publishMany, receiveMany } from './bulk.ts';
+import { timed } from './meanwhile.ts';
 import { readDatabase } from './rows.ts';
 
 const MESSAGES = 1_000_000;
 const PAYLOAD_BYTES = 64;
 /** A prime. Taking the numbers in steps of it scatters the topics, as independent devices would. */
 const STRIDE = 7919;
-const PING_MS = 10;
 const AIMS = { 'Ready after SIGKILL': '10 s', 'Ready after a clean stop': '10 s' };
 
 /** Ten devices to a cell, each with ten points. */
 const topicOf = (number) =>
   `plant/cell-${Math.floor(number / 100)}/device-${Math.floor(number / 10) % 10}/${number % 10}`;
-const seconds = (ms) => `${rounded(ms / 1000)} s`;
 
 export async function measure({ smoke }) {
   const rows = {};
@@ -36,7 +33,10 @@ export async function measure({ smoke }) {
 async function run(scope, count, note, smoke) {
   const network = await createNetwork(scope);
   let [broker] = await Promise.all([network.broker('a1'), network.manager()]);
-  const step = async (figure, brokers, work) => note(figure, await timed(brokers, work));
+  const step = async (figure, brokers, work) => {
+    const { tookMs, busyMs, stallMs } = await timed(brokers, work);
+    note(figure, `${seconds(tookMs)} (${seconds(busyMs)}; ${Math.ceil(stallMs)} ms)`);
+  };
 
   const emptyBytes = residentBytes(broker);
   await step('Store them, at QoS 1', [broker], () => store(broker, count));
@@ -75,28 +75,6 @@ async function run(scope, count, note, smoke) {
 
 function perMessage(bytes, count) {
   return `${megabytes(bytes)}, ${rounded(bytes / count)} B each`;
-}
-
-/** A client pings each of the brokers meanwhile. */
-async function timed(brokers, work) {
-  return withScope(async (scope) => {
-    const clients = await Promise.all(brokers.map(({ mqttPort }) => LoadClient.connect(scope, mqttPort)));
-    let working = true;
-    let longestMs = 0;
-    const pinging = clients.map(async (client) => {
-      while (working) {
-        const sentAtMs = performance.now();
-        await client.request({ cmd: 'pingreq' }, 'pingresp');
-        longestMs = Math.max(longestMs, performance.now() - sentAtMs);
-        await sleep(PING_MS);
-      }
-    });
-    const usedMs = () => brokers.reduce((sum, broker) => sum + cpuMs(broker), 0);
-    const [beganAtMs, usedBeforeMs] = [performance.now(), usedMs()];
-    const done = work().then(() => [performance.now() - beganAtMs, usedMs() - usedBeforeMs]);
-    const [times] = await Promise.all([done.finally(() => (working = false)), ...pinging]);
-    return `${seconds(times[0])} (${seconds(times[1])}; ${Math.ceil(longestMs)} ms)`;
-  });
 }
 
 function store(broker, count) {

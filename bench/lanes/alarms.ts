@@ -1,9 +1,10 @@
+// How long an alarm takes beside a flood, with and without lanes.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import packets from 'mqtt-packet';
 import { launch } from '../../test/support/processes.ts';
 import { until } from '../../test/support/wait.ts';
-import { median, percentile, rounded } from '../figures.ts';
+import { median, percentile, rounded, thousands } from '../figures.ts';
 import { LoadClient } from '../load/client.ts';
 import { withScope } from '../scope.ts';
 import { skerry } from '../speed/contenders.ts';
@@ -40,7 +41,7 @@ export async function besideFloods(floods, names, smoke, linkPorts = undefined) 
     const figure = (setup, key) => median(runs[setup].map((run) => run[key]));
     const cells = setups.map(([setup]) => [
       setup,
-      `${rounded(figure(setup, 'p50'))} and ${rounded(figure(setup, 'p99'))} ms, beside ${rounded(figure(setup, 'flood') / 1000)}k`,
+      `${rounded(figure(setup, 'p50'))} and ${rounded(figure(setup, 'p99'))} ms, beside ${thousands(figure(setup, 'flood'))}`,
     ]);
     const gain = smoke ? {} : { '99th percentile': `1/${(figure(ONE_LANE, 'p99') / figure(APART, 'p99')).toFixed(1)}` };
     rows.push({ Flood: name, ...Object.fromEntries(cells), ...gain });

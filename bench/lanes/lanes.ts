@@ -1,7 +1,6 @@
 // What lanes do for a quiet application beside a flood, and for a broker's throughput.
-import { execFileSync } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
 import { printTable } from '../figures.ts';
+import { inOwnNamespace } from '../namespace.ts';
 import { besideFloods } from './alarms.ts';
 import { measureThreads } from './threads.ts';
 
@@ -19,7 +18,6 @@ const FLOODS = {
 export async function measure({ smoke }) {
   const floods = Object.entries(FLOODS).slice(smoke ? -1 : 0);
   printTable('An alarm at one broker: median and 99th percentile', await besideFloods(floods, ['a1'], smoke));
-  const inside = [process.execPath, fileURLToPath(new URL('./narrow-link.js', import.meta.url))];
-  execFileSync('unshare', ['--map-root-user', '--net', ...inside, ...(smoke ? ['--smoke'] : [])], { stdio: 'inherit' });
+  inOwnNamespace(new URL('./narrow-link.js', import.meta.url), smoke);
   await measureThreads(smoke);
 }

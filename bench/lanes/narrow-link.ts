@@ -1,7 +1,7 @@
 // The program that lanes.ts starts in a network namespace. There the link between two sites is slow, and nothing else.
 import { execFileSync } from 'node:child_process';
-import { networkInterfaces } from 'node:os';
 import { printTable } from '../figures.ts';
+import { setUpNamespace } from '../namespace.ts';
 import { besideFloods } from './alarms.ts';
 
 const MBIT_PER_S = 10;
@@ -19,14 +19,12 @@ function limit(from, to, direction) {
   return [limited, filter(`sport ${from}`), filter(`dport ${to}`)];
 }
 
-if (Object.keys(networkInterfaces()).length > 0) throw new Error('this runs only in a new network namespace');
 const [a, b] = LINK_PORTS;
 // One packet at a time, as on a wire: the kernel would otherwise pass up to 64 KiB at once and then pause.
-execFileSync('ip', 'link set lo up mtu 1500 gso_max_segs 1'.split(' '));
+const { smoke } = setUpNamespace(['link set lo up mtu 1500 gso_max_segs 1']);
 const shaping = ['qdisc add dev lo root handle 1: htb', ...limit(a, b, 1), ...limit(b, a, 2)];
 execFileSync('tc', ['-batch', '-'], { input: shaping.join('\n') });
 
-const smoke = process.argv.includes('--smoke');
 const floods = smoke ? [['QoS 1', { qos: 1, payloadBytes: 1024, ahead: 5 }]] : Object.entries(FLOODS);
 const rows = await besideFloods(floods, ['a1', 'b1'], smoke, LINK_PORTS);
 printTable(`An alarm over a link of ${MBIT_PER_S} Mbit/s: median and 99th percentile`, rows);

@@ -1,4 +1,5 @@
-import { median, printTable, rounded } from '../figures.ts';
+// A lane's throughput, by its number of threads.
+import { median, printTable, rounded, thousands } from '../figures.ts';
 import { runLoad } from '../load/load.ts';
 import { withScope } from '../scope.ts';
 import { skerry } from '../speed/contenders.ts';
@@ -53,5 +54,5 @@ function describe(results, { publishers, ahead }) {
   const shares = results[0].serverCores.map((_, index) =>
     Math.round(100 * figure(({ serverCores }) => serverCores[index])),
   );
-  return `${rounded(figure(({ perSecond }) => perSecond) / 1000)}k: ${shares.join(', ')}%`;
+  return `${thousands(figure(({ perSecond }) => perSecond))}: ${shares.join(', ')}%`;
 }

@@ -1,6 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import { connect } from 'node:net';
 import packets from 'mqtt-packet';
+import { endOfHeader, endOfPacket } from './in-place.ts';
 
 const PUBLISH = 3;
 const PUBACK = 4;
@@ -64,16 +65,8 @@ export class LoadClient {
     const buffer = this.#rest ? Buffer.concat([this.#rest, bytes]) : bytes;
     let start = 0;
     let owedBytes = 0;
-    for (;;) {
-      let at = start + 1;
-      let length = 0;
-      let byte = 128;
-      for (let shift = 0; byte >= 128 && at < buffer.length; shift += 7) {
-        byte = buffer[at++];
-        length |= (byte & 127) << shift;
-      }
-      const end = at + length;
-      if (byte >= 128 || end > buffer.length) break;
+    for (let end = endOfPacket(buffer, 0); end > 0; start = end, end = endOfPacket(buffer, start)) {
+      let at = endOfHeader(buffer, start);
       const type = buffer[start] >> 4;
       if (type === PUBLISH) {
         at += 2 + ((buffer[at] << 8) | buffer[at + 1]);
@@ -86,9 +79,8 @@ export class LoadClient {
         // The loads' properties are short enough for a length of one byte.
         this.onMessage(buffer, this.version === 5 ? at + 1 + buffer[at] : at, end, (buffer[start] >> 1) & 3);
       } else if (type !== PUBACK) this.#answer(Buffer.from(buffer.subarray(start, end)));
-      else if (length > 2 && buffer[at + 2] >= FAILURE) this.#fail('the broker refused a message');
+      else if (end - at > 2 && buffer[at + 2] >= FAILURE) this.#fail('the broker refused a message');
       else this.acknowledged++;
-      start = end;
     }
     this.#rest = start < buffer.length ? Buffer.from(buffer.subarray(start)) : undefined;
     if (owedBytes > 0) this.socket.write(Buffer.from(acknowledgements.subarray(0, owedBytes)));

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import packets from 'mqtt-packet';
+import { endOfHeader } from './in-place.ts';
 
 const PACKET_IDS = 65_535;
 const MAX_SPARE_SLOTS = 28_000;
@@ -62,7 +63,7 @@ export class Flow {
       const topic = topics[slot % topics.length];
       const packet = { cmd: 'publish', topic, qos, messageId: 1, payload: randomBytes(payloadBytes), properties };
       const bytes = packets.generate(packet, { protocolVersion: version });
-      const topicStart = bytes.subarray(1).findIndex((byte) => byte < 128) + 4;
+      const topicStart = endOfHeader(bytes, 0) + 2;
       const end = start + bytes.length;
       this.#slots.push({ start, end, packetId: start + topicStart + topic.length, payload: end - payloadBytes });
       start = end;

@@ -35,9 +35,9 @@ const USUAL = {
 let runs = 0;
 
 /**
- * Publishes at the port `from`, and subscribes at the port `to`. Clients take turns if those are lists. Gives the deliveries a second, the median latency if
- * one message is sent at a time, and how many cores this process and each of the `servers` kept busy. It throws unless every
- * message arrives, once and in order.
+ * Publishes at the port `from`, and subscribes at the port `to`. Clients take turns if those are lists. Gives the
+ * deliveries a second, the median latency if one message is sent at a time, and how many cores this process and each of
+ * the `servers` kept busy. It throws unless every message arrives, once and in order.
  */
 export function runLoad({ from, to = from, servers = [] }, given) {
   const load = { ...USUAL, ...given };

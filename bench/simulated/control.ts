@@ -1,5 +1,5 @@
 // What a large network says to itself, in the simulator.
-import { megabytes, rounded } from '../figures.ts';
+import { megabytes, rounded, seconds } from '../figures.ts';
 import { FILTERS } from './large-network.ts';
 import { inOwnProcess } from './own-process.ts';
 import { cost, printRuns, rate } from './table.ts';
@@ -15,7 +15,7 @@ const HEAP_MB = 10_000;
 const ROWS = [
   ['Distinct filters', (run) => run.distinctFilters.toLocaleString('en')],
   [`Of a broker's ${FILTERS}, its own alone`, (run) => run.size.ownFilters],
-  ['Cold start to right tables everywhere', (run) => `${rounded(run.convergedMs / 1000)} s`],
+  ['Cold start to right tables everywhere', (run) => seconds(run.convergedMs)],
   ['Cold start, the busiest link', (run) => megabytes(run.startBytes)],
   ['Idle member', (run) => rate(run.rested.member), 'under 1,000'],
   ['Idle representative', (run) => rate(run.rested.representative), 'under 5,000'],

@@ -1,5 +1,5 @@
 // What it costs a large network to know which services are online, in the simulator.
-import { megabytes, rounded } from '../figures.ts';
+import { megabytes, rounded, seconds } from '../figures.ts';
 import { inOwnProcess } from './own-process.ts';
 import { cost, printRuns, rate } from './table.ts';
 
@@ -13,7 +13,7 @@ const HEAP_MB = 14_000;
 
 const ROWS = [
   ['Instances', (run) => run.instances.toLocaleString('en')],
-  ['Cold start to all known everywhere', (run) => `${rounded(run.convergedMs / 1000)} s`],
+  ['Cold start to all known everywhere', (run) => seconds(run.convergedMs)],
   ['Cold start, the busiest link', (run) => megabytes(run.startBytes)],
   ['Idle member', (run) => rate(run.rested.member), 'under 1,000'],
   ['Idle representative', (run) => rate(run.rested.representative)],

@@ -1,6 +1,6 @@
 import { megabytes, printTable, rounded } from '../figures.ts';
 
-export const bytes = (count) => `${rounded(Math.round(count))} B`;
+const bytes = (count) => `${rounded(Math.round(count))} B`;
 export const rate = (count) => `${bytes(count)}/s`;
 export const cost = ({ link, lan }) => `${bytes(link)} a link, ${bytes(lan)} a LAN`;
 

@@ -1,6 +1,7 @@
 // A relay that reads packets in place and does nothing else, on the port that the first argument gives. No broker in
 // Node can be much faster, and what it reaches the load generator can deliver.
 import { createServer, type Socket } from 'node:net';
+import { endOfHeader, endOfPacket } from '../load/in-place.ts';
 
 const [CONNECT, PUBLISH, PUBACK, SUBSCRIBE] = [1, 3, 4, 8];
 
@@ -23,15 +24,8 @@ function serve(socket) {
     const buffer = rest ? Buffer.concat([rest, bytes]) : bytes;
     const acknowledgements = [];
     let start = 0;
-    for (;;) {
-      let at = start + 1;
-      let length = 0;
-      let byte = 128;
-      for (let shift = 0; byte >= 128 && at < buffer.length; shift += 7) {
-        byte = buffer[at++];
-        length |= (byte & 127) << shift;
-      }
-      if (byte >= 128 || at + length > buffer.length) break;
+    for (let end = endOfPacket(buffer, 0); end > 0; start = end, end = endOfPacket(buffer, start)) {
+      const at = endOfHeader(buffer, start);
       const type = buffer[start] >> 4;
       if (type === PUBLISH) {
         audience ??= audienceOf(buffer, at);
@@ -42,10 +36,9 @@ function serve(socket) {
         socket.write(Buffer.of(0x20, 2 + five, 0, 0, 0).subarray(0, 4 + five));
       } else if (type === SUBSCRIBE) {
         audienceOf(buffer, at + 2 + five).push(socket);
-        const qos = buffer[at + length - 1];
+        const qos = buffer[end - 1];
         socket.write(five ? Buffer.of(0x90, 4, 0, 1, 0, qos) : Buffer.of(0x90, 3, 0, 1, qos));
       }
-      start = at + length;
     }
     rest = start < buffer.length ? buffer.subarray(start) : undefined;
     // A publisher sends nothing else, so all that it sent is passed on as it came.

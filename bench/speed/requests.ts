@@ -1,7 +1,7 @@
 // The round trip and the rate of requests to a named service.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../../test/support/wait.ts';
-import { median, printTable, rounded } from '../figures.ts';
+import { median, printTable, rounded, thousands } from '../figures.ts';
 import { withScope } from '../scope.ts';
 import { bareServices, bareTopics, library } from './callers.ts';
 import { skerry } from './contenders.ts';
@@ -63,5 +63,5 @@ async function trial(scope, caller, ports, qos, { runs, runMs, warmUpMs }) {
     return median(rates);
   }
   const rate = await perSecond(AHEAD);
-  return `${rounded(1e6 / (await perSecond(1)))} µs, ${rounded(rate / 1000)}k`;
+  return `${rounded(1e6 / (await perSecond(1)))} µs, ${thousands(rate)}`;
 }

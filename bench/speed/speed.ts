@@ -1,3 +1,4 @@
+// Skerry beside other brokers: alone, and across two sites.
 import { writeFileSync } from 'node:fs';
 import { printTable } from '../figures.ts';
 import { drawChart } from './chart.ts';

@@ -1,4 +1,5 @@
-import { printTable, rounded } from '../figures.ts';
+// Prints the outcomes that race.ts gives.
+import { printTable, rounded, thousands } from '../figures.ts';
 
 export function printOneBroker(outcomes) {
   const rows = outcomes.map((trial) => ({
@@ -33,7 +34,7 @@ export function printPaths(title, outcomes) {
 
 export function show({ figure, lone }) {
   if (Number.isNaN(figure)) return 'failed';
-  if (!lone) return `${rounded(figure / 1000)}k`;
+  if (!lone) return thousands(figure);
   return figure < 1000 ? `${rounded(figure)} µs` : `${rounded(figure / 1000)} ms`;
 }
 

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createNetwork } from '../../../test/support/processes.ts';
 import { until } from '../../../test/support/wait.ts';
-import { megabytes, rounded } from '../../figures.ts';
+import { megabytes, rounded, seconds } from '../../figures.ts';
 import { LoadClient } from '../../load/client.ts';
 import { runLoad } from '../../load/load.ts';
 import { diskBytes, residentBytes } from '../../usage.ts';
+import { meanwhile, timed } from '../meanwhile.ts';
 import {
   connectCrowd,
   connectLine,
@@ -12,9 +13,7 @@ import {
   FILTERS_EACH,
   filterOf,
   PATIENCE_MS,
-  seconds,
   subscribeCrowd,
-  timed,
   topicOf,
   untilIdle,
 } from './crowd.ts';
@@ -24,15 +23,16 @@ const CHURN_MS = 2;
 /** A prime, so that topics do not come in the order in which they were subscribed to. */
 const STRIDE = 7919;
 
+/** What so many subscriptions cost one broker, and how fast it is with them. */
 export async function measureAlone(scope, size, timing) {
   let broker = await (await createNetwork(scope)).broker('a1');
   const crowd = await connectCrowd(scope, broker, size);
   const connectedBytes = residentBytes(broker);
-  const subscribing = await timed(scope, [broker], () => subscribeCrowd(crowd));
+  const subscribing = await timed([broker], () => subscribeCrowd(crowd));
   await untilIdle(broker);
   const costs = {
-    'time to subscribe': subscribing.took,
-    'longest stall meanwhile': subscribing.stall,
+    'time to subscribe': seconds(subscribing.tookMs),
+    'longest stall meanwhile': `${rounded(subscribing.stallMs)} ms`,
     'resident memory': megabytes(residentBytes(broker)),
     'of that, for each subscription': `${rounded((residentBytes(broker) - connectedBytes) / size)} B`,
     disk: megabytes(diskBytes(broker)),
@@ -86,19 +86,13 @@ function spreadOver(topics, size) {
 /** A client subscribes and unsubscribes meanwhile, to new filters of which half have wildcards above all the traffic. */
 async function withChurn(scope, broker, work) {
   const client = await LoadClient.connect(scope, broker.mqttPort);
-  let working = true;
-  async function churn() {
-    for (let number = 0; working; number++) {
-      const filter = number % 2 ? `plant/+/+/alarm-${number}` : `plant/office/desk-${number}`;
-      await client.subscribe([filter], 0);
-      await client.request({ cmd: 'unsubscribe', messageId: 1, unsubscriptions: [filter] }, 'unsuback');
-      await sleep(CHURN_MS);
-    }
+  async function churn(number) {
+    const filter = number % 2 ? `plant/+/+/alarm-${number}` : `plant/office/desk-${number}`;
+    await client.subscribe([filter], 0);
+    await client.request({ cmd: 'unsubscribe', messageId: 1, unsubscriptions: [filter] }, 'unsuback');
+    await sleep(CHURN_MS);
   }
-  const finished = work().finally(() => {
-    working = false;
-  });
-  return (await Promise.all([finished, churn()]))[0];
+  return meanwhile(work, [churn]);
 }
 
 async function expectSubscriptions(scope, broker, size) {

@@ -1,7 +1,7 @@
+// The clients that hold the subscriptions: one for each line of a plant, with a filter for each of its cells.
 import { setTimeout as sleep } from 'node:timers/promises';
 import packets from 'mqtt-packet';
 import { until } from '../../../test/support/wait.ts';
-import { rounded } from '../../figures.ts';
 import { LoadClient } from '../../load/client.ts';
 import { cpuMs } from '../../usage.ts';
 
@@ -9,7 +9,6 @@ export const FILTERS_EACH = 100;
 export const PATIENCE_MS = 120_000;
 /** How many clients wait for an answer at one time. */
 const AT_ONCE = 100;
-const PING_MS = 10;
 
 export function topicOf(line, cell) {
   return `plant/line-${line}/cell-${cell}/temperature`;
@@ -32,7 +31,6 @@ export function connectLine(scope, broker, line) {
   return LoadClient.connect(scope, broker.mqttPort, { clientId: `line-${line}`, clean: false });
 }
 
-/** Persistent clients, one for each line of a plant. */
 export async function connectCrowd(scope, broker, subscriptions) {
   const crowd = [];
   await forEachLine(subscriptions / FILTERS_EACH, async (line) => {
@@ -58,29 +56,6 @@ export async function deliverTo(scope, client, line, broker) {
   await until(() => received >= FILTERS_EACH, `the messages of line ${line} from ${broker.name}`, PATIENCE_MS);
 }
 
-/** How long `work` takes, and the longest that any of the brokers leaves a ping unanswered meanwhile. */
-export async function timed(scope, brokers, work) {
-  const clients = await Promise.all(brokers.map(({ mqttPort }) => LoadClient.connect(scope, mqttPort)));
-  let working = true;
-  let stallMs = 0;
-  async function ping(client) {
-    while (working) {
-      const sentAtMs = performance.now();
-      await client.request({ cmd: 'pingreq' }, 'pingresp');
-      stallMs = Math.max(stallMs, performance.now() - sentAtMs);
-      await sleep(PING_MS);
-    }
-  }
-  const startMs = performance.now();
-  let tookMs = 0;
-  const finished = work().finally(() => {
-    working = false;
-    tookMs = performance.now() - startMs;
-  });
-  await Promise.all([finished, ...clients.map(ping)]);
-  return { took: seconds(tookMs), stall: `${rounded(stallMs)} ms` };
-}
-
 /** A subscription goes on after its SUBACK, with a look for retained messages. */
 export async function untilIdle(broker) {
   const isIdle = async () => {
@@ -89,10 +64,6 @@ export async function untilIdle(broker) {
     return cpuMs(broker) - beforeMs <= 10;
   };
   await until(isIdle, `${broker.name} to be idle`, PATIENCE_MS);
-}
-
-export function seconds(ms) {
-  return `${rounded(ms / 1000)} s`;
 }
 
 async function forEachLine(lines, work) {

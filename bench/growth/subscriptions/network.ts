@@ -1,12 +1,12 @@
-import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import packets from 'mqtt-packet';
 import { createNetwork, untilFormed } from '../../../test/support/processes.ts';
 import { until } from '../../../test/support/wait.ts';
-import { megabytes } from '../../figures.ts';
+import { megabytes, rounded, seconds } from '../../figures.ts';
 import { LoadClient } from '../../load/client.ts';
 import { diskBytes, residentBytes } from '../../usage.ts';
-import { connectCrowd, connectLine, deliverTo, PATIENCE_MS, subscribeCrowd, timed, untilIdle } from './crowd.ts';
+import { timed } from '../meanwhile.ts';
+import { readDatabase } from '../rows.ts';
+import { connectCrowd, connectLine, deliverTo, PATIENCE_MS, subscribeCrowd, untilIdle } from './crowd.ts';
 
 /** The subscriptions are at a1. First a2 and b1 are there, then c1 and a3 join, and then a1 is killed and restarts. */
 export async function measureNetwork(scope, size) {
@@ -24,8 +24,8 @@ export async function measureNetwork(scope, size) {
 
   /** Each of the others must then have all the filters, and reach the last client. */
   async function step(name, pinged, work) {
-    const { took, stall } = await timed(scope, pinged, work);
-    figures[name] = `${took}, stalls of up to ${stall}`;
+    const { tookMs, stallMs } = await timed(pinged, work);
+    figures[name] = `${seconds(tookMs)}, stalls of up to ${rounded(stallMs)} ms`;
     const line = crowd.length - 1;
     const client = await connectLine(scope, a1, line);
     for (const broker of others) {
@@ -71,11 +71,6 @@ function recordsOfA1(broker) {
   return read(broker, `SELECT record FROM records WHERE ${condition}`);
 }
 
-function read({ settings }, sql) {
-  const database = new Sqlite(join(settings.data, 'broker.db'), { readonly: true });
-  try {
-    return database.prepare(sql).pluck().all();
-  } finally {
-    database.close();
-  }
+function read(broker, sql) {
+  return readDatabase(broker, (database) => database.prepare(sql).pluck().all());
 }
