@@ -1,5 +1,4 @@
-import { matches } from '../../topics/filters.ts';
-import { isUnder } from '../../topics/services.ts';
+import { isUnder, matches } from '../../topics/filters.ts';
 import { VERSION } from '../../wire/version.ts';
 import type { Context } from '../context.ts';
 import { Message } from '../message.ts';
