@@ -7,8 +7,9 @@ import type { Role } from '../network/roles.ts';
 import { label, widthOf } from './label.ts';
 import type { Box, Metrics, Point } from './layout.ts';
 
-const MAX_ROOMY_CLUSTERS = 12;
-const MAX_MEMBER_LINES = 4;
+const MAX_ROOMY_CLUSTERS = { phone: 3, other: 12 };
+const PHONE_WIDTH = 480;
+const MAX_MEMBER_LINES = 3;
 const LINE = 19;
 const NAME = { size: 14, weight: 600 };
 const SMALL_NAME = { size: 12.5, weight: 600 };
@@ -30,22 +31,24 @@ export interface Card {
   found: boolean;
   /** A search or a fan-out tree is shown, and it has no part in that. */
   faded: boolean;
-  /** The one card that the Tab key stops at. */
-  tabStop: boolean;
 }
 
-export function styleFor(clusters: ClusterView[], width: number): Style {
-  if (clusters.length > MAX_ROOMY_CLUSTERS) {
-    const card = { width: width < 480 ? 210 : 164, height: 38 };
-    return { card, gap: { x: 18, y: 6 }, drop: 36, indent: 14, memberLines: 0 };
+/** Cards narrow so that four subtrees, the default, fit side by side. */
+export function styleFor(clusters: ClusterView[], room: number): Style {
+  const device = room < PHONE_WIDTH ? 'phone' : 'other';
+  const widthWithin = (least: number, most: number, spacing: number): number =>
+    device === 'phone' ? 190 : Math.min(most, Math.max(least, Math.floor(room / 4) - spacing));
+  if (clusters.length > MAX_ROOMY_CLUSTERS[device]) {
+    const card = { width: widthWithin(140, 220, 66), height: 38 };
+    return { card, gap: { x: 18, y: 6 }, drop: 36, indent: 16, memberLines: 0 };
   }
   const memberLines = Math.min(MAX_MEMBER_LINES, Math.max(1, ...clusters.map(({ members }) => members.length)));
-  const card = { width: 196, height: 62 + memberLines * LINE };
-  return { card, gap: { x: 28, y: 16 }, drop: 70, indent: 24, memberLines };
+  const card = { width: widthWithin(176, 220, 40), height: 62 + memberLines * LINE };
+  return { card, gap: { x: 24, y: 16 }, drop: 70, indent: 28, memberLines };
 }
 
 export function cardOf(card: Card, box: Box, { memberLines }: Style): Element {
-  const { cluster, role, selected, found, faded, tabStop } = card;
+  const { cluster, role, selected, found, faded } = card;
   const troubled = problemsOf(cluster).length > 0;
   const description = describe(card);
   return svg(
@@ -56,7 +59,7 @@ export function cardOf(card: Card, box: Box, { memberLines }: Style): Element {
       'data-cluster': cluster.name,
       transform: `translate(${Math.round(box.x)} ${Math.round(box.y)})`,
       role: 'button',
-      tabindex: tabStop ? 0 : -1,
+      tabindex: -1,
       'aria-pressed': String(selected),
     },
     svg('title', {}, description),

@@ -3,9 +3,10 @@ import type { Box, Point } from './layout.ts';
 
 const CORNER_RADIUS = 7;
 const ARROW_CLEARANCE = 2;
+const HEAD_ROOM = 16;
 const SAMPLES = 14;
-/** How many times longer a way seems where it passes behind a card. */
-const HIDDEN_COST = 5;
+/** How many times longer a way seems where it crosses a card. */
+const CROSSING_COST = 8;
 
 type Curve = [Point, Point, Point, Point];
 
@@ -27,10 +28,15 @@ export function roundedPath(points: Point[]): string {
   return steps.join('');
 }
 
-/** Of the curves from any side of one card to any side of the other, the shortest that is least hidden. */
-export function arrowPath(from: Box, to: Box, cards: Box[]): string {
+/** Of the curves from any side of one card to any side of the other, the shortest that keeps clear of the cards. */
+export function arrowPath(from: Box, to: Box, cards: Box[], width: number): string {
+  const isBlocked = ({ x, y }: Point): boolean =>
+    x < 0 ||
+    x > width ||
+    y < 0 ||
+    cards.some((card) => y > card.y && y < card.y + card.height && x > card.x && x < card.x + card.width);
   const curves = portsOf(from, 0.68).flatMap((start) => portsOf(to, 0.32).map((end) => curveOf(start, end)));
-  const costs = curves.map((curve) => costOf(curve, cards));
+  const costs = curves.map((curve) => costOf(curve, isBlocked));
   const [start, ...rest] = curves[costs.indexOf(Math.min(...costs))] as Curve;
   return `M${text(start)}C${rest.map(text).join(' ')}`;
 }
@@ -51,21 +57,21 @@ function portsOf({ x, y, width, height }: Box, part: number): Port[] {
 }
 
 function curveOf(start: Port, end: Port): Curve {
-  const reach = Math.min(70, 20 + distance(start.at, end.at) / 5);
+  const reach = Math.min(66, 24 + distance(start.at, end.at) / 4);
   const handle = ({ at, outwards }: Port): Point => ({ x: at.x + outwards.x * reach, y: at.y + outwards.y * reach });
   return [start.at, handle(start), handle(end), end.at];
 }
 
-function costOf([a, b, c, d]: Curve, cards: Box[]): number {
-  const isHidden = ({ x, y }: Point): boolean =>
-    x < 0 || cards.some((card) => x > card.x && x < card.x + card.width && y > card.y && y < card.y + card.height);
-  // An arrow whose head is hidden says nothing.
-  let cost = isHidden(between(d, c, 14 / distance(d, c))) ? 10_000 : 0;
+function costOf([a, b, c, d]: Curve, isBlocked: (point: Point) => boolean): number {
+  const hasRoom = (end: Point, handle: Point): boolean =>
+    !isBlocked(between(end, handle, HEAD_ROOM / distance(end, handle)));
+  // An arrow that starts or ends on a neighbour's card would seem to be the neighbour's.
+  let cost = hasRoom(a, b) && hasRoom(d, c) ? 0 : 10_000;
   let last = a;
   for (let sample = 1; sample <= SAMPLES; sample++) {
     const mix = (one: Point, other: Point): Point => between(one, other, sample / SAMPLES);
     const point = mix(mix(mix(a, b), mix(b, c)), mix(mix(b, c), mix(c, d)));
-    cost += distance(last, point) * (isHidden(point) ? HIDDEN_COST : 1);
+    cost += distance(last, point) * (isBlocked(point) ? CROSSING_COST : 1);
     last = point;
   }
   return cost;

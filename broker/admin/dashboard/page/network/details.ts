@@ -33,7 +33,7 @@ export function detailsOf(cluster: ClusterView, view: NetworkView, fanOut: FanOu
       uplink && ['Round trip', roundTrip(uplink.roundTripMs)],
       children.length > 0 && ['Children', ...names(children, ', ')],
       owed > 0 && ['Waiting for it', bytes(owed)],
-      route.length > 1 && ['Topic comes by', ...names(route, ' → ')],
+      route.length > 1 && ['Topic’s route', ...names(route, ' → ')],
       onwards.length > 0 && ['Sends it to', ...names(onwards, ', ')],
     ),
     html('ul', {}, ...members.map((member, index) => memberOf(member, reachable && index === 0))),

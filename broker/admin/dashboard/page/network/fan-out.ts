@@ -11,6 +11,7 @@ export class FanOutForm {
   tree: FanOutView | undefined;
   readonly #topic = byId<HTMLInputElement>('topic');
   readonly #origin = byId<HTMLSelectElement>('origin');
+  readonly #alone = byId<HTMLInputElement>('alone');
   readonly #poll: Poll<FanOutView>;
 
   constructor(
@@ -25,6 +26,11 @@ export class FanOutForm {
       fail: (error) => this.#show(undefined, explain(error)),
     });
     for (const field of [this.#topic, this.#origin]) field.addEventListener('input', () => this.start());
+    this.#alone.addEventListener('change', changed);
+  }
+
+  get alone(): boolean {
+    return this.#alone.checked;
   }
 
   offer({ viewer, clusters }: NetworkView): void {
@@ -46,6 +52,7 @@ export class FanOutForm {
   #show(tree: FanOutView | undefined, note: string): void {
     this.tree = tree;
     patch(byId('fan-out-note'), note);
+    byId('alone-field').hidden = !tree;
     this.changed();
   }
 }

@@ -1,7 +1,7 @@
 import type { BacklogView, LinkView, NetworkView } from '../../../views.ts';
 import { type Child, html } from '../dom.ts';
 import { bytes, duration, roundTrip } from '../format.ts';
-import { matching, type Table, tableOf } from '../table.ts';
+import { badge, matching, type Table, tableOf } from '../table.ts';
 import { clusterButton } from './cluster-button.ts';
 
 /** Less than this is only what is on its way at any moment. */
@@ -55,7 +55,7 @@ function isBehind({ away, backlog }: Way): boolean {
 
 function kindOf({ link, away }: Way): Child {
   if (link) return link.tree ? 'tree' : 'fan-out';
-  return away ? html('span', { class: 'alarm' }, 'out of reach') : 'relayed';
+  return away ? badge('bad', 'out of reach') : 'relayed';
 }
 
 function backlogOf(way: Way): Child {

@@ -83,7 +83,7 @@ export class NetworkSection {
     if (!view || this.#root.hidden) return;
     const [fanOut, selected, found] = [this.#fanOut.tree, this.#selected, this.#found()];
     const cluster = view.clusters.find(({ name }) => name === selected);
-    this.#drawing.show({ view, fanOut, selected, found });
+    this.#drawing.show({ view, fanOut, alone: this.#fanOut.alone, selected, found });
     patch(byId('find-note'), found && noteOn(found));
     patch(byId('summary'), ...summaryOf(view));
     patch(byId('details'), ...(cluster ? detailsOf(cluster, view, fanOut) : []));
