@@ -16,6 +16,9 @@ export class Refusal extends Error {
   }
 }
 
+/** The answer may still come. A request also waits while the browser prompts for a login. */
+export class Late extends Error {}
+
 /** Relative to the page, which a proxy may serve under any path. Empty parameters are left out. */
 export async function request(page: string, query: Query, signal: AbortSignal): Promise<Response> {
   const url = new URL(`api/${page}`, location.href);

@@ -22,7 +22,7 @@ export function bytes(value: number): string {
 }
 
 export function duration(ms: number): string {
-  const [unit, unitMs] = TIME_UNITS.find(([, unitMs]) => ms >= unitMs) ?? ['ms', 1];
+  const [unit, unitMs] = TIME_UNITS.find(([, unitMs]) => ms >= 2 * unitMs) ?? ['ms', 1];
   return `${number(ms / unitMs)} ${unit}`;
 }
 

@@ -1,5 +1,5 @@
 import type { NetworkView } from '../../views.ts';
-import { explain, Refusal } from './api.ts';
+import { explain, Late, Refusal } from './api.ts';
 import { offerClusters } from './choices.ts';
 import { byId, type Child, html, patch } from './dom.ts';
 import { time } from './format.ts';
@@ -45,6 +45,10 @@ export class Header {
       return;
     }
     const last = this.#last;
+    if (error instanceof Late && !last) {
+      this.#setState('stale', 'Waiting', 'There is no answer yet. If the browser asks, log in as an administrator.');
+      return;
+    }
     this.#setState(
       'stale',
       'No answer',

@@ -99,7 +99,7 @@ const LANES: Table<LaneStatus> = {
     { title: 'Queued', kind: 'number', cell: ({ queuedBytes }) => bytes(queuedBytes) },
   ],
   key: ({ name }) => name,
-  empty: 'There are no lanes.',
+  empty: 'This broker has no lanes: all of its clients share the main thread.',
 };
 
 function threadsOf({ threads, counters }: LaneStatus): Element {

@@ -1,4 +1,4 @@
-import { type Query, Refusal, request } from './api.ts';
+import { Late, type Query, Refusal, request } from './api.ts';
 
 const LATE_MS = 4000;
 const TIMEOUT_MS = 30_000;
@@ -9,13 +9,13 @@ interface Question<Answer> {
   everyMs: number;
   query(): Query;
   show(answer: Answer): void;
-  /** Also called for an answer that is late, which may still come. */
   fail(error: unknown): void;
 }
 
 /** Asks again and again, one request at a time, while the page is in sight. */
 export class Poll<Answer> {
   #run: AbortController | undefined;
+  #answered = false;
 
   constructor(private readonly question: Question<Answer>) {
     document.addEventListener('visibilitychange', () => this.#run && this.start());
@@ -43,9 +43,14 @@ export class Poll<Answer> {
 
   async #ask(stopped: AbortSignal): Promise<void> {
     const { page, everyMs, query, show, fail } = this.question;
-    const late = setTimeout(() => fail(new Error('the answer is late')), LATE_MS);
-    await request(page, query(), AbortSignal.any([stopped, AbortSignal.timeout(TIMEOUT_MS)]))
-      .then((response) => response.json())
+    const late = setTimeout(() => fail(new Late()), LATE_MS);
+    // The first request has no deadline, which would close the browser's prompt while a password is typed.
+    const signal = this.#answered ? AbortSignal.any([stopped, AbortSignal.timeout(TIMEOUT_MS)]) : stopped;
+    await request(page, query(), signal)
+      .then((response) => {
+        this.#answered = true;
+        return response.json();
+      })
       .finally(() => clearTimeout(late))
       .then(show, (error) => {
         if (stopped.aborted) return;

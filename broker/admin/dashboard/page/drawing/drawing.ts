@@ -1,4 +1,4 @@
-import { byId, patch } from '../dom.ts';
+import { byId, html, patch } from '../dom.ts';
 import type { Box, Point } from './layout.ts';
 import { legendOf } from './legend.ts';
 import { pictureOf, type Scene } from './picture.ts';
@@ -25,7 +25,10 @@ export class Drawing {
     this.#boxes = boxes;
     if (!boxes.has(this.#tabStop)) this.#tabStop = [...boxes.keys()][0] ?? '';
     cardIn(picture, this.#tabStop)?.setAttribute('tabindex', '0');
-    patch(this.#frame, picture);
+    patch(
+      this.#frame,
+      boxes.size > 0 ? picture : html('p', { class: 'empty' }, 'There is no cluster yet: start a broker.'),
+    );
     patch(byId('legend'), ...legendOf(scene.fanOut !== undefined));
   }
 

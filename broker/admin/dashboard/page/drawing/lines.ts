@@ -7,6 +7,7 @@ const HEAD_ROOM = 16;
 const SAMPLES = 14;
 /** How many times longer a way seems where it crosses a card. */
 const CROSSING_COST = 8;
+const WRIGGLE_COST = 200;
 
 type Curve = [Point, Point, Point, Point];
 
@@ -67,6 +68,8 @@ function costOf([a, b, c, d]: Curve, isBlocked: (point: Point) => boolean): numb
     !isBlocked(between(end, handle, HEAD_ROOM / distance(end, handle)));
   // An arrow that starts or ends on a neighbour's card would seem to be the neighbour's.
   let cost = hasRoom(a, b) && hasRoom(d, c) ? 0 : 10_000;
+  // From the left side of one card to the right side of one below it, a curve has to wriggle.
+  if ((b.x - a.x) * (c.x - d.x) < 0 && Math.abs(a.x - d.x) < Math.abs(b.x - a.x)) cost += WRIGGLE_COST;
   let last = a;
   for (let sample = 1; sample <= SAMPLES; sample++) {
     const mix = (one: Point, other: Point): Point => between(one, other, sample / SAMPLES);

@@ -37,5 +37,5 @@ export function eventList({ events }: NetworkView): Child[] {
   const itemOf = ({ atMs, kind, text }: EventView): Element =>
     item(`${atMs} ${text}`, badge(TONES[kind], kind), time(atMs), text);
   if (events.length > 0) return list('Events', events.map(itemOf));
-  return [html('h2', {}, 'Events'), html('p', { class: 'empty' }, 'Nothing has happened yet.')];
+  return [html('h2', {}, 'Events'), html('p', { class: 'empty' }, 'None is known.')];
 }
