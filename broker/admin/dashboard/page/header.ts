@@ -35,22 +35,22 @@ export class Header {
   fail(error: unknown): void {
     if (error instanceof Refusal && error.needsLogin) {
       this.#setState(
-        'stale',
+        'blank',
         'Locked',
-        html('strong', {}, 'The dashboard needs an administrator’s login. '),
-        `${explain(error)} Add one on a broker’s host with `,
+        html('strong', {}, `${explain(error)} `),
+        'The dashboard is for administrators. Reload the page to log in, or add one on a broker’s host with ',
         html('code', {}, 'skerry user add NAME --admin'),
-        ', then reload this page.',
+        '.',
       );
       return;
     }
     const last = this.#last;
     if (error instanceof Late && !last) {
-      this.#setState('stale', 'Waiting', 'There is no answer yet. If the browser asks, log in as an administrator.');
+      this.#setState('blank', 'Waiting', 'There is no answer yet. If the browser asks, log in as an administrator.');
       return;
     }
     this.#setState(
-      'stale',
+      last ? 'stale' : 'blank',
       'No answer',
       html('strong', {}, `The ${last?.program ?? 'server'} is not answering. `),
       error instanceof Refusal && `${explain(error)} `,
@@ -59,7 +59,7 @@ export class Header {
     );
   }
 
-  #setState(state: 'live' | 'stale', pulse: string, ...banner: Child[]): void {
+  #setState(state: 'live' | 'stale' | 'blank', pulse: string, ...banner: Child[]): void {
     document.body.dataset.state = state;
     patch(byId('pulse'), pulse);
     patch(byId('banner'), ...banner);

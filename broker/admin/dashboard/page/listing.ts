@@ -1,5 +1,5 @@
-import { explain, type Query } from './api.ts';
-import { byId, type Child, html, patch } from './dom.ts';
+import { explain, type Query, Refusal } from './api.ts';
+import { byId, type Child, patch } from './dom.ts';
 import { Poll } from './poll.ts';
 
 /** A search may go through a million filters. */
@@ -17,12 +17,19 @@ export class Listing<Answer> {
   constructor(name: string, { query, render }: Source<Answer>) {
     const search = byId<HTMLInputElement>(`${name}-search`);
     const rows = byId(`${name}-rows`);
+    const note = byId(`${name}-note`);
     this.#poll = new Poll({
       page: name,
       everyMs: EVERY_MS,
       query: () => query(search.value),
-      show: (answer) => patch(rows, ...render(answer, search.value)),
-      fail: (error) => patch(rows, html('p', { class: 'empty' }, explain(error))),
+      show(answer) {
+        patch(note);
+        patch(rows, ...render(answer, search.value));
+      },
+      fail(error) {
+        patch(note, explain(error));
+        if (error instanceof Refusal) patch(rows);
+      },
     });
     byId(`${name}-section`).addEventListener('input', () => this.#poll.startAfterTyping());
   }

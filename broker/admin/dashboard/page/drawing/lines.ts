@@ -11,7 +11,7 @@ const WRIGGLE_COST = 200;
 
 type Curve = [Point, Point, Point, Point];
 
-const text = ({ x, y }: Point): string => `${x.toFixed(1)} ${y.toFixed(1)}`;
+const text = ({ x, y }: Point): string => `${Math.round(x)} ${Math.round(y)}`;
 const distance = (one: Point, other: Point): number => Math.hypot(one.x - other.x, one.y - other.y);
 
 function between(one: Point, other: Point, part: number): Point {

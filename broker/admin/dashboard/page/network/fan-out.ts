@@ -1,5 +1,5 @@
 import type { FanOutView, NetworkView } from '../../../views.ts';
-import { explain } from '../api.ts';
+import { explain, Refusal } from '../api.ts';
 import { offerClusters } from '../choices.ts';
 import { byId, patch } from '../dom.ts';
 import { count, sentence } from '../format.ts';
@@ -23,7 +23,7 @@ export class FanOutForm {
       everyMs: 1000,
       query: () => ({ topic: this.#topic.value, from: this.#origin.value, via: via() }),
       show: (tree) => this.#show(tree, summaryOf(tree)),
-      fail: (error) => this.#show(undefined, explain(error)),
+      fail: (error) => this.#show(error instanceof Refusal ? undefined : this.tree, explain(error)),
     });
     for (const field of [this.#topic, this.#origin]) field.addEventListener('input', () => this.start());
     this.#alone.addEventListener('change', changed);
@@ -62,10 +62,13 @@ function summaryOf(tree: FanOutView): string {
   const others = subscribers.filter((name) => name !== from).length;
   const relays = hops.filter(({ to }) => roleOf(tree, to) === 'relay').length;
   const through = relays > 0 ? `, through ${count(relays, 'relay')}` : '';
+  const places = [
+    subscribers.includes(from) && 'its own subscribers',
+    others > 0 && count(others, 'other cluster'),
+  ].filter(Boolean);
   return [
-    others > 0 && `From ${from} it goes to ${count(others, 'other cluster')}${through}.`,
-    subscribers.includes(from) && `It has subscribers in ${from} itself.`,
-    held.length > 0 && `At QoS 1 and 2 it is held for ${count(held.length, 'cluster')} out of reach.`,
+    places.length > 0 && `From ${from} it goes to ${places.join(' and ')}${through}.`,
+    held.length > 0 && `QoS 1 and 2 are held for ${count(held.length, 'lost cluster')}.`,
     remark && sentence(remark),
   ]
     .filter(Boolean)
