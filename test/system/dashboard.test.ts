@@ -78,6 +78,9 @@ test('a broker and the manager draw a fan-out tree, a failover, and a site that 
     await shows(one, '#events li', /^elected.*harbour2/);
   }
   await photograph(page, 'failover');
+
+  // It takes seconds to be declared lost, in which the manager's other sections are looked at.
+  await quarry.kill();
   await atManager.selectOption('#via', 'harbour');
   await goTo(atManager, 'Clients');
   await shows(atManager, '#clients-section p', /sessions at harbour2/);
@@ -87,7 +90,6 @@ test('a broker and the manager draw a fan-out tree, a failover, and a site that 
   await goTo(atManager, 'Network');
   await photograph(atManager, 'manager');
 
-  await quarry.kill();
   const publisher = await clientOf(t, control);
   await publisher.publishAsync('plant/survey', Buffer.alloc(2e6), { qos: 1 });
   await shows(page, '.card.lost .footer', ['out of reach · 2 MB held']);
@@ -183,7 +185,7 @@ test('the page says that its broker is gone, recovers unaided, and asks for an a
   const add = (...args) => run(t, ['user', 'add', ...args, '--password', 'hush', '--data', settings.data]);
   t.like(await Promise.all([add('operator', '--admin'), add('guest')]), [{ code: 0 }, { code: 0 }]);
   const as = (username) => open(t, broker, { httpCredentials: { username, password: 'hush' } });
-  const [guest, operator] = [await as('guest'), await as('operator')];
+  const [guest, operator] = await Promise.all([as('guest'), as('operator')]);
   await shows(guest, '#banner', /administrator.*skerry user add NAME --admin/);
   await photograph(guest, 'login');
   await shows(operator, '.card .representative', ['control1']);

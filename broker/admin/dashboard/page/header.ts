@@ -38,9 +38,9 @@ export class Header {
         'blank',
         'Locked',
         html('strong', {}, `${explain(error)} `),
-        'The dashboard is for administrators. Reload the page to log in, or add one on a broker’s host with ',
+        'Reload the page with an administrator’s login. To make one, run ',
         html('code', {}, 'skerry user add NAME --admin'),
-        '.',
+        ' on a broker’s host.',
       );
       return;
     }
