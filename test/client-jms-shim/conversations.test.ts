@@ -135,8 +135,11 @@ test('a begin that has timed out leaves nothing at the end that confirms late', 
   const ends = [];
   const onConversation = (conversation) => ends.push(conversation) && late.opened.then(() => conversation.confirm());
   const [server, { me }] = await Promise.all([logIn(t, broker, { onConversation }), logIn(t, broker)]);
-  await t.throwsAsync(me.begin(server.service, { timeoutMs: 300 }), { instanceOf: TimeoutError });
-  await until(() => ends.length > 0, 'the begin');
+  // On a busy machine, a begin may time out before it has arrived.
+  await until(async () => {
+    await t.throwsAsync(me.begin(server.service, { timeoutMs: 300 }), { instanceOf: TimeoutError });
+    return ends.length > 0;
+  }, 'a begin');
   late.open();
   t.regex((await ends[0].closed).reason, /no longer has it/);
 });
