@@ -5,8 +5,6 @@ import type { Outlet } from './outlet.ts';
 import { Queue } from './queue.ts';
 import type { SharedPage } from './shared-pages.ts';
 
-export type { Farewell, Outlet } from './outlet.ts';
-
 /** For each of a session's two queues. */
 export const PACKET_IDS = 32_767;
 /** One unacknowledged message lets this many later ones pass. Then its packet id would come too near again. */

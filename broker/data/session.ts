@@ -6,7 +6,8 @@ import { MIN_HOLD_S } from '../interest.ts';
 import type { Message, Qos } from '../message.ts';
 import { Backlog, type SavedBacklog } from './backlog.ts';
 import type { Badge, Lane } from './lanes/lane.ts';
-import type { Outbound, Outlet } from './outbound.ts';
+import type { Outbound } from './outbound.ts';
+import type { Outlet } from './outlet.ts';
 import { MEMORY_BYTES } from './queue.ts';
 import type { SharedPage } from './shared-pages.ts';
 import type { Grant, Subscription } from './subscription.ts';
@@ -37,10 +38,11 @@ interface Saved {
 
 /** What the broker keeps for one client id. A durable session outlives its connection and the broker's process. */
 export class Session {
+  readonly durable: boolean;
   outlet: Outlet | undefined;
   /** Undefined in a broker without lanes, and for all but clients. */
   lane: Lane | undefined;
-  /** What its last connection came with. */
+  /** What its last connection came with. Undefined if that says no more than its user and client id. */
   badge: Badge | undefined;
   /** Undefined until it publishes. It is its lane's, once that can overtake none of its earlier messages. */
   track: number | undefined;
@@ -69,8 +71,8 @@ export class Session {
     readonly clientId: string,
     public permit: Permit,
     public expiryS: number,
-    readonly durable = expiryS > 0,
   ) {
+    this.durable = expiryS > 0;
     this.begunAtMs = context.clock.nowMs();
   }
 

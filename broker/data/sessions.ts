@@ -5,7 +5,7 @@ import type { Context } from '../context.ts';
 import { filterOfShare } from '../criteria.ts';
 import { reportRestore } from '../storage/restored.ts';
 import type { ClientsTable } from './clients-table.ts';
-import type { Farewell } from './outbound.ts';
+import type { Farewell } from './outlet.ts';
 import { isRouted } from './rights.ts';
 import { Session, type SessionKind, type SessionRow } from './session.ts';
 
@@ -17,7 +17,7 @@ const LARGE_QUEUE_BYTES = 64 * 2 ** 20;
 const RECLAIM_MS = 10_000;
 
 /** What a connection asks of its session. */
-export interface Opening {
+interface Opening {
   clientId: string;
   cleanStart: boolean;
   expiryS: number;
@@ -26,7 +26,7 @@ export interface Opening {
   stamp: number;
 }
 
-export interface SessionsListener {
+interface SessionsListener {
   /** Its client has gone, and it stays. */
   left(session: Session): void;
   ended(session: Session): void;
