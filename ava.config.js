@@ -10,6 +10,7 @@ export const LONG = [
   'wire/key-rotation',
   'cli/{backup,forget,lanes,log-secrets,stalls,stop}',
   'broker/storage/restored',
+  'broker/data/restore-point',
   'client-jms-shim/services-network',
 ].map((name) => `build/test/${name}.test.js`);
 

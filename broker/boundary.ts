@@ -225,9 +225,10 @@ export interface Delivery {
   readonly ordered: OrderedDelivery;
   /**
    * A batch from another broker, whose calendar is `skewMs` behind. What it adds to queues joins the store's open
-   * transaction. Gives the count that it took, which is all of them unless the rest `mayWait` for the disk.
+   * transaction. Gives the count that it took, which is all of them unless the rest `mayWait` for the disk. One that
+   * comes by repair says when it was published, by this broker's calendar.
    */
-  deliver(messages: Buffer, skewMs: number, mayWait: boolean): number;
+  deliver(messages: Buffer, skewMs: number, mayWait: boolean, publishedAtMs?: number): number;
   /** Messages were given up for subscriptions with this hold or a shorter one: to these filters, or else to any. */
   holdRanOut(holdS: number, filters: string[] | undefined): void;
   /** A message for an instance has been taken out of the log, since that broker is away. */

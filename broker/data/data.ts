@@ -13,6 +13,7 @@ import { Holders } from './holders.ts';
 import { Placement } from './lanes/placement.ts';
 import { ShortCuts } from './lanes/short-cuts.ts';
 import { Removals } from './removals.ts';
+import { RestorePoint } from './restore-point.ts';
 import { Current } from './retained/current.ts';
 import { Replays } from './retained/replays.ts';
 import { Retained } from './retained/retained.ts';
@@ -42,6 +43,7 @@ export class Data {
   readonly demand: Demand;
   readonly dissolutions: Dissolutions;
   readonly system: SystemTopics;
+  readonly restorePoint: RestorePoint;
   readonly distributor: Distributor;
   readonly shortCuts: ShortCuts;
   readonly placement: Placement;
@@ -73,6 +75,7 @@ export class Data {
     this.demand = new Demand(this.table, routing);
     this.dissolutions = new Dissolutions(context, this.sessions);
     this.shortCuts = new ShortCuts(context, routing.audience, this.table);
+    this.restorePoint = new RestorePoint(context);
     this.distributor = new Distributor(context, routing, this);
     this.holders = new Holders(context, (clientId, stamp) => this.supersede(clientId, stamp));
     this.wills = new Wills(context, routing, access, {

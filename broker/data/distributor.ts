@@ -9,6 +9,7 @@ import type { ClientsTable } from './clients-table.ts';
 import type { Delays } from './delays.ts';
 import type { Groups } from './groups/groups.ts';
 import { OrderedTopics } from './ordered-topics.ts';
+import type { RestorePoint } from './restore-point.ts';
 import type { Replays } from './retained/replays.ts';
 import type { Retained } from './retained/retained.ts';
 import type { Services } from './services/services.ts';
@@ -29,6 +30,7 @@ export interface Destinations {
   retained: Retained;
   replays: Replays;
   delays: Delays;
+  restorePoint: RestorePoint;
 }
 
 /** How messages travel that do not simply go to whoever subscribes: those to services, and those of ordered topics. */
@@ -171,9 +173,10 @@ export class Distributor implements Delivery {
     return local === 'stored' || remote === 'unwanted' ? local : remote;
   }
 
-  deliver(messages: Buffer, skewMs: number, mayWait: boolean): number {
+  deliver(messages: Buffer, skewMs: number, mayWait: boolean, publishedAtMs?: number): number {
     const { calendar, store } = this.context;
-    const { table, services, sessions } = this.here;
+    const { table, services, sessions, restorePoint } = this.here;
+    const old = publishedAtMs !== undefined && restorePoint.isAfter(publishedAtMs);
     let taken = 0;
     for (let offset = 0; offset < messages.length; offset = this.#message.end, taken++) {
       const message = this.read(this.#message, messages, offset);
@@ -189,7 +192,7 @@ export class Distributor implements Delivery {
       if (message.stamp > 0) calendar.hear(message.stamp);
       // Gated, because after a crash all that follows the synced cursor comes again.
       if (message.groupsOnly && isService(message.topic)) services.receive(message);
-      else this.distribute(message, targets, undefined, true);
+      else this.distribute(message, old ? restorePoint.narrow(message, targets) : targets, undefined, true);
     }
     return taken;
   }

@@ -49,7 +49,8 @@ export class OrderedTopics implements Way, OrderedDelivery {
   }
 
   deliver({ first, stamp, messages, skewMs }: Numbered, senders: Sender[] | undefined, keeps: boolean): void {
-    const { table, retained } = this.here;
+    const { table, retained, restorePoint } = this.here;
+    const old = restorePoint.isAfterEntry(stamp);
     const publishers = senders && this.#publishers(senders);
     const message = this.#message;
     for (let index = 0, offset = 0; offset < messages.length; index++) {
@@ -62,7 +63,7 @@ export class OrderedTopics implements Way, OrderedDelivery {
       addNumber(message, first + index);
       message.convertExpiry(skewMs);
       if (message.retain) retained.noteOrdered(message, stamp + 2 * index, keeps);
-      this.distributor.distribute(message, targets, publisher, true);
+      this.distributor.distribute(message, old ? restorePoint.narrow(message, targets) : targets, publisher, true);
     }
   }
 

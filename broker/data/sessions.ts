@@ -3,7 +3,6 @@ import type { Access } from '../access/access.ts';
 import type { Permit } from '../access/permit.ts';
 import type { Context } from '../context.ts';
 import { filterOfShare } from '../criteria.ts';
-import { reportRestore } from '../storage/restored.ts';
 import type { ClientsTable } from './clients-table.ts';
 import type { Farewell } from './outlet.ts';
 import { isRouted } from './rights.ts';
@@ -52,7 +51,6 @@ export class Sessions {
 
   restore(): void {
     const { calendar, store } = this.context;
-    reportRestore(this.context);
     // No id is used twice: rows of clean sessions are still there after a crash, and messages to services name theirs.
     const highest = store.row<{ id: number | null }>(
       `SELECT max(id) AS id FROM (SELECT max(session) AS id FROM sessions UNION SELECT max(session) FROM queues

@@ -87,8 +87,8 @@ export class Router implements Routing {
       directoryChanged: () => this.representative?.peers.followDirectory(),
     });
     const { membership, channel, books } = this;
-    const deliver: Delivery['deliver'] = (messages, skewMs, mayWait) =>
-      this.#delivery.deliver(messages, skewMs, mayWait);
+    const deliver: Delivery['deliver'] = (messages, skewMs, mayWait, publishedAtMs) =>
+      this.#delivery.deliver(messages, skewMs, mayWait, publishedAtMs);
     const positions = (cluster: string): Position[] => this.streams.positions(cluster);
     this.streams = new Streams(context, membership, channel, books, {
       deliver,

@@ -149,10 +149,12 @@ export class Log {
     );
     const runs: Run[] = [];
     let roomBytes = bytes;
-    for (const { parcel } of rows) {
-      for (const run of restrict(decodeParcel(parcel), (stop) => stop.cluster === cluster).runs) {
+    for (const row of rows) {
+      const parcel = restrict(decodeParcel(row.parcel), (stop) => stop.cluster === cluster);
+      const ageMs = Math.max(0, this.context.calendar.nowMs - parcel.sentAtMs);
+      for (const run of parcel.runs) {
         if ((run.stops[0] as Stop).first + run.count - 1 <= after) continue;
-        runs.push(run);
+        runs.push({ ...run, ageMs });
         roomBytes -= run.messages.length;
         if (roomBytes <= 0) return runs;
       }

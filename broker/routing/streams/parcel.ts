@@ -19,6 +19,8 @@ export interface Run {
   stops: Stop[];
   count: number;
   messages: Buffer;
+  /** In a repair only: how long they had been in the log when it was sent. */
+  ageMs?: number;
 }
 
 /** A batch of one origin's messages, as it is logged and as it travels. */
@@ -104,7 +106,7 @@ export function encodeParcel(parcel: Parcel): Buffer {
   for (const cluster of clusters.keys()) out.text(cluster);
 
   let headBytes = 0;
-  for (const { stops, count, messages } of parcel.runs) {
+  for (const { stops, count, messages, ageMs = 0 } of parcel.runs) {
     out.varint(stops.length);
     for (const { cluster, span, first, doubtful, newestSerial } of stops) {
       out.varint(clusters.get(cluster) as number);
@@ -114,6 +116,7 @@ export function encodeParcel(parcel: Parcel): Buffer {
       out.varint(doubtful);
       out.varint(newestSerial);
     }
+    if (repair) out.varint(ageMs);
     out.varint(count);
     headBytes ||= out.length;
     out.bytes(messages);
@@ -155,11 +158,13 @@ export function decodeParcel(frame: Buffer): Parcel {
       const doubtful = parcel.reliable ? 0 : reader.varint();
       stops.push({ cluster, span, first, doubtful, newestSerial: parcel.reliable ? 0 : reader.varint() });
     }
+    const ageMs = parcel.repair ? reader.varint() : undefined;
     const count = reader.varint();
     const start = reader.offset;
     if (flags & LETTER) reader.skip(reader.end - start);
     else skipMessages(reader, count);
-    parcel.runs.push({ stops, count, messages: frame.subarray(start, reader.offset) });
+    const messages = frame.subarray(start, reader.offset);
+    parcel.runs.push(ageMs === undefined ? { stops, count, messages } : { stops, count, messages, ageMs });
   }
   return parcel;
 }

@@ -83,11 +83,18 @@ export class ReliableInbox {
     const stream = this.#stream(this.#source(parcel.origin, parcel.originCluster), parcel.stream);
     const { sequencer, pace } = stream;
     const before = sequencer.cursor;
-    const skewMs = this.context.calendar.nowMs - parcel.sentAtMs;
-    for (const { stops, count, messages } of parcel.runs) {
+    const { nowMs } = this.context.calendar;
+    const skewMs = nowMs - parcel.sentAtMs;
+    for (const { stops, count, messages, ageMs } of parcel.runs) {
       const { first } = stops[0] as Stop;
       stream.highest = Math.max(stream.highest, first + count - 1);
-      sequencer.accept({ first, count, messages, skewMs });
+      sequencer.accept({
+        first,
+        count,
+        messages,
+        skewMs,
+        publishedAtMs: ageMs === undefined ? undefined : nowMs - ageMs,
+      });
     }
     if (sequencer.cursor < stream.highest) this.#gapped.add(stream);
     if (sequencer.blocked) this.#resumeSoon();
@@ -214,11 +221,11 @@ export class ReliableInbox {
   #stream(source: Source, id: string): InboundStream {
     const known = source.streams.get(id);
     if (known) return known;
-    const sequencer = new Sequencer(0, (messages, skewMs, skipping) => {
+    const sequencer = new Sequencer(0, (messages, skewMs, skipping, publishedAtMs) => {
       // First, so that whatever waits for the open transaction waits for the cursor too.
       this.#saveSoon(stream);
       this.#delivering = source;
-      return this.deliver(messages, skewMs, !skipping);
+      return this.deliver(messages, skewMs, !skipping, publishedAtMs);
     });
     sequencer.paused = true;
     const stream: InboundStream = { id, source, sequencer, highest: 0, pace: new RepairPace() };

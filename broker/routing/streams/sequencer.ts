@@ -11,6 +11,8 @@ export interface Piece {
   messages: Buffer;
   /** How far this broker's calendar was ahead of the origin's when they arrived. */
   skewMs: number;
+  /** By this broker's calendar, if they came by repair. */
+  publishedAtMs?: number;
 }
 
 /** Puts one stream in order. At or below the cursor is a duplicate, and above the next number waits. */
@@ -24,7 +26,7 @@ export class Sequencer<P extends Piece = Piece> {
 
   constructor(
     public cursor: number,
-    private readonly deliver: (messages: Buffer, skewMs: number, skipping: boolean) => number,
+    private readonly deliver: (messages: Buffer, skewMs: number, skipping: boolean, publishedAtMs?: number) => number,
   ) {}
 
   /** The first of those that wait. */
@@ -80,12 +82,17 @@ export class Sequencer<P extends Piece = Piece> {
   }
 
   /** False if some of it was not taken. */
-  #pass({ first, count, messages, skewMs }: Piece, skipping: boolean): boolean {
+  #pass({ first, count, messages, skewMs, publishedAtMs }: Piece, skipping: boolean): boolean {
     const seen = this.cursor + 1 - first;
     if (seen >= count) return true;
     const reader = new ByteReader(messages);
     skipMessages(reader, seen);
-    const taken = this.deliver(seen === 0 ? messages : messages.subarray(reader.offset), skewMs, skipping);
+    const taken = this.deliver(
+      seen === 0 ? messages : messages.subarray(reader.offset),
+      skewMs,
+      skipping,
+      publishedAtMs,
+    );
     this.cursor += taken;
     return seen + taken === count;
   }

@@ -1,6 +1,5 @@
 import test from 'ava';
-import { prepareRestore } from '../../../broker/storage/restored.ts';
-import { leftover, tableFault } from '../../simulator/convergence.ts';
+import { leftover } from '../../simulator/convergence.ts';
 import { simulate } from '../../simulator/world.ts';
 import { numerals } from '../../support/numbers.ts';
 import { addUser, removeUser, SHA512 } from '../access/fixtures.ts';
@@ -8,30 +7,10 @@ import { change, logIn } from '../access/simulated.ts';
 import { ForeignBroker } from '../bridges/foreign-broker.ts';
 import { publishAll, restart, startBridged, untilConnected } from '../bridges/simulated.ts';
 import { network, numbersOf, ordering, range, settle, TOPIC } from '../ordering/setup.ts';
+import { attentive, restore, untilAtRest } from './restoring.ts';
 
 const DAY_MS = 24 * 3600_000;
 const WILL = { topic: 'state', payload: 'offline', qos: 1 };
-
-/** As `skerry restore` does, and then starts the broker. */
-function restore(world, host, backup, { keepQueues = false } = {}) {
-  host.kill();
-  host.restore(backup);
-  prepareRestore(host.database, world.process.wallMs() + host.wallOffsetMs, keepQueues);
-  host.start();
-  world.until(() => host.broker.router.ready, `${host.name} to be ready`);
-}
-
-function untilAtRest(world) {
-  const fault = () => leftover(world.brokers) ?? tableFault(world.brokers);
-  world.converge();
-  world.until(() => !fault(), fault, 60_000, 500);
-}
-
-/** It subscribes whenever it is told that it has no session. */
-function attentive(world, host, filter) {
-  const client = world.subscriber(host, filter, 1, { persistent: true });
-  return client.on('connected', (present) => present || client.subscribe(filter, 1));
-}
 
 for (const [name, sizes] of Object.entries({ a1: { a: 1 }, a2: { a: 2 } })) {
   test(`${name} comes back from before several restarts: no receiver gets a message twice, or misses a new one`, (t) => {
@@ -156,27 +135,6 @@ test('a session that is kept has its queue and what was held meanwhile, and its 
   t.deepEqual(subscriber.payloads, ['in the backup', 'held', 'after']);
   t.is(b1.counters.skipped, 5);
   t.true(b1.lines.includes('skipping 5 messages that cluster a no longer keeps'));
-});
-
-test('what the origin still keeps for an absent member may reach the new sessions of a restored one, in order', (t) => {
-  const world = simulate(t);
-  const { a1, b1, b2 } = world.build({ a: 1, b: 2 });
-  const [subscriber, away] = [attentive(world, b1, 'x'), attentive(world, b2, 'x')];
-  b2.kill();
-  publishAll(world, a1, 'x', ['0']);
-  world.run(2000);
-  const backup = b1.backup();
-  publishAll(world, a1, 'x', ['1']);
-  world.run(2000);
-
-  restore(world, b1, backup);
-  world.run(2000);
-  publishAll(world, a1, 'x', ['2']);
-  world.run(2000);
-  b2.start();
-  untilAtRest(world);
-  t.false(subscriber.sessionPresent);
-  t.deepEqual([subscriber.payloads, away.payloads], [['0', '1', '1', '2'], numerals(3)]);
 });
 
 test("a shared group's queue is not handed out again", (t) => {
