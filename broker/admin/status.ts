@@ -1,6 +1,7 @@
 import type { Context } from '../context.ts';
 import type { BridgeStatus } from '../data/bridges/bridges.ts';
 import type { LaneStatus } from '../data/lanes/status.ts';
+import { deafnessProblem } from '../routing/cluster/deafness.ts';
 import type { Role } from '../routing/cluster/membership.ts';
 import { type OrderingStatus, orderingProblem, orderingStatus } from '../routing/ordering/standing.ts';
 import type { Router } from '../routing/router.ts';
@@ -115,6 +116,7 @@ export function statusOf({ self, store, counters }: Context, router: Router, hos
     }));
   const own = membership.roster && directory.current(self.cluster)?.header;
   const problems = [...host.problems, store.problem, membership.problem, ...(router.representative?.problems ?? [])];
+  problems.push(deafnessProblem(membership, router.channel.stuck));
   const { problem: wsnProblem, ...wsn } = host.wsn;
   const debts = [...streams.origin.log.debts].filter(([, { bytes }]) => bytes > 0);
   return {

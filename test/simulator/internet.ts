@@ -21,6 +21,8 @@ export class Internet {
   cuts = new Set();
   /** The same, for multicast alone. */
   multicastCuts = new Set();
+  /** The hosts that drop the datagrams which are sent to them alone. */
+  deaf = new Set();
   /** Each says of an address that its connections hang at the first write that fills a packet, as with a wrong MTU. */
   blackHoles = new Set();
   /** Each says of a dial what a cut says. They leave a connection alone once it is made, as a NAT does. */
@@ -82,7 +84,8 @@ export class Internet {
       listen: (listener) => Object.assign(host, { listener }),
       unicast: (payload, lan) => {
         this.meter?.datagramSent(host, payload);
-        send(payload, this.#find(lan));
+        const to = this.#find(lan);
+        if (!this.deaf.has(to)) send(payload, to);
       },
       multicast: (payload) => {
         this.meter?.datagramSent(host, payload);

@@ -16,6 +16,8 @@ const MAX_NUDGE_MS = 160;
 /** A receipt that names a datagram again within this time has crossed the copy. */
 const RESEND_MS = 10;
 const LAG_MS = 500;
+/** Well past the time in which a silent member is lost. */
+const STUCK_MS = 5000;
 
 interface Receiver {
   incarnation: string;
@@ -27,6 +29,7 @@ interface Receiver {
   behind: boolean;
   resentThrough: number;
   resentAtMs: number;
+  movedAtMs: number;
 }
 
 /** Spreads this broker's frames in numbered datagrams, no faster than the members take them, and resends. */
@@ -56,6 +59,14 @@ export class ChannelSender {
     return this.#queue.controlBytes;
   }
 
+  /** The members that have long taken no datagram. */
+  get stuck(): string[] {
+    const sinceMs = this.context.wheel.nowMs - STUCK_MS;
+    return [...this.#receivers.values()]
+      .filter((receiver) => receiver.movedAtMs < sinceMs && this.#lags(receiver, STUCK_MS))
+      .map(({ incarnation }) => incarnation);
+  }
+
   get #first(): number {
     return this.#next - this.#history.length;
   }
@@ -67,7 +78,7 @@ export class ChannelSender {
     for (const member of members) {
       const { incarnation, lan } = member;
       const known = this.#receivers.get(incarnation);
-      const progress = known ?? { next: this.#next, behind: false, resentThrough: 0, resentAtMs: 0 };
+      const progress = known ?? { next: this.#next, behind: false, resentThrough: 0, resentAtMs: 0, movedAtMs: 0 };
       this.#receivers.set(incarnation, { ...progress, incarnation, lan, vital: member === representative });
     }
     if (members.length === 0) this.#queue = new FrameQueue();
@@ -94,7 +105,10 @@ export class ChannelSender {
       this.network.unicast(channelDatagram(START, [start]).take(), receiver.lan);
       return;
     }
-    if (next > receiver.next) this.#nudgeMs = NUDGE_MS;
+    if (next > receiver.next) {
+      this.#nudgeMs = NUDGE_MS;
+      receiver.movedAtMs = this.context.wheel.nowMs;
+    }
     receiver.next = next;
     if (this.#next - next < this.#window) receiver.behind = false;
     if (missing.length > 0) this.#resend(receiver, missing);
@@ -176,8 +190,8 @@ export class ChannelSender {
     });
   }
 
-  #lags({ next }: Receiver): boolean {
+  #lags({ next }: Receiver, byMs = LAG_MS): boolean {
     const oldest = this.#history.at(Math.max(0, next - this.#first));
-    return oldest !== undefined && this.context.wheel.nowMs - oldest.sentAtMs > LAG_MS;
+    return oldest !== undefined && this.context.wheel.nowMs - oldest.sentAtMs > byMs;
   }
 }

@@ -48,6 +48,11 @@ export class Channel {
     return this.#sender.controlBytes;
   }
 
+  /** The members that have long taken nothing. */
+  get stuck(): Member[] {
+    return this.#sender.stuck.flatMap((incarnation) => this.#find(incarnation) ?? []);
+  }
+
   connect(members: readonly Member[]): void {
     this.#others = members.filter(({ incarnation }) => incarnation !== this.context.self.incarnation);
     this.#sender.serve(this.#others, members[0]);

@@ -26,6 +26,7 @@ export class Reach {
   readonly fallback: Fallback;
   #paths = new Map<string, { member: Member; path: Path }>();
   #reported = '';
+  #echoedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly context: Context,
@@ -37,6 +38,11 @@ export class Reach {
   /** The names of the members for which multicast has been given up. */
   get unreached(): string[] {
     return this.#dead.map(({ name }) => name);
+  }
+
+  /** Echoes come by unicast. While a member takes nothing it is probed again and again, so only a deaf broker gets none. */
+  get echoed(): boolean {
+    return this.context.wheel.nowMs - this.#echoedAtMs <= 2 * RETRY_MS;
   }
 
   follow(members: readonly Member[]): void {
@@ -105,6 +111,7 @@ export class Reach {
   }
 
   echoedGroup(sender: string): void {
+    this.#echoedAtMs = this.context.wheel.nowMs;
     const entry = this.#paths.get(sender);
     if (!entry) return;
     const { path } = entry;
