@@ -9,6 +9,7 @@ const SIDE_BY_SIDE = [
   ['deployment', 'ipv6', 'keyless', 'nearest-broker', 'nothing-lost', 'services', 'sites'],
   [
     'addresses',
+    'backup',
     'bridges',
     'disks',
     'exposure',
