@@ -21,6 +21,11 @@ export type Obstacle = 'deferred' | 'refused';
 export interface Routing {
   /** False while a starting broker lacks its tables. Connections wait for it. */
   readonly ready: boolean;
+  /**
+   * Its cluster has refused this broker as a copy of one that runs, and it must do nothing in that one's name. A starting
+   * broker knows by the time that it is ready.
+   */
+  readonly twin: boolean;
   readonly groups: GroupRouting;
   readonly services: ServiceRouting;
   readonly ordered: OrderedRouting;

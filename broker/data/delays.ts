@@ -52,7 +52,8 @@ export class Delays {
 
   tick(): void {
     const { calendar, clock, store } = this.context;
-    if (this.#releasing || !this.routing.ready || calendar.nowMs < this.#nextDueMs) return;
+    const { ready, twin } = this.routing;
+    if (this.#releasing || !ready || twin || calendar.nowMs < this.#nextDueMs) return;
     this.#releasing = true;
     this.#nextDueMs = Number.POSITIVE_INFINITY;
     // Only what is synced can be read, and what was released last time must be gone from it.

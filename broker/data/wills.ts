@@ -45,6 +45,8 @@ export class Wills {
     });
     const startedAt = context.calendar.stamp();
     const settle = (): void => {
+      // Those clients are still connected, to the original.
+      if (routing.twin) return;
       for (const clientId of this.#byBroker.get(self.identity)?.keys() ?? []) {
         const left = this.#own(clientId);
         if (left && left.since < startedAt) this.#publishAfter(clientId, dueAfterS(left) * 1000);

@@ -145,6 +145,10 @@ export class Router implements Routing {
     });
   }
 
+  get twin(): boolean {
+    return this.membership.twin;
+  }
+
   whenReady(action: () => void): void {
     if (this.ready) action();
     else this.#awaitingReady.push(action);

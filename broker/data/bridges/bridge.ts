@@ -95,6 +95,10 @@ export class Bridge {
   /** False once it is over. */
   tick(): boolean {
     const { plan, hosting } = this;
+    if (this.data.routing.twin) {
+      this.stop();
+      return true;
+    }
     if (plan && !this.leaving) hosting.claim(this.url);
     else if (!this.runner) hosting.resign();
     const isHost = hosting.role === 'host' && plan !== undefined;

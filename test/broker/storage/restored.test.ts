@@ -5,7 +5,7 @@ import { numerals } from '../../support/numbers.ts';
 import { addUser, removeUser, SHA512 } from '../access/fixtures.ts';
 import { change, logIn } from '../access/simulated.ts';
 import { ForeignBroker } from '../bridges/foreign-broker.ts';
-import { publishAll, restart, startBridged, untilConnected } from '../bridges/simulated.ts';
+import { configure, publishAll, restart, startBridged, untilConnected } from '../bridges/simulated.ts';
 import { network, numbersOf, ordering, range, settle, TOPIC } from '../ordering/setup.ts';
 import { attentive, restore, untilAtRest } from './restoring.ts';
 
@@ -258,6 +258,36 @@ test('a copy that is restored while the original runs is refused, and ends no se
   publishAll(world, b1, 'x', ['still served']);
   world.run(500);
   t.deepEqual([device.payloads, watcher.payloads], [['still served'], []]);
+});
+
+test('a refused copy runs no bridge, and publishes no will or delayed message of the original', (t) => {
+  const world = simulate(t);
+  const remote = new ForeignBroker();
+  const a1 = startBridged(world, 'a1', remote);
+  world.client(a1, { will: { ...WILL, qos: 0 } });
+  world.publish(a1, 'x', 'delayed', 1, { userProperties: { 'skerry-delay-ms': '5000' } });
+  const [twin, connects] = [configure(world, world.host('twin', 'a'), remote), remote.connects.length];
+  restore(world, twin, a1.backup());
+  world.run(15_000);
+  t.is(twin.status().role, 'refused');
+  t.deepEqual([remote.connects.length, remote.payloads, twin.counters.published], [connects, ['delayed'], 0]);
+});
+
+test('a copy that began behind a cut gives up its bridge once it is refused', (t) => {
+  const world = simulate(t);
+  const remote = new ForeignBroker();
+  const a1 = startBridged(world, 'a1', remote);
+  const twin = configure(world, world.host('twin', 'a'), remote);
+  const heal = world.isolate(twin);
+  restore(world, twin, a1.backup());
+  world.until(() => remote.connects.length > 2, 'the fight');
+  heal();
+  world.run(30_000);
+  const connects = remote.connects.length;
+  world.run(60_000);
+  t.is(remote.connects.length, connects);
+  const states = [a1, twin].map((host) => `${host.status().role} ${host.status().bridges[0].connected}`);
+  t.deepEqual(states.sort(), ['refused false', 'representative true']);
 });
 
 test('a manager that is restored learns of the clusters that have come since', (t) => {

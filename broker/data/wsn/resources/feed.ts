@@ -26,7 +26,7 @@ const UNSUBSCRIBE_DAYS = 1;
 interface FeedState extends InletState {
   publisher: Endpoint;
   manner: Manner;
-  /** Counts the Subscribes. Each has its own consumer address, so one whose answer was lost cannot double messages. */
+  /** Each Subscribe has its own consumer address, so none that a lost answer or a restore hides can double messages. */
   serial: number;
   /** The subscription that stands at the publisher. */
   held?: { manager: Endpoint; consumer: string; leaseMs?: number; spoilt?: boolean };
@@ -99,6 +99,7 @@ export class Feed extends Inlet<FeedState> {
   }
 
   async #step(signal: AbortSignal): Promise<boolean> {
+    if (this.parts.data.routing.twin) return false;
     this.review();
     const nowMs = this.parts.context.clock.nowMs();
     // Its manager may never answer again, although the publisher does.
@@ -127,7 +128,7 @@ export class Feed extends Inlet<FeedState> {
 
   async #subscribe(signal: AbortSignal): Promise<void> {
     const { publisher } = this.state;
-    this.#update({ serial: this.state.serial + 1 });
+    this.#update({ serial: Math.max(this.state.serial + 1, this.parts.context.calendar.freshSerial) });
     await this.parts.context.store.synced();
     const consumer = this.reference;
     const outcome = await this.#call(publisher, 'Subscribe', writeSubscribe({ consumer, topics: this.topics }), signal);

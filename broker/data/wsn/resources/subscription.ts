@@ -44,7 +44,7 @@ export class Subscription extends Resource<SubscriptionState> {
   }
 
   override start(): void {
-    this.#routine.start();
+    this.parts.data.routing.whenReady(() => this.#routine.start());
   }
 
   override review(): void {
@@ -73,7 +73,8 @@ export class Subscription extends Resource<SubscriptionState> {
   }
 
   async #step(signal: AbortSignal): Promise<boolean> {
-    const { budgets, turns } = this.parts;
+    const { budgets, data, turns } = this.parts;
+    if (data.routing.twin) return false;
     const failing = this.state.failingSinceS !== undefined;
     // A consumer that fails is tried with one message. A pull point that was full can take a batch.
     const sizes = this.#peek(failing && !this.#pullPoint ? 1 : MAX_BATCH).map(({ message }) => message.bytes);
