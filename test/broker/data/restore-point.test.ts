@@ -81,5 +81,5 @@ test('ordered messages that are kept for an absent follower do not reach a new s
   world.converge();
   world.publish(b1, TOPIC, '2');
   world.until(() => at.a1.payloads.at(-1) === '2', 'the last message');
-  t.deepEqual(at.a1.payloads, numerals(3));
+  t.deepEqual([at.a1.payloads, a1.counters.skipped], [numerals(3), 1]);
 });
