@@ -17,7 +17,7 @@ const MAX_INSTALL_MS = 600_000;
 const STALL_MS = 4000;
 const MAX_STALL_MS = 64_000;
 
-export interface ConvenerListener {
+interface ConvenerListener {
   /** For how long the token has not got anything committed that waits here. */
   stalledMs(): number;
   /** Whether this broker has heard how far the established ring has come. */

@@ -20,7 +20,7 @@ interface Round {
   calledAt?: number;
 }
 
-export interface LocalRingListener {
+interface LocalRingListener {
   /** Gives the messages their shared groups. */
   pick(messages: Buffer): Buffer;
   /** This broker is the speaker itself. */

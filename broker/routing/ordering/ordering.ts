@@ -28,7 +28,7 @@ import { Sequence } from './sequence.ts';
 import { Steward } from './steward.ts';
 import { Vote } from './vote.ts';
 
-export interface OrderingHost {
+interface OrderingHost {
   delivery(): OrderedDelivery;
   /** This broker represents its cluster, and is not waiting to be shown a network. */
   mayFound(): boolean;

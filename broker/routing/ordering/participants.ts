@@ -6,7 +6,7 @@ import type { Directory } from '../tree/directory.ts';
 import { distinct, includes, MIN_VOTERS, type Voter } from './ring.ts';
 
 /** A broker that has a place in the sequence, or wants one. */
-export interface Follower extends Voter {
+interface Follower extends Voter {
   /** Its clients publish or subscribe. Otherwise it only votes, or keeps messages for others. */
   uses: boolean;
   /** Messages are kept for it while it is away. */

@@ -10,7 +10,7 @@ const REPEAT_MS = 400;
 /** So many more are asked than are needed, in case some are not fit. */
 const SPARES = 2;
 
-export interface ProposalListener {
+interface ProposalListener {
   established(ring: Ring): void;
   /** Somebody has promised this epoch, or another ring has begun. */
   outbid(epoch: number): void;

@@ -9,7 +9,7 @@ import type { Vote } from './vote.ts';
 /** A broker that returns is told within a second that its hold has run out, but may see the gap first. */
 const SAME_RETURN_MS = 60_000;
 
-export interface SequenceListener {
+interface SequenceListener {
   /** In the transaction that moves the cursor. */
   deliver(entry: Entry): void;
   /** Subscribers here have missed messages that were owed to them, or have had some that nobody else will. */

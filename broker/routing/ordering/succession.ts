@@ -6,7 +6,7 @@ import { lacking, type Ring, type Voter } from './ring.ts';
 export type Promised = LetterOf<'promise'>;
 type Keeper = Promised & { log: NonNullable<Promised['log']> };
 
-export interface Inheritance extends Pick<Ring, 'base' | 'from' | 'floor'> {
+interface Inheritance extends Pick<Ring, 'base' | 'from' | 'floor'> {
   /** Who has the log, and how much of that it knows to be committed. */
   source: Voter | undefined;
   cursor: number;

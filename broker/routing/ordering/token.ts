@@ -1,5 +1,5 @@
 /** A token counts how often it has come to each seat of its ring. */
-export interface Visiting {
+interface Visiting {
   visits: number[];
 }
 

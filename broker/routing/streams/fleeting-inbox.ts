@@ -89,11 +89,12 @@ export class FleetingInbox {
   #stream(parcel: Parcel): InboundStream | undefined {
     const known = this.#sources.get(parcel.origin)?.streams.get(parcel.stream);
     if (known) return known;
-    const sequencer = new Sequencer<Waiting>(0, (messages, skewMs) => this.deliver(messages, skewMs, false));
-    const stream = { sequencer, doubtful: 0 };
     const source = this.#source(parcel);
-    source?.streams.set(parcel.stream, stream);
-    return source && stream;
+    if (!source) return undefined;
+    const sequencer = new Sequencer<Waiting>((messages, skewMs) => this.deliver(messages, skewMs, false));
+    const stream = { sequencer, doubtful: 0 };
+    source.streams.set(parcel.stream, stream);
+    return stream;
   }
 
   /** Undefined for a late parcel from before the origin's restart, or its change of tracks. */

@@ -37,7 +37,6 @@ const lapse = z.object({
   holdS: z.number(),
   /** Only subscriptions to these have missed any. */
   filters: z.array(z.string()).optional(),
-
   noted: z.boolean(),
 });
 

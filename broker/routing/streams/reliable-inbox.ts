@@ -221,7 +221,7 @@ export class ReliableInbox {
   #stream(source: Source, id: string): InboundStream {
     const known = source.streams.get(id);
     if (known) return known;
-    const sequencer = new Sequencer(0, (messages, skewMs, skipping, publishedAtMs) => {
+    const sequencer = new Sequencer((messages, skewMs, skipping, publishedAtMs) => {
       // First, so that whatever waits for the open transaction waits for the cursor too.
       this.#saveSoon(stream);
       this.#delivering = source;

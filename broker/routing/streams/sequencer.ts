@@ -17,6 +17,7 @@ export interface Piece {
 
 /** Puts one stream in order. At or below the cursor is a duplicate, and above the next number waits. */
 export class Sequencer<P extends Piece = Piece> {
+  cursor = 0;
   /** While this holds, everything waits. */
   paused = false;
   /** Sorted by first number. Those before `#head` have gone. */
@@ -25,7 +26,6 @@ export class Sequencer<P extends Piece = Piece> {
   #earlyBytes = 0;
 
   constructor(
-    public cursor: number,
     private readonly deliver: (messages: Buffer, skewMs: number, skipping: boolean, publishedAtMs?: number) => number,
   ) {}
 

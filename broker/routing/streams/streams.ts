@@ -16,7 +16,7 @@ import { ReliableOrigin } from './reliable-origin.ts';
 import { type Route, Routes } from './routes.ts';
 import { Tracks } from './tracks.ts';
 
-export interface StreamsListener extends Pick<Delivery, 'deliver' | 'holdRanOut'>, Pick<Recipient, 'probe'> {
+interface StreamsListener extends Pick<Delivery, 'deliver' | 'holdRanOut'>, Pick<Recipient, 'probe'> {
   /** A parcel has been taken. */
   progressed(): void;
   /** Every notice for this cluster. */
