@@ -3,6 +3,7 @@ export const LONG = [
   'simulator/{storm,epoch-check}',
   'fuzz/*',
   'conformance/{three-clusters,lanes}',
+  'broker/admin/{survey,trace}',
   'broker/routing/{delivery,reachability,fan-out,unicast,addresses}',
   'broker/lanes/{changes,fairness,processes,transports}',
   'broker/ordering/{outages,view-change}',
