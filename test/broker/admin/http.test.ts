@@ -5,10 +5,13 @@ import { mqttClient } from '../../support/mqtt.ts';
 import { runBroker, runManager } from '../../support/running.ts';
 import { until } from '../../support/wait.ts';
 
+const OPERATOR = Symbol('the operator');
 const VIEWS = ['/api/network', '/api/fan-out?topic=x', '/api/clients', '/api/tables?table=groups', '/api/lanes'];
 
-function get({ http }, path, login = undefined, signal = undefined) {
-  const headers = login ? { authorization: `Basic ${btoa(`${login}:secret`)}` } : {};
+function get({ http, data }, path, login = undefined, signal = undefined) {
+  const authorization =
+    login === OPERATOR ? `Bearer ${readPass(passFile(data)).token}` : `Basic ${btoa(`${login}:secret`)}`;
+  const headers = login ? { authorization } : {};
   return fetch(`http://127.0.0.1:${http.port}${path}`, { headers, signal });
 }
 
@@ -92,8 +95,13 @@ test('the live view shows retained and new messages of other sites, samples a fl
   ]);
 
   for (let count = 0; count < 2000; count++) publisher.publish('plant/flood', '');
-  await until(() => publisher.publish('plant/end', '') && seen.at(-1).topic === 'plant/end', 'the end of the flood');
-  t.true(seen.length < 500 && seen.reduce((sum, { skipped }) => sum + 1 + skipped, 0) > 2002);
+  publisher.publish('plant/end', 'last');
+  await until(() => seen.at(-1).text === 'last', 'the end of the flood');
+  t.true(seen.length < 500);
+  t.is(
+    seen.reduce((sum, { skipped }) => sum + 1 + skipped, 0),
+    2003,
+  );
   seen.stop();
   await until(async () => (await read(b1, '/api/tables?table=groups')).total === 0, 'its interest to end');
   t.is((await read(a1, '/api/clients')).total, 0);
@@ -136,4 +144,29 @@ test('the manager shows the network through a representative, and its registry w
   await until(async () => (await read(manager, '/api/network')).viewer === null, 'the links to end');
   t.true((await read(manager, '/api/network')).clusters.every(({ reachable }) => !reachable));
   t.deepEqual(await codes(manager, ['/api/clients']), [503]);
+});
+
+test('the live view keeps to the rules of its user, and shows the operator all', async (t) => {
+  const broker = await runBroker(t);
+  await changeUsers(broker, {
+    action: 'add-user',
+    name: 'root',
+    hash: await hashPassword(Buffer.from('secret')),
+    admin: true,
+  });
+  for (const [subject, right, filter] of [
+    ['everybody', 'write', '#'],
+    ['user root', 'read', '$SYS/broker/name'],
+  ]) {
+    await changeUsers(broker, { action: 'add-rule', subject, rule: { right, filter } });
+  }
+  t.deepEqual(await codes(broker, ['/api/watch?filter=secret'], 'root'), [403]);
+  const [own, all] = [await watch(t, broker, '$SYS/#', 'root'), await watch(t, broker, 'secret', OPERATOR)];
+  const publisher = await mqttClient(t, broker.mqtt, { username: 'root', password: 'secret' });
+  await publisher.publishAsync('secret', 'x', { qos: 1 });
+  await until(() => own.length > 0 && all.length > 0, 'both views to show something');
+  t.deepEqual(
+    [...own, ...all].map(({ topic }) => topic),
+    ['$SYS/broker/name', 'secret'],
+  );
 });
