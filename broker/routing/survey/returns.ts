@@ -1,9 +1,10 @@
-import type { Timer } from '../../../wire/clock.ts';
 import type { Context } from '../../context.ts';
+import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Directory } from '../tree/directory.ts';
 import type { Figures, Reply } from './messages.ts';
 
-const PATIENCE_MS = 3000;
+/** The wheel may add two ticks. */
+const PATIENCE_MS = 2800;
 const SHORTEST_REST_MS = 900;
 /** Surveys rest for so many times as long as they take, and so use at most a fifth of the slowest link. */
 const REST_FACTOR = 4;
@@ -24,7 +25,7 @@ export interface Return {
 export class Returns {
   /** By identity. */
   #returns = new Map<string, Return>();
-  #round: { askedAtMs: number; awaited: Set<string>; waiting: (() => void)[]; fresh: boolean; end: Timer } | undefined;
+  #round: { askedAtMs: number; awaited: Set<string>; waiting: (() => void)[]; fresh: boolean; end: Watch } | undefined;
   #restUntilMs = Number.NEGATIVE_INFINITY;
   #slowReplies = 0;
 
@@ -59,13 +60,13 @@ export class Returns {
   }
 
   #begin(): void {
-    const { clock, self } = this.context;
+    const { clock, wheel, self } = this.context;
     const askedAtMs = clock.nowMs();
     const members = this.directory.known.flatMap(({ cluster }) => this.directory.members(cluster));
     const awaited = new Set([self, ...members].map(({ identity }) => identity));
     this.#returns = new Map([...this.#returns].filter(([broker]) => awaited.has(broker)));
     const fresh = askedAtMs - this.#restUntilMs < FRESH_MS;
-    this.#round = { askedAtMs, awaited, waiting: [], fresh, end: clock.after(PATIENCE_MS, () => this.#finish()) };
+    this.#round = { askedAtMs, awaited, waiting: [], fresh, end: wheel.watch(PATIENCE_MS, () => this.#finish()) };
     this.#slowReplies = 0;
     this.#rest(SHORTEST_REST_MS);
     this.ask(askedAtMs);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import type { Timer } from '../../../wire/clock.ts';
 import { decodeControl, encodeControl } from '../../../wire/frames.ts';
 import type { Context } from '../../context.ts';
+import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Carrier, Passage } from '../streams/carrier.ts';
 import type { Probed } from '../streams/notices.ts';
 import { delivers, newParcel, PASSING_THROUGH, type Parcel, PROBE } from '../streams/parcel.ts';
@@ -18,7 +18,7 @@ const probe = z.object({ ticket: z.string(), topic: z.string() });
  */
 export class Tracer {
   /** By ticket. */
-  readonly #underWay = new Map<string, { trail: Trail; deadline: Timer; done(trace: Trace): void }>();
+  readonly #underWay = new Map<string, { trail: Trail; deadline: Watch; done(trace: Trace): void }>();
 
   constructor(
     private readonly context: Context,
@@ -73,12 +73,12 @@ export class Tracer {
   }
 
   #send(topic: string, timeoutMs: number, done: (trace: Trace, answered: boolean) => void): void {
-    const { self, clock, newId } = this.context;
+    const { self, clock, wheel, newId } = this.context;
     const takers = this.prospects.takers(topic, self.cluster);
     const others = this.prospects.route(topic, self.cluster, takers.clusters);
     const trail = new Trail(topic, self, this.directory.members(self.cluster)[0], takers, clock.nowMs());
     const ticket = newId();
-    const deadline = clock.after(timeoutMs, () => this.#finish(ticket));
+    const deadline = wheel.watch(timeoutMs, () => this.#finish(ticket));
     this.#underWay.set(ticket, { trail, deadline, done: (trace) => done(trace, trail.complete) });
     const stops = [self.cluster, ...others].map((cluster) => ({ ...PASSING_THROUGH, cluster, span: 0, first: 1 }));
     const run = { stops, count: 0, messages: encodeControl({ ticket, topic }) };

@@ -103,3 +103,22 @@ test('a probe says where it stopped: at a link, a dial, a member or the represen
   t.is(await within(world.isolate(c2)), 'c1|c/c2: c2 subscribes, and did not answer');
   t.regex(await within(world.isolate(b1)), /^b2\|c: the representative b1 did not answer\nb2\|d: /);
 });
+
+test('a probe and a survey that are under way leave no timer behind a broker that stops', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  world.subscriber(b1, 'x', 0);
+  world.isolate(b1);
+  const late = [];
+  let stopped = false;
+  a1.process.run(() => {
+    const { survey, tracer } = a1.broker.router.inquiries;
+    tracer.trace('x', 25_000, () => late.push('trace'));
+    survey.returns.refresh(() => late.push('survey'));
+    a1.broker.stop(() => {
+      stopped = true;
+    });
+  });
+  world.run(30_000);
+  t.deepEqual([stopped, late], [true, []]);
+});
