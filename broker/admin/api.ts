@@ -166,6 +166,7 @@ export async function serveBrokerApi(
 
 async function readChecked<Body>({ request }: Call<Caller>, schema: z.ZodType<Body>, maxBytes: number): Promise<Body> {
   const { data, error } = schema.safeParse(await readJson(request, maxBytes));
-  if (error) throw new Refusal(400, `${error.issues[0]?.path.join('.')} is wrong: ${error.issues[0]?.message}`);
+  if (error)
+    throw new Refusal(400, `${error.issues[0]?.path.join('.') || 'the body'} is wrong: ${error.issues[0]?.message}`);
   return data;
 }

@@ -3,8 +3,10 @@ import { isOrdered } from '../../topics/ordered.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { quote } from '../../wire/quote.ts';
 import { VERSION } from '../../wire/version.ts';
+import { EVERYTHING } from '../access/client-permit.ts';
 import type { Broker } from '../broker.ts';
-import { isRouted } from '../data/rights.ts';
+import { isRouted, mayPublish } from '../data/rights.ts';
+import { orderingProblem } from '../routing/ordering/standing.ts';
 import type { Figures } from '../routing/survey/messages.ts';
 import type { Halt, Trace } from '../routing/trace/trail.ts';
 import { Chronicle } from './chronicle.ts';
@@ -68,11 +70,11 @@ export class Observer {
     if (from !== context.self.cluster && !router.books.directory.reachable(from)) {
       throw new SetupError(`there is no cluster ${quote(from)} in reach: choose another origin`);
     }
-    const { clusters, heldClusters, barredClusters, shared } = prospects.takers(topic, from);
+    const { clusters, heldClusters, barredClusters, seats } = prospects.takers(topic, from);
     const barred = barredClusters.length > 0 ? `the setting "local" keeps it from ${barredClusters.join(', ')}` : null;
     const nobody = clusters.length + heldClusters.length === 0 ? 'nobody subscribes to it' : null;
     const hops = prospects.hops(topic, from, clusters);
-    const remark = barred ?? nobody ?? remarkOn(topic, shared);
+    const remark = barred ?? nobody ?? remarkOn(topic, seats.length > 0);
     return { topic, from, subscribers: clusters.toSorted(), held: heldClusters, hops, remark };
   }
 
@@ -80,17 +82,24 @@ export class Observer {
     const { context, router } = this.broker;
     checkTopic(topic);
     const trace = await new Promise<Trace>((resolve) => router.inquiries.tracer.trace(topic, timeoutMs, resolve));
-    const { clusters, heldClusters, shared } = router.inquiries.prospects.takers(topic, context.self.cluster);
-    const stops = [...this.#refusals([...clusters, ...heldClusters]), ...trace.stops];
-    return { ...trace, stops, remark: remarkOn(topic, shared) };
+    const { clusters, heldClusters, seats } = router.inquiries.prospects.takers(topic, context.self.cluster);
+    const stops = [...this.#refusals(topic, [...clusters, ...heldClusters]), ...trace.stops];
+    return { ...trace, stops, remark: this.#isolation ?? remarkOn(topic, seats.length > 0) };
+  }
+
+  /** A site that is alone may never have heard of the subscribers that it misses. */
+  get #isolation(): string | undefined {
+    const { books, representative } = this.broker.router;
+    return books.directory.atlas.clusters.length > 1 ? undefined : representative?.problems[0];
   }
 
   /** A probe passes the limits that would stop a message. */
-  #refusals(clusters: string[]): Halt[] {
+  #refusals(topic: string, clusters: string[]): Halt[] {
     const { context, router } = this.broker;
     const { membership, streams } = router;
     const alone = membership.roster ? undefined : (membership.problem ?? 'this broker is in no cluster yet');
-    const own = [context.store.problem, alone].flatMap((reason) =>
+    const unordered = isOrdered(topic) ? orderingProblem(router.ordered) : undefined;
+    const own = [context.store.problem, alone, unordered].flatMap((reason) =>
       reason ? [{ after: 0, before: null, reason }] : [],
     );
     const full = clusters.filter(
@@ -106,8 +115,8 @@ function checkTopic(topic: string): void {
   if (!isTopic(topic) || isTooDeep(topic) || Buffer.byteLength(topic) > MAX_TOPIC_BYTES) {
     throw new SetupError(`${quote(topic)} is no topic: give one that can be published to, without + or #`);
   }
-  if (!isRouted(topic)) {
-    throw new SetupError(`${quote(topic)} is a broker's own topic or a service's, and has no fan-out tree`);
+  if (!isRouted(topic) || !mayPublish(EVERYTHING, topic)) {
+    throw new SetupError(`${quote(topic)} is reserved, or is a service's, and has no fan-out tree`);
   }
 }
 

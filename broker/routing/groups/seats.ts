@@ -124,6 +124,14 @@ export class Seats implements GroupRouting {
     return this.#match(topic).flatMap(({ seats }) => [...seats.values()].map(({ pick }) => pick));
   }
 
+  /** Those that take turns for what is published here. A local topic with none in this cluster has those it is kept from. */
+  turnsFor(topic: string): Pick[] {
+    return this.#match(topic).flatMap((group) => {
+      const { picks } = this.#rank(group, this.local.has(topic)).best;
+      return picks.length > 0 ? picks : this.#rank(group, false).best.picks;
+    });
+  }
+
   pick(message: Message): void {
     if (this.#groups.size === 0) return;
     const picks: Pick[] = [];

@@ -6,6 +6,9 @@ import { Rules } from '../paths/rules.ts';
 import { fanOutOrder } from '../streams/fan-out.ts';
 import type { Bookkeeper } from '../tables/bookkeeper.ts';
 
+/** A broker that a shared group may pick. */
+type Seat = { cluster: string; broker: string };
+
 /** Who wants a topic, by this broker's tables. */
 export interface Takers {
   /** In reach. This broker's own is among them if anybody here or at a member subscribes. */
@@ -19,8 +22,8 @@ export interface Takers {
   heldMembers: string[];
   /** The sessions and shared groups of this broker. */
   subscribers: number;
-  /** Some are shared groups, which get each message at one of their brokers. */
-  shared: boolean;
+  /** A shared group gets each message at one of these. */
+  seats: Seat[];
 }
 
 /** Works out where a topic's messages would go, without sending one or leaving any trace. */
@@ -33,7 +36,8 @@ export class Prospects {
     private readonly sessions: (topic: string) => number,
   ) {}
 
-  takers(topic: string, origin: string): Takers {
+  /** Only the origin knows which seats it prefers, so its probes list them. */
+  takers(topic: string, origin: string, seats = this.#seats(topic, origin)): Takers {
     const { self } = this.context;
     const { tables, directory } = this.books;
     const clusters = new Set<string>();
@@ -43,7 +47,6 @@ export class Prospects {
       if (replica.isBroker()) brokers.set(replica.header.identity, replica.header.name);
       else clusters.add(replica.header.cluster);
     });
-    const seats = this.groups.seatsFor(topic);
     const known = directory.current(self.cluster)?.header;
     for (const { cluster, broker } of seats) {
       const listed = [...(known?.members ?? []), ...(known?.holders ?? [])].find(({ identity }) => identity === broker);
@@ -66,7 +69,7 @@ export class Prospects {
       members: new Map([...brokers].filter(here)),
       heldMembers: [...brokers].filter((broker) => !here(broker)).map(([, name]) => name),
       subscribers,
-      shared: seats.length > 0,
+      seats,
     };
   }
 
@@ -85,5 +88,10 @@ export class Prospects {
     const terrain = { ...ground, relayFor: (cluster: string) => relays.get(cluster)?.[0] };
     const { legs, paths } = new Itinerary(terrain, this.route(topic, origin, clusters), this.context.limits.fanOut);
     return legs.map(({ cluster }) => ({ from: paths.get(cluster)?.at(-2) ?? origin, to: cluster }));
+  }
+
+  #seats(topic: string, origin: string): Seat[] {
+    const picks = origin === this.context.self.cluster ? this.groups.turnsFor(topic) : this.groups.seatsFor(topic);
+    return picks.map(({ cluster, broker }) => ({ cluster, broker }));
   }
 }

@@ -10,7 +10,11 @@ import type { Peers } from '../tree/peers.ts';
 import type { Prospects } from './prospects.ts';
 import { type Trace, Trail } from './trail.ts';
 
-const probe = z.object({ ticket: z.string(), topic: z.string() });
+const probe = z.object({
+  ticket: z.string(),
+  topic: z.string(),
+  seats: z.array(z.object({ cluster: z.string(), broker: z.string() })),
+});
 
 /**
  * Sends probes the way that a QoS 1 message goes, and reports those that pass. A probe is a parcel in no stream, so
@@ -38,10 +42,10 @@ export class Tracer {
     const { self } = this.context;
     const [run] = parcel.runs;
     if (!run) return;
-    const { ticket, topic } = decodeControl(probe, run.messages);
+    const { ticket, topic, seats } = decodeControl(probe, run.messages);
     const own = parcel.origin === self.identity;
     const wanted = run.stops.some((stop) => stop.cluster === self.cluster && delivers(stop));
-    const takers = wanted ? this.prospects.takers(topic, parcel.originCluster) : undefined;
+    const takers = wanted ? this.prospects.takers(topic, parcel.originCluster, seats) : undefined;
     // The members hear it from the origin, or else from their representative.
     const tellsMembers = own || from !== undefined;
     if (!tellsMembers && onward.length === 0 && !takers?.subscribers) return;
@@ -81,7 +85,7 @@ export class Tracer {
     const deadline = wheel.watch(timeoutMs, () => this.#finish(ticket));
     this.#underWay.set(ticket, { trail, deadline, done: (trace) => done(trace, trail.complete) });
     const stops = [self.cluster, ...others].map((cluster) => ({ ...PASSING_THROUGH, cluster, span: 0, first: 1 }));
-    const run = { stops, count: 0, messages: encodeControl({ ticket, topic }) };
+    const run = { stops, count: 0, messages: encodeControl({ ticket, topic, seats: takers.seats }) };
     this.carrier.send({ ...newParcel(this.context, [run]), reliable: true, addressee: PROBE });
   }
 

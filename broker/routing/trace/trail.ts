@@ -53,9 +53,10 @@ export class Trail {
     this.#reports.push({ ...report, tookMs: this.#reports.length > 0 ? nowMs - this.sentAtMs : 0 });
   }
 
-  /** All who should report have done so. */
+  /** All who should report have done so. A relay's report may come after those of the clusters behind it. */
   get complete(): boolean {
-    return this.#unanswered.length === 0;
+    const senders = this.#reports.flatMap(({ sender }) => (sender === this.origin.cluster ? [] : (sender ?? [])));
+    return this.#unanswered.length === 0 && senders.every((sender) => this.#entryOf(sender) >= 0);
   }
 
   get trace(): Trace {

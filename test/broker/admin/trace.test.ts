@@ -122,3 +122,33 @@ test('a probe and a survey that are under way leave no timer behind a broker tha
   world.run(30_000);
   t.deepEqual([stopped, late], [true, []]);
 });
+
+test('a probe goes only to those brokers of a shared group that a message might', async (t) => {
+  const world = simulate(t);
+  const { a1, b1, b2, c1 } = world.build({ a: 1, b: 2, c: 1 });
+  for (const host of [b2, c1]) world.subscriber(host, '$share/g/jobs', 1);
+  world.subscriber(c1, 'jobs', 0);
+  const takers = async (host) => {
+    const { hops, stops } = await trace(world, host, 'jobs');
+    return [...hops.flatMap(({ broker, subscribers }) => Array(subscribers).fill(broker)).sort(), ...stops];
+  };
+  t.deepEqual(await takers(a1), ['b2', 'c1', 'c1']);
+  t.deepEqual(await takers(b1), ['b2', 'c1']);
+  c1.kill();
+  world.converge();
+  t.deepEqual(await takers(a1), ['b2']);
+  t.throws(() => a1.broker.observer.fanOut('$share/g/jobs'), { message: /has no fan-out tree/ });
+});
+
+test('a trace says that ordered topics wait, and why a site is alone', async (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  const twin = world.host('twin', 'a', { lan: 'elsewhere' }).start();
+  for (const host of [a1, b1]) world.subscriber(host, '$ordered/x', 1);
+  world.run(10_000);
+  t.regex((await trace(world, twin, 'x')).remark, /^the cluster name a is taken/);
+  t.deepEqual(halts(await trace(world, a1, '$ordered/x')), []);
+  b1.kill();
+  world.run(20_000);
+  t.regex(halts(await trace(world, a1, '$ordered/x'))[0], /^a1\|null: ordered topics wait for b\/b1/);
+});
