@@ -6,16 +6,17 @@ import { treeLines } from './tree-lines.ts';
 import { formatBytes, formatSeconds } from './units.ts';
 
 const BAR_CELLS = 20;
+const OLD_FIGURES_MS = 10_000;
 
 /** The part of `skerry status` that is about the whole network. */
 export function networkSections(status: BrokerStatus, network: NetworkView): string[] {
-  return [othersProblems(status, network), treeTable(status, network), backlogTable(network)];
+  return [othersProblems(network), treeTable(status, network), gaps(network), backlogTable(network)];
 }
 
-function othersProblems(status: BrokerStatus, { clusters }: NetworkView): string {
+function othersProblems({ viewer, clusters }: NetworkView): string {
   const lines = clusters.flatMap(({ name: cluster, members }) =>
     members
-      .filter(({ name }) => cluster !== status.cluster || name !== status.name)
+      .filter(({ name }) => cluster !== viewer?.cluster || name !== viewer.broker)
       .flatMap(
         ({ name, figures }) => figures?.problems.map((problem) => `problem at ${cluster}/${name}: ${problem}`) ?? [],
       ),
@@ -36,6 +37,20 @@ function treeTable(status: BrokerStatus, { clusters }: NetworkView): string {
     describePath(status, node),
   ]);
   return formatTable([['CLUSTER', 'MEMBERS (* REPRESENTS)', 'CLIENTS', 'IN/S', 'OUT/S', 'PATH'], ...rows]);
+}
+
+/** The sums would pass for complete and fresh. */
+function gaps({ clusters }: NetworkView): string {
+  const lines = clusters
+    .filter(({ reachable }) => reachable)
+    .flatMap(({ name: cluster, members }) =>
+      members.flatMap(({ name, figures }) => {
+        if (!figures) return `${cluster}/${name} has not sent its figures yet`;
+        const age = formatSeconds(figures.ageMs / 1000);
+        return figures.ageMs > OLD_FIGURES_MS ? `the figures of ${cluster}/${name} are ${age} old` : [];
+      }),
+    );
+  return lines.map(printable).join('\n');
 }
 
 function sum({ members }: ClusterView, read: (figures: FiguresView) => number): string {

@@ -4,9 +4,13 @@ import type { Figures } from '../routing/survey/messages.ts';
 import { type Absentee, nameOf } from '../routing/tables/absentees.ts';
 import type { AwayView, BacklogView, ClusterView, EventView, FiguresView, LinkView, NetworkView } from './views.ts';
 
+type Named = Pick<Surveyed, 'identity' | 'name'>;
+
 /** A broker in reach, with its figures if it has answered a survey. */
 export interface Surveyed {
   cluster: string;
+  identity: string;
+  /** Unique in its cluster. */
   name: string;
   addresses: string[];
   figures: Figures | undefined;
@@ -45,7 +49,10 @@ export function networkOf(context: Context, router: Router, events: EventView[])
   const representatives = brokers.filter(({ cluster }, index) => cluster !== brokers[index - 1]?.cluster);
   return {
     program: 'broker',
-    viewer: { broker: self.name, cluster: self.cluster },
+    viewer: {
+      broker: brokers.find(({ identity }) => identity === self.identity)?.name ?? self.name,
+      cluster: self.cluster,
+    },
     clusters: [...names].sort().map(clusterOf),
     links: representatives.flatMap(linksOf),
     backlogs,
@@ -61,10 +68,10 @@ export function surveyedOf({ self, clock }: Context, { books, inquiries }: Route
   return [...clusters].flatMap((cluster) => {
     const listed = directory.current(cluster)?.header.members ?? [];
     const present = directory.members(cluster);
-    return (present.length === 0 && cluster === self.cluster ? [self] : present).map(({ identity, name }) => {
+    return toldApart(present.length === 0 && cluster === self.cluster ? [self] : present).map(({ identity, name }) => {
       const addresses = listed.find((member) => member.identity === identity)?.addresses ?? [];
       const reply = inquiries.survey.returns.of(identity);
-      if (!reply) return { cluster, name, addresses, figures: undefined, view: null };
+      if (!reply) return { cluster, identity, name, addresses, figures: undefined, view: null };
       const { version, clients, publishedPerS, deliveredPerS, spareBytes, problems } = reply.figures;
       const view: FiguresView = {
         ageMs: Math.round(clock.nowMs() - reply.receivedAtMs),
@@ -77,8 +84,16 @@ export function surveyedOf({ self, clock }: Context, { books, inquiries }: Route
         spareBytes,
         problems,
       };
-      return { cluster, name, addresses, figures: reply.figures, view };
+      return { cluster, identity, name, addresses, figures: reply.figures, view };
     });
+  });
+}
+
+/** Cloned hosts have one name. Prometheus would add up their figures. */
+function toldApart(members: readonly Named[]): Named[] {
+  return members.map(({ identity, name }) => {
+    const shared = members.some((other) => other.name === name && other.identity !== identity);
+    return { identity, name: shared ? `${name}~${identity.slice(0, 4)}` : name };
   });
 }
 

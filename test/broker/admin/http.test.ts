@@ -170,3 +170,13 @@ test('the live view keeps to the rules of its user, and shows the operator all',
     ['$SYS/broker/name', 'secret'],
   );
 });
+
+test('two members of one name are told apart', async (t) => {
+  const [first] = [await runBroker(t, { name: 'pi' }), await runBroker(t, { name: 'pi' })];
+  await until(() => first.status().members.length === 2, 'both to be members');
+  const { viewer, clusters } = await read(first, '/api/network');
+  const names = clusters[0].members.map(({ name }) => name);
+  t.true(names[0] === viewer.broker && names[0] !== names[1]);
+  const metrics = await (await get(first, '/metrics/network')).text();
+  t.is(metrics.match(/^skerry_network_broker_clients\{cluster="test",broker="pi~.{4}"\} 0$/gm).length, 2);
+});

@@ -1,8 +1,10 @@
 import test from 'ava';
+import { formatStatus } from '../../../cli/format-status.ts';
 import { simulate } from '../../simulator/world.ts';
 import { networkAt } from './observe.ts';
 
 const figuresOf = ({ clusters }) => clusters.flatMap(({ members }) => members.map(({ figures }) => figures));
+const statusAt = async (world, host) => formatStatus({ ...host.status(), network: await networkAt(world, host) });
 const linkCount = (world) => world.running.reduce((sum, host) => sum + host.status().links.length, 0);
 
 test('a member sees the figures of every broker, also behind a NAT, and no link is dialled for that', async (t) => {
@@ -142,4 +144,17 @@ test('every broker lists the elections, losses and merges of all clusters', asyn
   t.deepEqual(await since(b3, () => heal()), ['merged: cluster c is in reach again']);
   await since(b3, cut(b3), [a1, b2, c1]);
   t.true((await since(b3, () => heal())).includes('merged: two parts of b have merged: b2 represents it, not b3'));
+});
+
+test('the status names the brokers whose figures are missing or old', async (t) => {
+  const world = simulate(t);
+  const { a1, b1, c1 } = world.build({ a: 1, b: 1, c: 1 });
+  const heal = world.isolate(b1);
+  t.regex(await statusAt(world, a1), /\n\nb\/b1 has not sent its figures yet(\n\n|$)/);
+  heal();
+  world.run(30_000);
+  t.notRegex(await statusAt(world, a1), /figures/);
+  world.run(20_000);
+  world.isolate(c1);
+  t.regex(await statusAt(world, a1), /\n\nthe figures of c\/c1 are 23 s old(\n\n|$)/);
 });
