@@ -7,6 +7,8 @@ import type { Figures } from '../routing/survey/messages.ts';
 const SAMPLE_MS = 1000;
 /** Rates are over so many seconds. */
 const SAMPLES = 4;
+/** A backlog drains a page at a time, and on a slow link a page takes longer than that. */
+const DRAIN_SAMPLES = 60;
 
 interface Sample {
   atMs: number;
@@ -18,6 +20,18 @@ interface Sample {
   numbered: Map<LoggedStream, number>;
 }
 
+interface Level {
+  atMs: number;
+  bytes: number;
+}
+
+/** Of one backlog. */
+interface History {
+  peakBytes: number;
+  /** Since it was last held for somebody who is away, the oldest first. */
+  levels: Level[];
+}
+
 type Readings = Pick<Figures, 'publishedPerS' | 'deliveredPerS' | 'links' | 'backlogs'>;
 
 /** Turns this broker's totals into rates, so that the first look at it has them. */
@@ -25,7 +39,7 @@ export class Meter {
   /** The oldest first. */
   readonly #samples: Sample[] = [];
   /** By cluster, since its backlog began. */
-  #peakBytes = new Map<string, number>();
+  #histories = new Map<string, History>();
 
   constructor(
     private readonly context: Context,
@@ -34,15 +48,15 @@ export class Meter {
 
   tick(): void {
     if (!this.context.wheel.strikes(SAMPLE_MS)) return;
-    this.#peakBytes = new Map(this.#backlogs.map(([cluster, debt]) => [cluster, this.#peakOf(cluster, debt)]));
+    this.#histories = new Map(this.#backlogs.map(([cluster, debt]) => [cluster, this.#historyOf(cluster, debt)]));
     if (this.#samples.push(this.#sample()) > SAMPLES) this.#samples.shift();
   }
 
   read(): Readings {
     const now = this.#sample();
     const [then = now] = this.#samples;
-    const perS = (total: number, before = 0): number =>
-      Math.round((10_000 * (total - before)) / Math.max(SAMPLE_MS, now.atMs - then.atMs)) / 10;
+    const perS = (total: number, before = 0, sinceMs = then.atMs): number =>
+      Math.round((10_000 * (total - before)) / Math.max(SAMPLE_MS, now.atMs - sinceMs)) / 10;
     return {
       publishedPerS: perS(now.published, then.published),
       deliveredPerS: perS(now.delivered, then.delivered),
@@ -52,12 +66,12 @@ export class Meter {
         bytesPerS: perS(link.bytesSent, then.sentBytes.get(link)),
         queuedBytes: link.queuedBytes,
       })),
-      backlogs: this.#backlogs.map(([to, debt]) => ({
-        to,
-        bytes: debt.bytes,
-        peakBytes: this.#peakOf(to, debt),
-        growthBytesPerS: perS(debt.bytes, then.owedBytes.get(to)),
-      })),
+      backlogs: this.#backlogs.map(([to, debt]) => {
+        const { peakBytes, levels } = this.#historyOf(to, debt);
+        const top = levels.reduce((highest, level) => (level.bytes > highest.bytes ? level : highest));
+        const start = top.atMs < then.atMs ? top : { atMs: then.atMs, bytes: then.owedBytes.get(to) };
+        return { to, bytes: debt.bytes, peakBytes, growthBytesPerS: perS(debt.bytes, start.bytes, start.atMs) };
+      }),
     };
   }
 
@@ -68,16 +82,24 @@ export class Meter {
 
   /** What is merely under way is no backlog. */
   get #backlogs(): [string, Debt][] {
-    const { streams, books } = this.router;
+    const { debts } = this.router.streams.origin.log;
     const earlier = this.#samples.at(-2)?.numbered;
     const lags = (stream: LoggedStream): boolean => stream.floor < (earlier?.get(stream) ?? 0);
-    const waits = (cluster: string, { absentHolders, streams }: Debt): boolean =>
-      !books.directory.reachable(cluster) || absentHolders.length > 0 || streams.some(lags);
-    return [...streams.origin.log.debts].filter(([cluster, debt]) => debt.bytes > 0 && waits(cluster, debt));
+    return [...debts].filter(
+      ([cluster, debt]) => debt.bytes > 0 && (this.#isHeld(cluster, debt) || debt.streams.some(lags)),
+    );
   }
 
-  #peakOf(cluster: string, { bytes }: Debt): number {
-    return Math.max(bytes, this.#peakBytes.get(cluster) ?? 0);
+  #isHeld(cluster: string, { absentHolders }: Debt): boolean {
+    return !this.router.books.directory.reachable(cluster) || absentHolders.length > 0;
+  }
+
+  /** Up to now. */
+  #historyOf(cluster: string, debt: Debt): History {
+    const { bytes } = debt;
+    const { peakBytes = 0, levels = [] } = this.#histories.get(cluster) ?? {};
+    const earlier = this.#isHeld(cluster, debt) ? [] : levels.slice(-DRAIN_SAMPLES);
+    return { peakBytes: Math.max(bytes, peakBytes), levels: [...earlier, { atMs: this.context.clock.nowMs(), bytes }] };
   }
 
   #sample(): Sample {

@@ -158,3 +158,22 @@ test('the status names the brokers whose figures are missing or old', async (t) 
   world.isolate(c1);
   t.regex(await statusAt(world, a1), /\n\nthe figures of c\/c1 are 23 s old(\n\n|$)/);
 });
+
+test('a backlog that drains over a very slow link is said to, at about its true rate', (t) => {
+  const world = simulate(t);
+  const { a1, b1 } = world.build({ a: 1, b: 1 });
+  world.subscriber(b1, 'x', 1);
+  const heal = world.isolate(b1);
+  world.converge(30_000, [a1]);
+  const publisher = world.client(a1);
+  for (let count = 0; count < 300; count++) publisher.publish('x', world.random.id(1000), 1);
+  world.run(1000);
+  world.internet.wan.bytesPerMs = 2;
+  heal();
+  world.run(40_000);
+  for (let look = 0; look < 10; look++) {
+    world.run(3000);
+    const [{ growthBytesPerS }] = a1.broker.observer.figures().backlogs;
+    t.true(growthBytesPerS < -1000 && growthBytesPerS > -4000, `${growthBytesPerS} bytes a second`);
+  }
+});
