@@ -5,6 +5,7 @@ import { type Assets, type Call, CHALLENGE, type Page, Refusal, serveApi, type T
 import type { Listening } from '../wire/listen.ts';
 import type { Query } from '../wire/manager-protocol.ts';
 import { OperatorToken } from '../wire/operator.ts';
+import { quote } from '../wire/quote.ts';
 import { type StopProcess, stopPage } from '../wire/stop-page.ts';
 import type { Manager, ManagerStatus } from './manager.ts';
 import type { ManagerSettings } from './settings.ts';
@@ -33,8 +34,11 @@ export async function serveManagerApi(
     throw new Refusal(outcome.code, String(Reflect.get(outcome.body, 'error')), outcome.code === 401 ? CHALLENGE : {});
   }
 
-  function passOn(path: string, { caller, query }: Call<Visitor>): Promise<object | undefined> {
-    return ask(caller, { path, parameters: query.toString() }, query.get('via'));
+  async function passOn(path: string, { caller, query }: Call<Visitor>): Promise<object | undefined> {
+    const via = query.get('via');
+    // A site that has yet to join the tree knows of no users, and would let anybody on loopback in.
+    if (via && caller.onLoopback) await ask(caller, null);
+    return ask(caller, { path, parameters: query.toString() }, via);
   }
 
   async function admit(visitor: Visitor): Promise<void> {
@@ -55,6 +59,11 @@ export async function serveManagerApi(
     const GET = async (call: Call<Visitor>): Promise<object> => {
       const body = await passOn(path, call);
       if (!body) throw new Refusal(503, 'no cluster is connected: start a broker');
+      // Another has answered in its place, with clients and tables that would pass for those asked for.
+      const via = call.query.get('via');
+      if (via && !manager.status().clusters.some(({ name, connected }) => name === via && connected)) {
+        throw new Refusal(503, `cluster ${quote(via)} is not connected to the manager: choose another`);
+      }
       return body;
     };
     return [path, { GET }];

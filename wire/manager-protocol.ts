@@ -28,7 +28,7 @@ const query = z.object({
 });
 
 /** As in HTTP. */
-const outcome = z.object({ code: z.int(), body: z.union([z.looseObject({}), z.array(z.unknown())]) });
+const outcome = z.object({ code: z.int().min(200).max(599), body: z.union([z.looseObject({}), z.array(z.unknown())]) });
 
 export const toManager = z.discriminatedUnion('type', [
   report,

@@ -1,12 +1,14 @@
 import { z } from 'zod';
 
+const count = z.int().min(0);
+
 /** What a broker says of itself. */
 const figures = z.object({
   version: z.string(),
   wallMs: z.number(),
   clients: z.int(),
   /** Since it started. */
-  totals: z.object({ published: z.int(), delivered: z.int(), refused: z.int(), dropped: z.int() }),
+  totals: z.object({ published: count, delivered: count, refused: count, dropped: count }),
   publishedPerS: z.number(),
   deliveredPerS: z.number(),
   spareBytes: z.number(),

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import test from 'ava';
 import { hashPassword } from '../../../broker/access/hashes.ts';
 import { passFile, readPass } from '../../../wire/operator.ts';
@@ -140,6 +142,7 @@ test('the manager shows the network through a representative, and its registry w
   const network = await read(manager, '/api/network?via=b');
   t.like(network, { program: 'manager', viewer: { broker: 'b1' }, clusters: [{ name: 'a' }, { name: 'b' }] });
   t.is(network.links.length, 2);
+  t.deepEqual(await codes(manager, ['/api/clients?via=c', '/api/network?via=c']), [503, 200]);
   await Promise.all([a1.stop(), b1.stop()]);
   await until(async () => (await read(manager, '/api/network')).viewer === null, 'the links to end');
   t.true((await read(manager, '/api/network')).clusters.every(({ reachable }) => !reachable));
@@ -179,4 +182,25 @@ test('two members of one name are told apart', async (t) => {
   t.true(names[0] === viewer.broker && names[0] !== names[1]);
   const metrics = await (await get(first, '/metrics/network')).text();
   t.is(metrics.match(/^skerry_network_broker_clients\{cluster="test",broker="pi~.{4}"\} 0$/gm).length, 2);
+});
+
+test('the manager lets nobody in through a site that has not heard of the users', async (t) => {
+  const manager = await runManager(t);
+  const silent = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
+  await once(silent, 'listening');
+  t.teardown(() => silent.close());
+  const unreachable = { manager: manager.address, advertise: [`127.0.0.1:${silent.address().port}`] };
+  const connected = async () => (await read(manager, '/api/status')).clusters.filter(({ connected }) => connected);
+  const a1 = await runBroker(t, { cluster: 'a', ...unreachable });
+  await changeUsers(a1, {
+    action: 'add-user',
+    name: 'root',
+    hash: await hashPassword(Buffer.from('secret')),
+    admin: true,
+  });
+  await until(async () => (await connected()).length === 1, 'a to be the root');
+  await runBroker(t, { cluster: 'b', ...unreachable });
+  await until(async () => (await connected()).length === 2, 'b to register');
+  t.deepEqual(await codes(manager, ['/api/clients?via=b', '/api/network?via=b']), [401, 401]);
+  t.deepEqual(await codes(manager, ['/api/clients?via=b'], 'root'), [200]);
 });
