@@ -6,7 +6,7 @@ import { treeLines } from './tree-lines.ts';
 import { formatBytes, formatSeconds } from './units.ts';
 
 const BAR_CELLS = 20;
-const OLD_FIGURES_MS = 10_000;
+const OLD_FIGURES_MS = 15_000;
 
 /** The part of `skerry status` that is about the whole network. */
 export function networkSections(status: BrokerStatus, network: NetworkView): string[] {
