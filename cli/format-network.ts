@@ -28,9 +28,11 @@ function treeTable(status: BrokerStatus, { clusters }: NetworkView): string {
   const byName = new Map(clusters.map((cluster) => [cluster.name, cluster]));
   // Both ends of a cut remember the other as they last saw it, which may make a loop.
   const inReachFirst = clusters.toSorted((a, b) => Number(b.reachable) - Number(a.reachable));
+  const isRepresented = ({ name, reachable }: ClusterView): boolean =>
+    name === status.cluster ? status.representative !== null : reachable;
   const rows = treeLines(inReachFirst, ({ parent }) => byName.get(parent ?? '')).map(({ node, prefix }) => [
     `${prefix}${node.name}`,
-    node.members.map(({ name }, index) => (index === 0 && node.reachable ? `${name}*` : name)).join(', '),
+    node.members.map(({ name }, index) => (index === 0 && isRepresented(node) ? `${name}*` : name)).join(', '),
     sum(node, ({ clients }) => clients),
     sum(node, ({ publishedPerS }) => publishedPerS),
     sum(node, ({ deliveredPerS }) => deliveredPerS),

@@ -97,7 +97,8 @@ export class Observer {
   #refusals(topic: string, clusters: string[]): Halt[] {
     const { context, router } = this.broker;
     const { membership, streams } = router;
-    const alone = membership.roster ? undefined : (membership.problem ?? 'this broker is in no cluster yet');
+    const why = membership.role === 'offline' ? 'has no address, since its network is down' : 'is in no cluster yet';
+    const alone = membership.roster ? undefined : (membership.problem ?? `this broker ${why}`);
     const unordered = isOrdered(topic) ? orderingProblem(router.ordered) : undefined;
     const own = [context.store.problem, alone, unordered].flatMap((reason) =>
       reason ? [{ after: 0, before: null, reason }] : [],

@@ -1,7 +1,7 @@
 import test from 'ava';
 import { formatStatus } from '../../../cli/format-status.ts';
 import { simulate } from '../../simulator/world.ts';
-import { networkAt } from './observe.ts';
+import { networkAt, observe } from './observe.ts';
 
 const figuresOf = ({ clusters }) => clusters.flatMap(({ members }) => members.map(({ figures }) => figures));
 const statusAt = async (world, host) => formatStatus({ ...host.status(), network: await networkAt(world, host) });
@@ -176,4 +176,14 @@ test('a backlog that drains over a very slow link is said to, at about its true 
     const [{ growthBytesPerS }] = a1.broker.observer.figures().backlogs;
     t.true(growthBytesPerS < -1000 && growthBytesPerS > -4000, `${growthBytesPerS} bytes a second`);
   }
+});
+
+test('a broker without an address represents nobody, and its trace says why', async (t) => {
+  const world = simulate(t);
+  const { a2 } = world.build({ a: 2 });
+  a2.setPlugged(false);
+  world.run(8000);
+  t.regex(await statusAt(world, a2), /^a +a2 +0 /m);
+  const { stops } = await observe(world, a2, (observer) => observer.trace('x', 500));
+  t.regex(stops[0].reason, /its network is down/);
 });

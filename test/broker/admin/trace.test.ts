@@ -1,4 +1,5 @@
 import test from 'ava';
+import { Trail } from '../../../broker/routing/trace/trail.ts';
 import { formatTrace } from '../../../cli/format-trace.ts';
 import { simulate } from '../../simulator/world.ts';
 import { observe } from './observe.ts';
@@ -151,4 +152,16 @@ test('a trace says that ordered topics wait, and why a site is alone', async (t)
   b1.kill();
   world.run(20_000);
   t.regex(halts(await trace(world, a1, '$ordered/x'))[0], /^a1\|null: ordered topics wait for b\/b1/);
+});
+
+test("a trail waits for a relay's report that comes after those from behind it", (t) => {
+  const named = (cluster) => ({ cluster, identity: cluster, name: `${cluster}1` });
+  const takers = { clusters: ['c'], heldClusters: [], barredClusters: [] };
+  const trail = new Trail('x', named('a'), named('a'), takers, 0);
+  const report = (from, sender) => {
+    trail.add({ from, sender, broker: named(from), subscribers: 0, members: [], heldMembers: [], onward: [] }, 1);
+    return trail.complete;
+  };
+  t.deepEqual([report('a', null), report('c', 'b'), report('b', 'a')], [false, false, true]);
+  t.deepEqual(edges(trail.trace), ['a1>b1', 'b1>c1']);
 });
