@@ -13,7 +13,10 @@ const COUNTERS: Record<keyof Counters, [name: string, help: string]> = {
   delivered: ['delivered_messages', 'Messages sent to its clients.'],
   dropped: ['dropped_messages', 'Messages dropped at a limit: QoS 0 at a full queue, or too large for the client.'],
   skipped: ['skipped_messages', 'Messages of other brokers that never came, and were given up on.'],
-  expired: ['abandoned_messages', 'Messages owed to brokers that stayed away past their hold, or dropped by a restore.'],
+  expired: [
+    'abandoned_messages',
+    'Messages owed to brokers that stayed away past their hold, or dropped by a restore.',
+  ],
   outdated: ['outdated_messages', 'Messages whose own expiry came before their delivery.'],
   handedBack: ['handed_back_messages', 'Messages that went back to their shared group.'],
   undelivered: ['undelivered_messages', 'Messages to services that no instance is known to have taken.'],
