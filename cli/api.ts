@@ -5,6 +5,7 @@ import type { ManagerStatus } from '../manager/manager.ts';
 import { type Endpoint, formatEndpoint } from '../wire/address.ts';
 import { EACH_ADDRESS } from '../wire/client-dialling.ts';
 import { SetupError } from '../wire/errors.ts';
+import { STARTING } from '../wire/http-api.ts';
 
 export const BROKER_HTTP_PORT = 7780;
 const TIMEOUT_MS = 5000;
@@ -84,7 +85,7 @@ export async function exchange(
 export async function fetchStatus(api: Api, query = ''): Promise<Status> {
   const body = await callApi(api, 'GET', `/api/status${query}`);
   if ('clusters' in body && ('members' in body || 'root' in body)) return body as Status;
-  throw new Error('something else answers there');
+  throw new Error(Reflect.get(body, 'error') === STARTING ? STARTING : 'something else answers there');
 }
 
 /** `lack` says why a manager will not do, as in "holds no messages". */

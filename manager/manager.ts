@@ -50,7 +50,7 @@ export class Manager {
         const message = decodeControl(toManager, frame);
         if (message.type === 'report') this.#report(caller, message);
         else if (message.type === 'lost') this.#lost(caller, message.cluster);
-        else if (message.type === 'outcome') this.#queries.answered(caller.link, message.ticket, message);
+        else if (message.type === 'outcome') this.#queries.answered(caller.link, message);
         else this.#introduce(caller, message.round);
       },
       closed: () => {

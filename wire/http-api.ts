@@ -18,6 +18,8 @@ const HEADERS = {
   'content-security-policy': "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
 };
 
+export const STARTING = 'it is still starting';
+
 /** With a 401, this has a browser ask for a login. */
 export const CHALLENGE = { 'www-authenticate': 'Basic realm="Skerry", charset="UTF-8"' };
 
@@ -104,7 +106,7 @@ export function serveApi<Caller>(endpoint: Endpoint, program: string, api: Api<C
     const act = request.method === 'POST' ? page.POST : /^(GET|HEAD)$/.test(request.method ?? '') && page.GET;
     const methods = Object.keys(page);
     if (!act) throw new Refusal(405, `use ${methods.join(' or ')}`, { allow: methods.join(', ') });
-    if (api.started?.() === false) throw new Refusal(503, 'it is still starting');
+    if (api.started?.() === false) throw new Refusal(503, STARTING);
     const caller = (open ? undefined : await api.identify(request)) as Caller;
     return act({ caller, query: new URLSearchParams(query), request });
   }

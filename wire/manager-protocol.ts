@@ -35,7 +35,8 @@ export const toManager = z.discriminatedUnion('type', [
   z.object({ type: z.literal('lost'), cluster: z.string() }),
   // The cluster cannot get onto the root's tree, and says so for the nth time.
   z.object({ type: z.literal('stranded'), round: z.int().min(0) }),
-  outcome.extend({ type: z.literal('outcome'), ticket: z.int() }),
+  // The work is the time that the representative took, as against the link.
+  outcome.extend({ type: z.literal('outcome'), ticket: z.int(), workMs: z.number() }),
 ]);
 
 export const fromManager = z.discriminatedUnion('type', [

@@ -47,7 +47,7 @@ export class Chronicle {
     this.#lost = new Set([...this.#lost, ...gone].filter((cluster) => directory.current(cluster)));
     this.#noteAll('lost', gone, 'out of reach');
     this.#noteAll('merged', back, 'in reach again');
-    const joined = come.filter((cluster) => !back.includes(cluster));
+    const joined = come.filter((cluster) => !back.includes(cluster) && cluster !== this.context.self.cluster);
     this.#noteAll('joined', joined, 'in reach');
     for (const [cluster, scene] of this.#scenes) {
       const earlier = before.get(cluster);

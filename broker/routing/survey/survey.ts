@@ -55,13 +55,12 @@ export class Survey {
     const { asker, askedAtMs } = question;
     if (askedAtMs <= (this.#passed.get(asker)?.askedAtMs ?? Number.NEGATIVE_INFINITY)) return;
     this.#passed.set(asker, { askedAtMs, atMs: wheel.nowMs });
+    // Taken first, or every link would show the question as queued.
+    const figures = this.figures();
     if (isNew) this.#tellMembers(question);
     const { parent = null, children = [] } = this.directory.current(self.cluster)?.header ?? {};
     for (const neighbour of [parent, ...children]) if (neighbour !== source) this.#pass(neighbour, question);
-    this.#reply(
-      { ...question, type: 'surveyed', hopsLeft: MAX_HOPS, broker: self.identity, figures: this.figures() },
-      true,
-    );
+    this.#reply({ ...question, type: 'surveyed', hopsLeft: MAX_HOPS, broker: self.identity, figures }, true);
   }
 
   #reply(reply: Reply, isNew: boolean): void {

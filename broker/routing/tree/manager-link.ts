@@ -1,4 +1,4 @@
-import { CONTROL, decodeControl, encodeControl } from '../../../wire/frames.ts';
+import { decodeControl, encodeControl, FLEETING } from '../../../wire/frames.ts';
 import { Link } from '../../../wire/link.ts';
 import {
   type FromManager,
@@ -73,9 +73,13 @@ export class ManagerLink {
 
   #asked(query: Query): void {
     const link = this.#link;
-    this.listener.asked(query, (outcome) =>
-      link?.send(encodeControl({ type: 'outcome', ticket: query.ticket, ...outcome }), CONTROL),
-    );
+    const { clock } = this.context;
+    const sinceMs = clock.nowMs();
+    this.listener.asked(query, (outcome) => {
+      const answer = { type: 'outcome', ticket: query.ticket, workMs: clock.nowMs() - sinceMs, ...outcome };
+      // As data, a long answer holds up no report.
+      link?.send(encodeControl(answer), FLEETING);
+    });
   }
 
   #failed(reason: string): void {

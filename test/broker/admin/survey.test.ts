@@ -187,3 +187,19 @@ test('a broker without an address represents nobody, and its trace says why', as
   const { stops } = await observe(world, a2, (observer) => observer.trace('x', 500));
   t.regex(stops[0].reason, /its network is down/);
 });
+
+test("the manager's dashboard takes a small part of a slow link too", async (t) => {
+  const world = simulate(t);
+  world.build({ a: 20 });
+  world.internet.wan.bytesPerMs = 4;
+  const visitor = { address: '127.0.0.1', onLoopback: true, authorization: '' };
+  const question = { page: { path: '/api/network', parameters: '' }, visitor };
+  const [sinceMs, before] = [world.nowMs, world.internet.wanBytes];
+  for (let polls = 0; polls < 40; polls++) {
+    const { body } = await observe(world, world.running[0], () => world.manager.manager.ask(question));
+    t.is(body.clusters[0].members.length, 20);
+    world.run(1000);
+  }
+  const share = (world.internet.wanBytes - before) / (4 * (world.nowMs - sinceMs));
+  t.true(share < 0.3, `${share}`);
+});
