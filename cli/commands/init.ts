@@ -1,4 +1,4 @@
-import { mkdirSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { SetupError } from '../../wire/errors.ts';
@@ -7,7 +7,7 @@ import { readKeyFile } from '../../wire/key-file.ts';
 import { keepPrivate, OWNER_ONLY } from '../../wire/private-files.ts';
 import { addSettingFlags } from '../settings/flags.ts';
 import { readSettings } from '../settings/read.ts';
-import { brokerSchema, managerSchema } from '../settings/schemas.ts';
+import { brokerSchema } from '../settings/schemas.ts';
 import { formatConfig } from '../settings/write.ts';
 
 const KEY_FILE = 'skerry.key';
@@ -64,21 +64,12 @@ function init(directory: string, flags: Values): void {
   const keys = keyFile === undefined ? [NetworkKey.generate()] : readKeyFile(keyFile);
   const keyInPlace = keyFile !== undefined && isSameFile(keyFile, join(directory, KEY_FILE));
   if (!keyInPlace) files.set(KEY_FILE, `${keys.join('\n')}\n`);
-  if (keyFile === undefined) {
-    files.set('manager.toml', formatConfig(headingOf('manager'), managerSchema, shared('manager')));
-  }
-  files.set('broker.toml', formatConfig(headingOf('broker'), brokerSchema, { ...given, ...shared('broker'), cluster }));
+  if (keyFile === undefined) files.set('manager.toml', formatConfig('manager', shared('manager')));
+  files.set('broker.toml', formatConfig('broker', { ...given, ...shared('broker'), cluster }));
 
   writeAllOrNone(directory, files);
   if (keyInPlace) keepPrivate(join(directory, KEY_FILE));
   console.log(describeNextSteps(directory, [...files.keys()], cluster));
-}
-
-function headingOf(program: string): string[] {
-  return [
-    `Settings for "skerry ${program} --config ${program}.toml". Flags and SKERRY_* variables beat them.`,
-    "A relative path starts at this file's directory. Put a Windows path in single quotes: 'C:\\skerry'.",
-  ];
 }
 
 function isSameFile(one: string, other: string): boolean {
@@ -107,7 +98,10 @@ function writeAllOrNone(directory: string, files: Map<string, string>): void {
     if (code !== 'EEXIST' || syscall === 'mkdir') {
       throw new SetupError(`cannot write ${file} (${code}): name a directory that this account may write to`);
     }
-    const cure = file.endsWith(KEY_FILE) ? 'to join its network, pass it as --key-file' : 'edit it';
+    const cure =
+      file.endsWith(KEY_FILE) && !existsSync(join(directory, 'broker.toml'))
+        ? 'to join its network, pass it as --key-file'
+        : 'edit the settings that are there';
     throw new SetupError(`${file} exists already, so nothing was written: ${cure}, or name another directory`);
   }
 }

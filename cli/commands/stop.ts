@@ -5,8 +5,9 @@ import { SetupError } from '../../wire/errors.ts';
 import { type Program, passFile, readPass } from '../../wire/operator.ts';
 import { type Answer, type Api, exchange, operatorAfter } from '../api.ts';
 import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
+import { ownerOf } from '../settings/owner.ts';
 import { configFileOf, readSettings } from '../settings/read.ts';
-import { brokerSchema, managerSchema } from '../settings/schemas.ts';
+import { SCHEMAS } from '../settings/schemas.ts';
 
 const POLL_MS = 10;
 const POLLS = 200;
@@ -29,13 +30,16 @@ export function define(command: Command): void {
   addAddressFlags(command, 'its HTTP port', 'its HTTP address, if that is not loopback')
     .description('Stop the broker or the manager on this host.')
     .addArgument(
-      new Argument('[PROGRAM]', 'which one (the broker, or whichever has --port)').choices(['broker', 'manager']),
+      new Argument('[PROGRAM]', 'which one (the broker, or whichever has --port or --config)').choices([
+        'broker',
+        'manager',
+      ]),
     )
     .option('--data <DIR>', 'its data directory, in place of its port')
     .option('--config <FILE>', 'its TOML file, which names that directory')
     .addHelpText('after', EXAMPLES)
     .action(async (named: Program | undefined, flags: Flags) => {
-      const program = named ?? (flags.host === undefined && flags.port === undefined ? 'broker' : undefined);
+      const program = named ?? impliedBy(flags);
       const { stopped, pid } = await stop(locate(program ?? 'broker', flags), program);
       // All is closed by now. The wait has a limit, as the id may be of another container, or await its parent.
       for (let polls = 0; polls < POLLS && exists(pid); polls++) await sleep(POLL_MS);
@@ -43,9 +47,20 @@ export function define(command: Command): void {
     });
 }
 
+/** A port is stopped whoever has it. */
+function impliedBy({ host, port, config }: Flags): Program | undefined {
+  if (host !== undefined || port !== undefined) return undefined;
+  const file = configFileOf({ config }, process.env);
+  const owner = file === undefined ? 'broker' : ownerOf(file);
+  if (owner) return owner;
+  throw new SetupError(
+    `${file} does not show whose settings it has: say "skerry stop broker" or "skerry stop manager"`,
+  );
+}
+
 function locate(program: Program, flags: Flags): Api {
   const { data, config } = flags;
-  const schema = program === 'broker' ? brokerSchema : managerSchema;
+  const schema = SCHEMAS[program];
   const given = givenAddress(flags, schema.shape.httpPort.parse(undefined));
   if (given && (data ?? config) !== undefined) {
     throw new SetupError(`--host and --port name a ${program}, and so do --data and --config: give one kind`);

@@ -10,8 +10,8 @@ export interface Entry {
   value: unknown;
 }
 
-export function readConfigFile(file: string, settings: Setting[]): Map<Setting, Entry> {
-  return entriesOf(parseFile(file), settings, file, (key, value) => describeUnknown(key, value, file, settings));
+export function entriesOfFile(table: Record<string, unknown>, settings: Setting[], file: string): Map<Setting, Entry> {
+  return entriesOf(table, settings, file, (key, value) => describeUnknown(key, value, file, settings));
 }
 
 /** Finds the setting for each key of the file or of one of its tables, which `place` names. */
@@ -53,7 +53,7 @@ export function parseInline(text: string, source: string, example: string): unkn
   throw new SetupError(`${source} is not a TOML ${kind}: write it as in ${example}`);
 }
 
-function parseFile(file: string): Record<string, unknown> {
+export function parseFile(file: string): Record<string, unknown> {
   const text = readText(file);
   // The parser might take all of such a file for its first comment.
   if (/\r(?!\n)/.test(text)) {

@@ -1,7 +1,8 @@
 import { dirname } from 'node:path';
 import { z } from 'zod';
 import { CONFIG_VARIABLE, catalogue, type Setting } from './catalogue.ts';
-import { readConfigFile } from './file.ts';
+import { entriesOfFile } from './file.ts';
+import { readOwnFile } from './owner.ts';
 import { readTables } from './tables.ts';
 import { convert, type Given, refusal } from './values.ts';
 
@@ -16,7 +17,7 @@ export function readSettings<Schema extends z.ZodObject>(
 
   const file = configFileOf(flags, environment);
   if (file !== undefined) {
-    for (const [setting, { key, value }] of readConfigFile(file, settings)) {
+    for (const [setting, { key, value }] of entriesOfFile(readOwnFile(file, schema), settings, file)) {
       given.set(setting, { value, source: `${key} in ${file}`, directory: dirname(file), document: file });
     }
   }

@@ -12,3 +12,5 @@ export type LogLevel = z.output<typeof logLevel>;
 
 export const brokerSchema = brokerSettings.extend({ logLevel });
 export const managerSchema = managerSettings.extend({ logLevel });
+
+export const SCHEMAS = { broker: brokerSchema, manager: managerSchema };

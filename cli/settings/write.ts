@@ -1,19 +1,24 @@
 import { homedir } from 'node:os';
 import { stringify } from 'smol-toml';
-import type { z } from 'zod';
+import type { Program } from '../../wire/operator.ts';
 import { catalogue, type Setting } from './catalogue.ts';
+import { SCHEMAS } from './schemas.ts';
 
 /**
- * A config file with every setting of the schema. Those in `values` are set, and come first.
+ * A config file with every setting of the program. Those in `values` are set, and come first.
  * The others are comments that show the default, or else the kind of value.
  */
-export function formatConfig(heading: string[], schema: z.ZodObject, values: Record<string, unknown>): string {
-  const settings = catalogue(schema);
+export function formatConfig(program: Program, values: Record<string, unknown>): string {
+  const settings = catalogue(SCHEMAS[program]);
   const given = settings.filter(({ property }) => values[property] !== undefined);
   const others = settings.filter((setting) => setting.kind !== 'tables' && !given.includes(setting));
   const tables = settings.filter(({ kind }) => kind === 'tables');
   const paragraphs = [
-    heading.map(comment),
+    [
+      comment(`Settings for "skerry ${program} --config ${program}.toml". Flags and SKERRY_* variables beat them.`),
+      comment("A relative path starts at this file's directory. Put a Windows path in single quotes: 'C:\\skerry'."),
+      `program = "${program}"`,
+    ],
     ...given.map((setting) => [describe(setting), assign(setting, values[setting.property])]),
     [comment('To set one of the following, remove its "#". Each has its default, or in capitals what it takes.')],
     ...others.map((setting) => [describe(setting), `#${exampleOf(setting)}`]),

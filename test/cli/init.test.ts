@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import test from 'ava';
 import { catalogue } from '../../cli/settings/catalogue.ts';
 import { readSettings } from '../../cli/settings/read.ts';
-import { brokerSchema, managerSchema } from '../../cli/settings/schemas.ts';
+import { brokerSchema, managerSchema, SCHEMAS } from '../../cli/settings/schemas.ts';
 import { formatConfig } from '../../cli/settings/write.ts';
 import { NetworkKey } from '../../wire/key.ts';
 import { run, temporaryDirectory } from '../support/processes.ts';
@@ -69,8 +69,8 @@ test('init writes nothing if a file exists, or if its result could not work', as
 });
 
 test('a config has every setting, and taking the mark from a default changes nothing', (t) => {
-  for (const schema of [brokerSchema, managerSchema]) {
-    let text = formatConfig(['A heading'], schema, {});
+  for (const [program, schema] of Object.entries(SCHEMAS)) {
+    let text = formatConfig(program, {});
     for (const { key, kind, header, standard } of catalogue(schema)) {
       t.true(text.includes(kind === 'tables' ? `\n#${header}\n` : `\n#${key} = `), key);
       if (standard !== undefined) text = text.replace(`\n#${key} = `, `\n${key} = `);
@@ -81,5 +81,5 @@ test('a config has every setting, and taking the mark from a default changes not
 
 test('values stay text in a config', (t) => {
   const values = { data: join(temporaryDirectory(t), 'C:\\new\\"Å" \'#1\''), local: ['a"]\nleaf = true'] };
-  t.like(readText(t, brokerSchema, formatConfig([], brokerSchema, values)), { ...values, leaf: false });
+  t.like(readText(t, brokerSchema, formatConfig('broker', values)), { ...values, leaf: false });
 });
