@@ -58,6 +58,8 @@ export async function exchange(
   path: string,
   sent?: object,
 ): Promise<Answer> {
+  // Node would take port 80 for it.
+  if (port === 0) throw new Error('that stands for any free port');
   const timeoutMs = sent ? CHANGE_TIMEOUT_MS : TIMEOUT_MS;
   const signal = AbortSignal.timeout(timeoutMs);
   // Without keep-alive the broker closes as it refuses, and a large body that is still being sent would fail first.
@@ -109,6 +111,6 @@ export async function instruct(broker: Api, path: string, field: string): Promis
 export function explainSilence(broker: Endpoint, error: Error): never {
   if (error instanceof SetupError) throw error;
   throw new SetupError(
-    `no broker answers at ${formatEndpoint(broker)} (${error.message}): start one, or pass its HTTP port as --port`,
+    `no broker answers at ${formatEndpoint(broker)} (${error.message}): start one, or pass its --config, or its HTTP port as --port`,
   );
 }

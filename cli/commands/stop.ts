@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Argument, type Command } from 'commander';
-import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
+import { formatEndpoint } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { type Program, passFile, readPass } from '../../wire/operator.ts';
 import { type Answer, type Api, exchange, operatorAfter } from '../api.ts';
 import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
+import { httpEndpointOf } from '../settings/http-endpoint.ts';
 import { ownerOf } from '../settings/owner.ts';
 import { configFileOf, readSettings } from '../settings/read.ts';
 import { SCHEMAS } from '../settings/schemas.ts';
@@ -69,7 +70,7 @@ function locate(program: Program, flags: Flags): Api {
 
   const settings = readSettings(schema, { data, config }, process.env);
   const byDirectory = data ?? configFileOf({ config }, process.env) ?? process.env.SKERRY_DATA;
-  if (!byDirectory && settings.httpPort !== 0) return { host: LOOPBACK, port: settings.httpPort };
+  if (!byDirectory && settings.httpPort !== 0) return httpEndpointOf(program, settings);
   const file = passFile(settings.data, program);
   const pass = readPass(file);
   if (pass) return { ...pass, authorization: `Bearer ${pass.token}` };
@@ -84,7 +85,7 @@ async function stop(api: Api, program: Program | undefined): Promise<{ stopped: 
   const answer: Answer = await exchange(api, 'POST', path, {}).catch(({ message }: Error) => {
     throw new SetupError(
       message === 'ECONNREFUSED'
-        ? `there is no ${what}: if one runs on this host, pass its HTTP port as --port`
+        ? `there is no ${what}: if one runs on this host, pass its --config, or its HTTP port as --port`
         : `the ${what} did not say that it has stopped (${message}): see its log, and check --port`,
     );
   });

@@ -2,12 +2,13 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import type { Change, Listing } from '../../broker/access/records.ts';
-import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
+import { formatEndpoint } from '../../wire/address.ts';
 import { DirectoryInUse } from '../../wire/database.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { passFile, readPass } from '../../wire/operator.ts';
 import { type Api, BROKER_HTTP_PORT, callApi, explainSilence } from '../api.ts';
 import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
+import { httpEndpointOf } from '../settings/http-endpoint.ts';
 import { readSettings } from '../settings/read.ts';
 import { brokerSchema } from '../settings/schemas.ts';
 import { authorizationOf, loginOption } from './secrets.ts';
@@ -46,7 +47,7 @@ export async function openDesk(flags: DeskFlags): Promise<Desk> {
   const named = data ?? config ?? (process.env.SKERRY_DATA || process.env.SKERRY_CONFIG);
   const pass = readPass(passFile(settings.data));
   const candidates: Api[] = [
-    ...(named || settings.httpPort === 0 ? [] : [{ host: LOOPBACK, port: settings.httpPort, authorization }]),
+    ...(named || settings.httpPort === 0 ? [] : [{ ...httpEndpointOf('broker', settings), authorization }]),
     ...(pass ? [{ host: pass.host, port: pass.port, authorization: `Bearer ${pass.token}` }] : []),
   ];
   let silence = 'it may be starting or stopping';
