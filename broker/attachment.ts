@@ -69,3 +69,12 @@ export class Attachment {
     this.#follower?.stop();
   }
 }
+
+/** Refuses settings that need a key and have none, and a key without a cluster's name. */
+export function requireFittingKey({ cluster, manager, peer }: BrokerSettings, key: NetworkKey): void {
+  requireKeyBeyondLoopback(key, '--manager', manager && parseEndpoint(manager)?.host);
+  for (const address of peer) requireKeyBeyondLoopback(key, '--peer', parseEndpoint(address)?.host);
+  if (key !== NetworkKey.none && cluster === undefined) {
+    throw new SetupError("with a network key the cluster needs a name: pass --cluster with this site's name");
+  }
+}

@@ -6,8 +6,7 @@ import { join } from 'node:path';
 import type { z } from 'zod';
 import { type Endpoint, formatEndpoint, isUnspecified, LOOPBACK } from '../wire/address.ts';
 import { SetupError } from '../wire/errors.ts';
-import { ignore } from '../wire/ignore.ts';
-import type { Logger } from '../wire/logger.ts';
+import { type Logger, UNLOGGED } from '../wire/logger.ts';
 import { Teardown } from '../wire/teardown.ts';
 import { type BrokerSettings, brokerSettings } from './settings.ts';
 import { startBroker as startOnHost } from './start.ts';
@@ -46,14 +45,13 @@ export interface EmbeddedBroker {
   stop(): Promise<void>;
 }
 
-const SILENT: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 const FREE_PORTS = { mqttPort: 0, httpPort: 0, linkPort: 0 };
 
 /**
  * Resolves once the broker takes clients, and rejects with a SetupError for what the caller can cure.
  * The broker keeps to itself unless it is given a `cluster`, `keyFile`, `manager` or `peer`.
  */
-export function startBroker({ logger = SILENT, ...options }: BrokerOptions = {}): Promise<EmbeddedBroker> {
+export function startBroker({ logger = UNLOGGED, ...options }: BrokerOptions = {}): Promise<EmbeddedBroker> {
   return Teardown.guard(async (teardown) => {
     const settings = check(options);
     const alone = !(settings.cluster || settings.keyFile || settings.manager || settings.peer.length > 0);

@@ -3,11 +3,8 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nanoid } from 'nanoid';
 import { type Endpoint, formatEndpoint, parseEndpoint } from '../wire/address.ts';
-import { requireKeyBeyondLoopback } from '../wire/address-choice.ts';
 import { systemClock } from '../wire/clock.ts';
 import { openDataDirectory } from '../wire/database.ts';
-import { SetupError } from '../wire/errors.ts';
-import { NetworkKey } from '../wire/key.ts';
 import { Keyring } from '../wire/keyring.ts';
 import type { Logger } from '../wire/logger.ts';
 import { RateLimitedLog } from '../wire/rate-limited-log.ts';
@@ -19,7 +16,7 @@ import { serveBrokerApi } from './admin/api.ts';
 import { Counters } from './admin/counters.ts';
 import { Doctor } from './admin/doctor/doctor.ts';
 import type { BrokerStatus } from './admin/status.ts';
-import { Attachment } from './attachment.ts';
+import { Attachment, requireFittingKey } from './attachment.ts';
 import { Broker, type BrokerOptions } from './broker.ts';
 import { planBridges } from './data/bridges/plans.ts';
 import { spawnProcess } from './data/lanes/processes.ts';
@@ -60,7 +57,7 @@ export function startBroker(
 ): Promise<RunningBroker> {
   return Teardown.guard(async (teardown) => {
     const keys = new Keyring(settings.keyFile);
-    checkKey(settings, keys.first);
+    requireFittingKey(settings, keys.first);
     const attachment = new Attachment(settings, keys.first, logger);
     const bridges = await planBridges(settings.bridges, logger);
 
@@ -144,14 +141,6 @@ export function startBroker(
       stop: () => teardown.run(),
     };
   });
-}
-
-export function checkKey({ cluster, manager, peer }: BrokerSettings, key: NetworkKey): void {
-  requireKeyBeyondLoopback(key, '--manager', manager && parseEndpoint(manager)?.host);
-  for (const address of peer) requireKeyBeyondLoopback(key, '--peer', parseEndpoint(address)?.host);
-  if (key !== NetworkKey.none && cluster === undefined) {
-    throw new SetupError("with a network key the cluster needs a name: pass --cluster with this site's name");
-  }
 }
 
 function optionsOf(settings: BrokerSettings, endpoints: Endpoints): BrokerOptions {

@@ -1,3 +1,5 @@
+import { ignore } from './ignore.ts';
+
 /** Where a broker or manager reports. Each message is a whole sentence that needs no other context. */
 export interface Logger {
   debug(message: string): void;
@@ -5,3 +7,5 @@ export interface Logger {
   warn(message: string): void;
   error(message: string): void;
 }
+
+export const UNLOGGED: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };

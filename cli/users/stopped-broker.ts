@@ -9,7 +9,7 @@ import { MIGRATIONS } from '../../broker/storage/schema.ts';
 import { Store } from '../../broker/storage/store.ts';
 import { systemClock } from '../../wire/clock.ts';
 import { explainDatabaseError, openDataDirectory } from '../../wire/database.ts';
-import { ignore } from '../../wire/ignore.ts';
+import { UNLOGGED } from '../../wire/logger.ts';
 
 /** Works on the data directory itself, as one more run of its broker. The next run passes the change on. */
 export async function askStoppedBroker(directory: string, change: Change | undefined): Promise<Listing> {
@@ -29,7 +29,7 @@ export async function askStoppedBroker(directory: string, change: Change | undef
           done();
         },
       };
-      store = new Store(systemClock, disk, { debug: ignore, info: ignore, warn: ignore, error: ignore });
+      store = new Store(systemClock, disk, UNLOGGED);
       const incarnation = randomBytes(16).toString('base64url');
       const roster = new Roster(new Ledger(store, new Calendar(systemClock, store), incarnation));
       if (!change) return resolve(roster.list());

@@ -12,27 +12,29 @@ export interface ManagerFacts {
   refusing: boolean;
 }
 
-/** For a host that has a manager and no broker. A finding in place of the facts says that the manager is silent. */
+/** A finding in place of the facts says that the manager is silent. `broker` is what is known of this host's. */
 export async function examineManagerHost(
   facts: ManagerFacts | Finding,
   settings: { keyFile?: string; data: string } | undefined,
+  broker = skipped('this is about the manager; to check a broker that should run here too, pass its --config'),
 ): Promise<Report> {
   const elsewhere = [skipped('run "skerry doctor" on the host of a broker')];
   const unknown = skipped("pass the manager's --config or flags on its host");
+  // Without a key file, the settings are only the defaults.
   const key = settings?.keyFile === undefined ? [] : checkOwnKey(settings.keyFile);
   if ('refusing' in facts && facts.refusing) {
     const cure = "the manager's log names the hosts: copy its key file there";
     key.push(warning('the manager is refusing calls that have a wrong key', cure));
   }
   return reportOf({
-    broker: [skipped('this is about the manager; to check a broker that should run here too, pass its --config')],
+    broker: [broker],
     interface: elsewhere,
     multicast: elsewhere,
     key: key.length > 0 ? key : [unknown],
     manager: 'clusters' in facts ? checkRegistry(facts) : [facts],
     links: elsewhere,
     clocks: elsewhere,
-    disk: settings ? await checkDisks(settings.data) : [unknown],
+    disk: settings?.keyFile ? await checkDisks(settings.data) : [unknown],
   });
 }
 

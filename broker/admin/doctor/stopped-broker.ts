@@ -4,16 +4,14 @@ import { AddressChoice } from '../../../wire/address-choice.ts';
 import { SetupError } from '../../../wire/errors.ts';
 import { ignore } from '../../../wire/ignore.ts';
 import { Keyring } from '../../../wire/keyring.ts';
+import { UNLOGGED } from '../../../wire/logger.ts';
 import { SecureStreams } from '../../../wire/secure-streams.ts';
-import { Attachment } from '../../attachment.ts';
+import { Attachment, requireFittingKey } from '../../attachment.ts';
 import type { BrokerSettings } from '../../settings.ts';
-import { checkKey } from '../../start.ts';
 import { checkDisks } from './checks/disk.ts';
 import { checkInterface } from './checks/interface.ts';
 import { checkNetwork, withoutNetwork } from './network.ts';
 import { type CheckName, type Finding, fault, fromProblem, type Report, reportOf, skipped } from './report.ts';
-
-const UNLOGGED = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
 /** Checks what the settings alone allow, in the order in which a broker would refuse them. `absence` says that none runs. */
 export async function examineSettings(settings: BrokerSettings, absence: Finding): Promise<Report> {
@@ -27,7 +25,7 @@ export async function examineSettings(settings: BrokerSettings, absence: Finding
   let step: CheckName = 'key';
   try {
     const keys = new Keyring(settings.keyFile);
-    checkKey(settings, keys.first);
+    requireFittingKey(settings, keys.first);
     step = 'interface';
     const { resolver } = new Attachment(settings, keys.first, UNLOGGED);
     const group = parseEndpoint(settings.group ?? '');
