@@ -15,14 +15,14 @@ export function showAddresses({ manager, sites }: DemoNetwork): void {
     cluster,
     role,
     name === manager.name ? '-' : formatEndpoint(service),
-    `http://${formatEndpoint(http)}/api/status`,
+    `http://${formatEndpoint(http)}/`,
     String(pid),
   ];
   const brokers = sites.flatMap(({ cluster, representative, member }) => [
     row(cluster, 'representative', representative),
     row(cluster, 'member', member),
   ]);
-  const heading = ['NAME', 'CLUSTER', 'ROLE', 'MQTT', 'STATUS', 'PID'];
+  const heading = ['NAME', 'CLUSTER', 'ROLE', 'MQTT', 'DASHBOARD', 'PID'];
   console.log(`\n${formatTable([heading, ...brokers, row('-', '-', manager)])}\n`);
 }
 
@@ -69,16 +69,19 @@ export async function showMessage({ sites: [origin, ...others] }: DemoNetwork, s
   }
 }
 
-export function showCommands({ manager, sites: [origin, , destination] }: DemoNetwork): void {
+export function showCommands({ sites: [origin, , destination] }: DemoNetwork): void {
   const skerry = commandName();
   const { name, pid, http } = origin.representative;
   console.log(`
+Open http://${formatEndpoint(origin.member.http)}/ in a browser, for a live drawing of the network.
+
 Try these in other terminals, in this directory (any MQTT client works as well):
 
   ${skerry} sub -p ${destination.member.service.port} -v "${FILTER}"
   ${skerry} pub -p ${origin.member.service.port} demo/hello "across the sites"
   ${skerry} status -p ${origin.member.http.port}
-  ${skerry} status -p ${manager.http.port}
+  ${skerry} trace -p ${origin.member.http.port} demo/hello
+  ${skerry} doctor -p ${origin.member.http.port}
 
 Then kill ${name} (process ${pid}) or stop it, and publish again: ${origin.member.name} takes over as representative.
 

@@ -10,7 +10,7 @@ function startDemo(t, env = {}) {
 }
 
 async function listeningPorts(demo) {
-  const ports = [...demo.stdout.matchAll(/http:\/\/127\.0\.0\.1:(\d+)/g)].map(([, port]) => Number(port));
+  const ports = [...demo.stdout.matchAll(/http:\/\/127\.0\.0\.1:(\d+)\/ +\d+$/gm)].map(([, port]) => Number(port));
   const attempts = await Promise.allSettled(ports.map(async (port) => (await dial(undefined, port)).destroy()));
   return ports.filter((_, index) => attempts[index].status === 'fulfilled');
 }
@@ -21,6 +21,8 @@ test.serial('the demo sends a message across sites, its commands work, and Ctrl-
   t.regex(demo.stdout, /b2 at site b received "hello from site a"/);
   t.regex(demo.stdout, /c2 at site c received "hello from site a"/);
   t.is((await listeningPorts(demo)).length, 7);
+  const [, dashboard] = /^Open (\S+) in a browser/m.exec(demo.stdout);
+  t.regex((await fetch(dashboard)).headers.get('content-type'), /^text\/html/);
 
   const printed = (command) =>
     new RegExp(`main\\.js"? (${command} .*)`)
