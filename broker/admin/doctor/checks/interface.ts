@@ -1,5 +1,5 @@
-import { isLinkLocal, isLoopback } from '../../../../wire/address.ts';
-import { hostAddresses } from '../../../../wire/interfaces.ts';
+import { familyOf, isLinkLocal, isLoopback } from '../../../../wire/address.ts';
+import { hostAddresses, isVirtual } from '../../../../wire/interfaces.ts';
 import { NetworkKey } from '../../../../wire/key.ts';
 import type { Keyring } from '../../../../wire/keyring.ts';
 import { type Finding, fault, fromProblem, ok, orElse, warning } from '../report.ts';
@@ -23,4 +23,13 @@ export function checkInterface(keys: Keyring, host: string | undefined, problems
   }
   const why = keys.first === NetworkKey.none ? ', since there is no network key' : '';
   return orElse(findings, ok(isLoopback(host) ? `${host}, for this host only${why}` : where));
+}
+
+/** The other network cards, of which one may be the LAN's, as in "10.0.1.5 (eth1)". */
+export function otherCards(host: string): string[] {
+  const all = hostAddresses().filter((card) => !card.loopback && !card.pointToPoint && !isVirtual(card));
+  const own = all.find(({ address }) => address === host);
+  return all
+    .filter(({ name, address }) => own && name !== own.name && familyOf(address) === familyOf(host))
+    .map(({ name, address }) => `${address} (${name})`);
 }

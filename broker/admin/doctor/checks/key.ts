@@ -102,6 +102,8 @@ function dissentersOf({ keys, manager, tried, lan, running }: Evidence): Dissent
   }
   const heard = [...lan.strangers].map((host) => ({ host, fingerprint: undefined }));
   for (const { host, fingerprint } of [...(running?.network.rejections.strangers ?? []), ...heard]) {
+    // This host has been given that key since.
+    if (fingerprint && keys.find(fingerprint)) continue;
     const known = found.find((dissenter) => dissenter.host === host);
     if (known) known.fingerprint ??= fingerprint;
     else found.push({ name: 'a broker', address: host, host, fingerprint, needed: false });

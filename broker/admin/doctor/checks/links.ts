@@ -27,10 +27,12 @@ export function checkLinks(evidence: Evidence): Finding[] {
       members.filter((member) => !isOpen(member)),
       closedMember,
     ),
-    ...few(
-      away.filter(({ result }) => result !== 'other key'),
-      (site) => outOfReach(site, directory),
-    ),
+    ...(isCutOff(evidence, sites, away)
+      ? [cutOff(evidence, away)]
+      : few(
+          away.filter(({ result }) => result !== 'other key'),
+          (site) => outOfReach(site, directory),
+        )),
     ...few(blocked, firewalled),
     ...ownPort(evidence, directory),
   ];
@@ -113,6 +115,19 @@ function deaf({ broker }: Running): Finding[] {
   const { membership, books } = broker.router;
   if (membership.role !== 'member' || !membership.me || books.partners.representative?.synced) return [];
   return [fault("this broker is a member, but has not got the cluster's tables", openDatagrams(membership.me.lan))];
+}
+
+/** When several sites and the manager fall silent together, the fault is hardly theirs. */
+function isCutOff({ manager }: Evidence, sites: Tried[], away: Tried[]): boolean {
+  const silent = away.filter(({ result }) => result === 'silent');
+  return sites.length > 1 && silent.length === sites.length && manager?.result === 'silent';
+}
+
+function cutOff({ host }: Evidence, away: Tried[]): Finding {
+  return fault(
+    `this site is cut off: neither the manager nor any other site answers, of ${some(away.map(describe))}`,
+    `check the cable and the default route of ${host}, this site's uplink, and that its firewall lets TCP out`,
+  );
 }
 
 function outOfReach(site: Tried, directory: Directory): Finding {

@@ -3,6 +3,7 @@ import { NetworkKey } from '../../../../wire/key.ts';
 import { type Evidence, staysHome } from '../evidence.ts';
 import { hasKey, type Knocked } from '../knock.ts';
 import { type Finding, fault, fromProblem, ok, skipped, warning } from '../report.ts';
+import { otherCards } from './interface.ts';
 import { rivalOnLan } from './multicast.ts';
 
 const CONSEQUENCE = 'no new site can join, but those that have joined carry on';
@@ -30,11 +31,14 @@ export function checkManager(evidence: Evidence): Finding[] {
   return [fault(fromProblem('fault', managerProblem).text, cure)];
 }
 
-function noneFound({ keys, lan, running }: Evidence): Finding {
+function noneFound({ keys, host, lan, running }: Evidence): Finding {
   if (keys.first === NetworkKey.none) return skipped('none is set or found, and one cluster needs none');
   if (lan.managers.size > 0) return skipped('mDNS finds only one with another key: see the key');
   const text = 'none is set, and none answers by mDNS on this LAN, so this site cannot join others';
-  const cure = 'start "skerry manager", or pass --manager HOST:7700 if it is at another site or multicast is blocked';
+  const cards = otherCards(host);
+  const cure =
+    'start "skerry manager", or pass --manager HOST:7700 if it is at another site or multicast is blocked' +
+    (cards.length > 0 ? `; if ${host} is not on this site's LAN, give --address as ${cards.join(' or ')}` : '');
   const { members = [], away = [] } = running?.broker.status() ?? {};
   // Several brokers that know of no other site may be all that there is.
   return members.length > 1 && away.length === 0 ? warning(text, cure) : fault(text, cure);
