@@ -18,10 +18,11 @@ export const STANDARD_GROUPS: Record<Family, Endpoint> = {
 /** Keeps a broker on this host's addresses: the bound one, and those of its own that it advertises. */
 export class Attachment {
   readonly resolver = new Resolver();
-  readonly advertised: AdvertisedAddresses;
+  readonly #advertised: AdvertisedAddresses;
   readonly #choice: AddressChoice;
   readonly #group: Endpoint | undefined;
   #follower: AddressFollower | undefined;
+  #linkPort: number | undefined;
 
   constructor(
     private readonly settings: BrokerSettings,
@@ -29,7 +30,7 @@ export class Attachment {
     private readonly logger: Logger,
   ) {
     const { address, advertise, group } = settings;
-    this.advertised = new AdvertisedAddresses(advertise, this.resolver, logger);
+    this.#advertised = new AdvertisedAddresses(advertise, this.resolver, logger);
     this.#group = parseEndpoint(group ?? '');
     const family = this.#group && familyOf(this.#group.host);
     this.#choice = new AddressChoice(key, address, family);
@@ -43,7 +44,12 @@ export class Attachment {
   }
 
   get problems(): string[] {
-    return [this.#follower?.problem ?? [], this.advertised.problems].flat();
+    return [this.#follower?.problem ?? [], this.#advertised.problems].flat();
+  }
+
+  /** Those on which other brokers are taken. */
+  get ports(): number[] {
+    return [this.#linkPort ?? [], this.#advertised.ports].flat();
   }
 
   /** `bound` is called with each address that the network is bound to, and its result when that is given up. */
@@ -51,12 +57,14 @@ export class Attachment {
     this.#follower = new AddressFollower(this.#choice, this.logger, async (host) => {
       const group = this.#group ?? STANDARD_GROUPS[familyOf(host)];
       const links = await network.bind({ host, port: this.settings.linkPort }, group);
-      const stopFollowing = await this.advertised.follow({
+      this.#linkPort = links.endpoint.port;
+      const stopFollowing = await this.#advertised.follow({
         bound: links.endpoint,
         listen: (endpoint) => network.takeLinks(endpoint, '--advertise'),
       });
       const unbound = bound(host);
       return () => {
+        this.#linkPort = undefined;
         unbound?.();
         stopFollowing();
         links.close();

@@ -1,9 +1,19 @@
 import { type Endpoint, formatEndpoint } from '../wire/address.ts';
 import { advertiseListener } from '../wire/adverts.ts';
 import { browse, MANAGER_SERVICE, MQTT_SERVICE, type Service } from '../wire/discovery.ts';
+import { NetworkKey } from '../wire/key.ts';
 import type { Keyring } from '../wire/keyring.ts';
+import type { Logger } from '../wire/logger.ts';
 import type { RateLimitedLog } from '../wire/rate-limited-log.ts';
 import type { Self } from './context.ts';
+
+/** By then mDNS or the representative has named the manager. */
+const MANAGER_PATIENCE_MS = 5000;
+
+interface ManagerAddress {
+  readonly current: string | undefined;
+  found(address: string): void;
+}
 
 function reporter(warnings: RateLimitedLog): (error: Error) => void {
   return (error) => warnings.warn('mdns', `cannot use mDNS (${error.message}): give addresses by hand`);
@@ -16,19 +26,26 @@ export function fingerprintsOf({ txt }: Service): string[] {
 
 /** Looks on one interface for a manager that has one of this network's keys. Gives the function that stops it. */
 export function findManager(
-  warnings: RateLimitedLog,
   keys: Keyring,
   host: string,
-  found: (address: string) => void,
+  managerOf: () => ManagerAddress | undefined,
+  warnings: RateLimitedLog,
+  logger: Logger,
 ): () => void {
-  const search = browse(
-    MANAGER_SERVICE,
-    host,
-    (service) =>
-      fingerprintsOf(service).some((fingerprint) => keys.find(fingerprint)) && found(formatEndpoint(service)),
-    reporter(warnings),
-  );
-  return () => search.close();
+  const consider = (service: Service): void => {
+    if (fingerprintsOf(service).some((one) => keys.find(one))) managerOf()?.found(formatEndpoint(service));
+  };
+  const search = browse(MANAGER_SERVICE, host, consider, reporter(warnings));
+  const patience = setTimeout(() => {
+    if (keys.first === NetworkKey.none || managerOf()?.current !== undefined) return;
+    logger.info(
+      `no manager answers on the LAN of ${host}, so this site joins no new one: if it should, pass --manager`,
+    );
+  }, MANAGER_PATIENCE_MS).unref();
+  return () => {
+    clearTimeout(patience);
+    search.close();
+  };
 }
 
 /** Advertises the MQTT listener on each address where it can be reached. Gives the function that stops it. */

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { nanoid } from 'nanoid';
-import { type Endpoint, formatEndpoint, parseEndpoint } from '../wire/address.ts';
+import { type Endpoint, formatEndpoint } from '../wire/address.ts';
 import { systemClock } from '../wire/clock.ts';
 import { openDataDirectory } from '../wire/database.ts';
 import { Keyring } from '../wire/keyring.ts';
@@ -19,7 +19,7 @@ import type { BrokerStatus } from './admin/status.ts';
 import { Attachment, requireFittingKey } from './attachment.ts';
 import { Broker, type BrokerOptions } from './broker.ts';
 import { planBridges } from './data/bridges/plans.ts';
-import { spawnProcess } from './data/lanes/processes.ts';
+import { spawnerOf } from './data/lanes/processes.ts';
 import { planLanes } from './data/lanes/settings.ts';
 import { Entrance } from './data/wsn/entrance.ts';
 import { HostNetwork } from './host-network.ts';
@@ -69,7 +69,6 @@ export function startBroker(
     // Every port is taken before the broker speaks, so that one that cannot start never joins its cluster.
     let broker: Broker | undefined;
     let doctor: Doctor;
-    const examine = (): Promise<object> => doctor.examine();
     let door: Broker['mqtt'] | undefined;
     const listeners = await openListeners(settings, logger, teardown, (stream, visitor) =>
       door ? door.accept(stream, visitor) : stream.destroy(),
@@ -78,25 +77,28 @@ export function startBroker(
     const lanes = planLanes(settings.lanes);
     await lanePorts.follow(lanes);
     const wsn = new Entrance(settings);
-    const http = await serveBrokerApi(settings, () => broker, wsn, examine, stopProcess);
+    const http = await serveBrokerApi(
+      settings,
+      () => broker,
+      wsn,
+      () => doctor.examine(),
+      stopProcess,
+    );
     teardown.add(() => http.close());
 
     teardown.add(keys.follow(logger));
     const options = { ...optionsOf(settings, endpoints), bridges, lanes };
     const counters = new Counters();
     const warnings = new RateLimitedLog(systemClock, logger);
-    const rejections = new Rejections(warnings, counters);
     const seal = new Seal(keys, options.cluster, options.incarnation);
-    const network = new HostNetwork(keys, seal, rejections, attachment.resolver, logger);
+    const network = new HostNetwork(keys, seal, new Rejections(warnings, counters), attachment.resolver, logger);
     teardown.add(() => attachment.stop());
     await attachment.start(network, (host) =>
-      settings.manager || !mdns
-        ? undefined
-        : findManager(warnings, keys, host, (address) => broker?.router.manager.found(address)),
+      settings.manager || !mdns ? undefined : findManager(keys, host, () => broker?.router.manager, warnings, logger),
     );
 
     const newId = (): string => nanoid(ID_CHARACTERS);
-    const surroundings = { clock: systemClock, network, disk, spawn: spawnProcess, newId, logger, counters };
+    const surroundings = { clock: systemClock, network, disk, spawn: spawnerOf(logger), newId, logger, counters };
     const running = new Broker(options, surroundings, {
       problems: () => attachment.problems,
       wsn: () => wsn.facts,
@@ -109,16 +111,10 @@ export function startBroker(
     await requireUsers(settings, running, logger);
     door = running.mqtt;
     teardown.add(() => wsn.close());
-    await wsn.open(running, () =>
-      [
-        ...Object.values(endpoints),
-        ...lanePorts.endpoints,
-        http.endpoint,
-        parseEndpoint(network.location?.address ?? ''),
-      ]
-        .flatMap((endpoint) => endpoint?.port ?? [])
-        .concat(attachment.advertised.ports),
-    );
+    await wsn.open(running, () => [
+      ...portsOf([...Object.values(endpoints), ...lanePorts.endpoints, http.endpoint]),
+      ...attachment.ports,
+    ]);
     if (mdns) teardown.add(advertiseMqtt(warnings, running.context.self, endpoints.mqtt));
 
     while (running.router.membership.role === 'seeking') await sleep(10);
@@ -141,6 +137,10 @@ export function startBroker(
       stop: () => teardown.run(),
     };
   });
+}
+
+function portsOf(endpoints: (Endpoint | undefined)[]): number[] {
+  return endpoints.flatMap((endpoint) => endpoint?.port ?? []);
 }
 
 function optionsOf(settings: BrokerSettings, endpoints: Endpoints): BrokerOptions {

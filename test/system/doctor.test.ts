@@ -148,18 +148,24 @@ async function stoppedManager(t) {
   ]);
 }
 
-async function firewalledDatagrams(t) {
+async function faultsOfOneHost(t) {
   const { a, broker, a1 } = await startLab(t);
   const host = a.host();
   firewall(host, 'input', 'udp dport 7701 drop');
   const a2 = await broker('a2', host);
   const links = /^fault: .*has not got the cluster's tables => .*open UDP port 7701 of 10.77.1.13/;
   await Promise.all([a1, a2].map((one) => assertFinds(t, one, { links })));
+
+  const twoCards = a.host();
+  twoCards.addInterface('plant0', '192.168.5.2');
+  const a3 = await broker('a3', twoCards, { address: '192.168.5.2', manager: undefined });
+  await assertFinds(t, a3, { manager: /^fault: none is set.*=> .*give --address as 10.77.1.14 \(lan0\)$/ });
+  await a3.waitFor(/no manager answers on the LAN of 192.168.5.2.*--manager/);
 }
 
 // Most of their time is spent waiting, so the cases share it.
 test('doctor names a wrong key, blocked multicast, a firewalled link port and a stopped manager', async (t) => {
-  const cases = [wrongKey, blockedMulticast, firewalledPort, firewalledDatagrams, stoppedManager];
+  const cases = [wrongKey, blockedMulticast, firewalledPort, faultsOfOneHost, stoppedManager];
   const outcomes = await Promise.allSettled(cases.map((one) => one(t)));
   for (const { reason } of outcomes) if (reason) throw reason;
 });

@@ -2,6 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { Socket } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import { ignore } from '../../../wire/ignore.ts';
+import type { Logger } from '../../../wire/logger.ts';
 import type { Stream } from '../../../wire/network.ts';
 import { LINK_DESCRIPTOR } from './records.ts';
 import type { Spawn, Worker } from './thread.ts';
@@ -11,12 +12,17 @@ class LaneProcess implements Worker {
   readonly link: Stream;
   readonly #child: ChildProcess;
 
-  constructor(lane: string, ended: (cause: string) => void) {
+  constructor(lane: string, logger: Logger, ended: (cause: string) => void) {
     // The name is there for whoever lists the processes.
     this.#child = fork(new URL('./inside/main.js', import.meta.url), [lane], {
       execArgv: [],
-      stdio: ['ignore', 'ignore', 'inherit', 'ipc', 'overlapped'],
+      stdio: ['ignore', 'ignore', 'pipe', 'ipc', 'overlapped'],
     });
+    // Such as the stack of a crash, which would otherwise be raw text beside a log of JSON.
+    this.#child.stderr
+      ?.setEncoding('utf8')
+      .on('error', ignore)
+      .on('data', (text: string) => logger.warn(`a process of lane ${lane} writes: ${text.trim()}`));
     // A process that could not be started has none.
     const link = (this.#child.stdio?.[LINK_DESCRIPTOR] ?? new Socket()) as Socket;
     this.link = link.on('error', ignore);
@@ -48,11 +54,13 @@ class LaneProcess implements Worker {
 }
 
 /** Node reports some failures to start a process as events, and throws others, such as a lack of memory. */
-export const spawnProcess: Spawn = (lane, ended) => {
-  try {
-    return new LaneProcess(lane, ended);
-  } catch (error) {
-    setImmediate(ended, `its process has failed (${(error as NodeJS.ErrnoException).code})`);
-    return { pid: undefined, link: new Socket().on('error', ignore), handOver: () => false, kill: ignore };
-  }
-};
+export function spawnerOf(logger: Logger): Spawn {
+  return (lane, ended) => {
+    try {
+      return new LaneProcess(lane, logger, ended);
+    } catch (error) {
+      setImmediate(ended, `its process has failed (${(error as NodeJS.ErrnoException).code})`);
+      return { pid: undefined, link: new Socket().on('error', ignore), handOver: () => false, kill: ignore };
+    }
+  };
+}
