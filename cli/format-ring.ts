@@ -1,4 +1,5 @@
 import type { OrderingStatus } from '../broker/routing/ordering/standing.ts';
+import { formatBytes } from '../wire/units.ts';
 import { formatTable } from './table.ts';
 
 export function formatRing(ordering: OrderingStatus | null): string {
@@ -10,7 +11,7 @@ export function formatRing(ordering: OrderingStatus | null): string {
     ['waiting for', waitingFor.join(', ') || 'nobody'],
     ['last number', String(number ?? 'none: this broker does not follow the sequence')],
     ['waiting here', countMessages(unordered)],
-    ['kept for others', `${keptBytes} bytes`],
+    ['kept for others', formatBytes(keptBytes)],
   ]);
 }
 

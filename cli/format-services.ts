@@ -1,4 +1,5 @@
 import type { ServiceStatus } from '../broker/admin/services.ts';
+import { formatSeconds } from '../wire/units.ts';
 import { formatTable } from './table.ts';
 
 type Listings = ServiceStatus['listings'];
@@ -19,7 +20,7 @@ function rowsOf({ name, instances, listings }: ServiceStatus): string[][] {
     cluster,
     instance,
     broker,
-    formatSpan(onlineMs),
+    formatSeconds(onlineMs / 1000),
     terms(cluster),
   ]);
   // Brokers whose lists differ give several entries for one place.
@@ -33,13 +34,4 @@ function rowsOf({ name, instances, listings }: ServiceStatus): string[][] {
 function describeTerms(listings: Listings): string {
   if (listings.length === 0) return '';
   return listings.some(({ exclusive }) => exclusive) ? 'exclusive' : 'yes';
-}
-
-function formatSpan(spanMs: number): string {
-  const seconds = Math.floor(spanMs / 1000);
-  const minutes = Math.floor(seconds / 60);
-  const hours = Math.floor(minutes / 60);
-  if (minutes === 0) return `${seconds} s`;
-  if (hours === 0) return `${minutes} min`;
-  return hours < 24 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
 }

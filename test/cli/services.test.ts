@@ -14,21 +14,21 @@ test('the table has a row for each instance, and one for each place where a list
     { cluster: 'south', exclusive: false, offline: true },
     { cluster: 'south', exclusive: true, offline: true },
   ];
-  const spans = [59.9, 60, 3660, 90_000];
+  const spans = [59, 120, 11_100, 260_000];
   const table = formatServices([
     { name: 'interlock', instances: [instance('north', 'i', 0)], listings: interlock },
     { name: 'signs', instances: [], listings: [{ exclusive: false, offline: true }] },
     { name: 'tickets', instances: spans.map((onlineS, at) => instance('east', `t${at}`, onlineS)), listings: [] },
   ]);
   t.deepEqual(table.split('\n'), [
-    'SERVICE    CLUSTER  INSTANCE  BROKER  ONLINE     LISTED',
-    'interlock  north    i         b       0 s        exclusive',
-    'interlock  south    -         -       offline    exclusive',
-    'signs      -        -         -       offline    yes',
+    'SERVICE    CLUSTER  INSTANCE  BROKER  ONLINE   LISTED',
+    'interlock  north    i         b       0 s      exclusive',
+    'interlock  south    -         -       offline  exclusive',
+    'signs      -        -         -       offline  yes',
     'tickets    east     t0        b       59 s',
-    'tickets    east     t1        b       1 min',
-    'tickets    east     t2        b       1 h 1 min',
-    'tickets    east     t3        b       1 d 1 h',
+    'tickets    east     t1        b       2 min',
+    'tickets    east     t2        b       3 h',
+    'tickets    east     t3        b       3 days',
   ]);
 });
 

@@ -1,3 +1,4 @@
+import { formatSeconds } from '../../../../wire/units.ts';
 import type { FiguresView, NetworkView } from '../../views.ts';
 import { count, type Finding, ok, orElse, skipped, some, warning } from '../report.ts';
 
@@ -51,7 +52,5 @@ function differs({ clockOffsetMs, clockErrorMs }: Surveyed, fromMs: number): boo
 }
 
 function describe(offsetMs: number): string {
-  const seconds = Math.abs(offsetMs) / 1000;
-  const [unitS, unit] = seconds < 120 ? [1, 's'] : seconds < 7200 ? [60, 'min'] : [3600, 'h'];
-  return `${Math.round(seconds / unitS)} ${unit} ${offsetMs > 0 ? 'ahead of' : 'behind'}`;
+  return `${formatSeconds(Math.abs(offsetMs) / 1000)} ${offsetMs > 0 ? 'ahead of' : 'behind'}`;
 }

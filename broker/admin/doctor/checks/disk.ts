@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { access, constants, stat, statfs } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
+import { formatBytes } from '../../../../wire/units.ts';
 import { spareBytesOf } from '../../../storage/threaded-disk.ts';
 import type { NetworkView } from '../../views.ts';
 import { type Finding, fault, fromProblem, ok, some, warning } from '../report.ts';
@@ -35,15 +36,11 @@ async function checkDirectory(directory: string): Promise<Finding> {
     if (!(await stat(existing)).isDirectory()) return fault(`${existing} is not a directory`, 'pass another --data');
     await Promise.all([existing, ...databases].map((path) => access(path, constants.W_OK)));
     const space = await statfs(existing);
-    const text = `${directory} has ${describe(space.bavail * space.bsize)} free`;
+    const text = `${directory} has ${formatBytes(space.bavail * space.bsize)} free`;
     if (spareBytesOf(space) <= 0) return fault(`${text}, so messages are refused`, MAKE_ROOM);
     return spareBytesOf(space) < LOW_BYTES ? warning(`${text}, and is nearly full`, MAKE_ROOM) : ok(text);
   } catch (error) {
     const { path = directory, code } = error as NodeJS.ErrnoException;
     return fault(`cannot write to ${path} (${code})`, cure);
   }
-}
-
-function describe(bytes: number): string {
-  return bytes < 2 ** 30 ? `${Math.floor(bytes / 2 ** 20)} MiB` : `${(bytes / 2 ** 30).toFixed(1)} GiB`;
 }
