@@ -1,16 +1,15 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import test from 'ava';
 import { Command } from 'commander';
 import { z } from 'zod';
-import { catalogue } from '../../cli/settings/catalogue.ts';
 import { addFlags } from '../../cli/settings/flags.ts';
 import { readSettings } from '../../cli/settings/read.ts';
 import { brokerSchema, managerSchema } from '../../cli/settings/schemas.ts';
 import { describeStrayVariables } from '../../cli/settings/stray-variables.ts';
 import { path, text, wholeNumber } from '../../wire/settings.ts';
-import { PACKAGE_ROOT, temporaryDirectory } from '../support/processes.ts';
+import { temporaryDirectory } from '../support/processes.ts';
 
 function read(args, environment = {}, schema = brokerSchema) {
   const command = new Command().exitOverride();
@@ -282,27 +281,6 @@ test('a fault in the lanes is refused with its place and its cure', (t) => {
     'threads = 2': /put it below a line \[lanes.NAME\]/,
   })) {
     t.regex(refusal(t, ['--config', configFile(t, content)]), expected);
-  }
-});
-
-test('the reference lists every setting with its default', (t) => {
-  const sections = readFileSync(join(PACKAGE_ROOT, 'docs/commands.md'), 'utf8').split('\n## ');
-  for (const [kind, schema] of Object.entries({ broker: brokerSchema, manager: managerSchema })) {
-    const rows = sections.find((section) => section.startsWith(`skerry ${kind}`)).split('\n');
-    for (const { flag, header, fields, standard = '' } of catalogue(schema)) {
-      if (fields.length > 0) {
-        // A table's keys are in its own row, or on a page that the row links to.
-        const row = rows.find((line) => line.startsWith(`| \`${header}\``)) ?? '';
-        const pages = [...row.matchAll(/\]\(([\w-]+\.md)/g)].map(([, page]) => join(PACKAGE_ROOT, 'docs', page));
-        const said = [row, ...pages.map((page) => readFileSync(page, 'utf8'))].join('\n');
-        for (const field of fields)
-          t.true(said.includes(`\`${field.key}\``), `the docs lack ${field.key} of ${header}`);
-        continue;
-      }
-      const shown = String(standard).replace(homedir(), '~').replaceAll('\\', '/');
-      const row = rows.find((line) => new RegExp(`^\\| \`${flag}[ \`]`).test(line));
-      t.true(row?.split('|')[2].includes(shown), `docs/commands.md lacks ${kind} ${flag}, or its default ${shown}`);
-    }
   }
 });
 

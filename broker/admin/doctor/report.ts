@@ -1,4 +1,4 @@
-export const CHECKS = ['broker', 'interface', 'multicast', 'key', 'manager', 'links', 'clocks', 'disk'] as const;
+const CHECKS = ['broker', 'interface', 'multicast', 'key', 'manager', 'links', 'clocks', 'disk'] as const;
 
 export type CheckName = (typeof CHECKS)[number];
 
