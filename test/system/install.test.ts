@@ -82,17 +82,14 @@ test.serial('a git URL installs globally, and a fresh clone packs what users nee
   t.false(files.some((file) => /^package\/(dist\/)?(test|bench)\//.test(file)));
 });
 
-test.serial(
-  'the tarball installs globally, and the result works when it is carried to a host without a network',
-  async (t) => {
-    const [prefix, elsewhere] = [join(directory, 'skerry-offline'), temporaryDirectory(t)];
-    await succeed(t, ['npm', 'install', '--global', '--prefix', prefix, tarball]);
-    await succeed(t, ['tar', '-czf', 'skerry-offline.tgz', '-C', prefix, 'bin', 'lib']);
-    rmSync(prefix, { recursive: true });
-    await succeed(t, ['tar', '-xzf', 'skerry-offline.tgz', '--no-same-owner', '-C', elsewhere]);
-    await assertWorks(t, elsewhere);
-  },
-);
+async function installGloballyAndCarry(t) {
+  const [prefix, elsewhere] = [join(directory, 'skerry-offline'), temporaryDirectory(t)];
+  await succeed(t, ['npm', 'install', '--global', '--prefix', prefix, tarball]);
+  await succeed(t, ['tar', '-czf', 'skerry-offline.tgz', '-C', prefix, 'bin', 'lib']);
+  rmSync(prefix, { recursive: true });
+  await succeed(t, ['tar', '-xzf', 'skerry-offline.tgz', '--no-same-owner', '-C', elsewhere]);
+  await assertWorks(t, elsewhere);
+}
 
 const PROGRAM = `
 import { startBroker } from 'skerry/broker';
@@ -113,7 +110,7 @@ export const wrongOption = () => startBroker({ mqttPort: 'any' });
 export const wrongMethod = () => session.createConsumr('plant/state');
 `;
 
-test.serial('another project imports the library and embeds a broker, with strict types', async (t) => {
+async function importWithStrictTypes(t) {
   const project = temporaryDirectory(t);
   const temporary = temporaryDirectory(t);
   writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
@@ -128,6 +125,12 @@ test.serial('another project imports the library and embeds a broker, with stric
     'plant/state local\n',
   );
   t.deepEqual(readdirSync(temporary), []);
+}
+
+test.serial('the tarball works on a host without a network, and in a project that embeds a broker', async (t) => {
+  // Each uses one core.
+  const outcomes = await Promise.allSettled([installGloballyAndCarry(t), importWithStrictTypes(t)]);
+  for (const { reason } of outcomes) if (reason) throw reason;
 });
 
 test.serial('the systemd units pass systemd-analyze verify without a remark', async (t) => {
