@@ -77,13 +77,8 @@ export function startBroker(
     const lanes = planLanes(settings.lanes);
     await lanePorts.follow(lanes);
     const wsn = new Entrance(settings);
-    const http = await serveBrokerApi(
-      settings,
-      () => broker,
-      wsn,
-      () => doctor.examine(),
-      stopProcess,
-    );
+    const examine = (): Promise<object> => doctor.examine();
+    const http = await serveBrokerApi(settings, () => broker, wsn, examine, stopProcess);
     teardown.add(() => http.close());
 
     teardown.add(keys.follow(logger));

@@ -148,7 +148,7 @@ test('a broker does not start with a wrong lane in SKERRY_LANES', async (t) => {
 });
 
 test('skerry status and /metrics show each lane', async (t) => {
-  const broker = await brokerWith(t, `${VIDEO}threads = 2\n`);
+  const broker = await brokerWith(t, `${VIDEO}threads = 2\nport = 0\n`);
   const pids = pidsIn(await untilLanes(broker, 'video', 'default'));
   const [viewer, camera] = await Promise.all(
     [{}, { username: 'camera-1' }, { username: 'camera-2' }].map(broker.connect),
