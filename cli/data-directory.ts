@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { MIGRATIONS as BROKER_MIGRATIONS } from '../broker/storage/schema.ts';
 import { MIGRATIONS as MANAGER_MIGRATIONS } from '../manager/registry.ts';
+import type { Program } from '../wire/operator.ts';
 import { readSettings } from './settings/read.ts';
 import { brokerSchema, managerSchema } from './settings/schemas.ts';
 
@@ -9,8 +10,6 @@ export const PROGRAMS = {
   broker: { schema: brokerSchema, migrations: BROKER_MIGRATIONS },
   manager: { schema: managerSchema, migrations: MANAGER_MIGRATIONS },
 };
-
-export type Program = keyof typeof PROGRAMS;
 
 export interface DataFlags {
   data?: string;

@@ -1,9 +1,9 @@
 import type { BrokerStatus } from '../broker/admin/status.ts';
 import type { BacklogView, ClusterView, FiguresView, NetworkView } from '../broker/admin/views.ts';
+import { formatBytes, formatSeconds } from '../wire/units.ts';
 import { printable } from './printable.ts';
 import { formatTable } from './table.ts';
 import { treeLines } from './tree-lines.ts';
-import { formatBytes, formatSeconds } from './units.ts';
 
 const BAR_CELLS = 20;
 const OLD_FIGURES_MS = 15_000;

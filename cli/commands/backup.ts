@@ -2,7 +2,9 @@ import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { makeBackup } from '../../wire/backup.ts';
-import { addDataFlags, type DataFlags, dataDirectoryOf, PROGRAMS, type Program } from '../data-directory.ts';
+import type { Program } from '../../wire/operator.ts';
+import { addDataFlags, type DataFlags, dataDirectoryOf, PROGRAMS } from '../data-directory.ts';
+import { ownerOf } from '../settings/owner.ts';
 import { stopSignal } from '../stop-signal.ts';
 
 const EXAMPLES = `
@@ -18,9 +20,14 @@ export function define(command: Command): void {
   addDataFlags(command)
     .description('Copy the data of a broker or the manager, running or stopped, to a new file.')
     .argument('<FILE>', 'the file to make')
-    .addOption(new Option('--of <PROGRAM>', 'whose data').choices(Object.keys(PROGRAMS)).default('broker'))
+    .addOption(
+      new Option('--of <PROGRAM>', "whose data (default: the broker's, or that of --config)").choices(
+        Object.keys(PROGRAMS),
+      ),
+    )
     .addHelpText('after', EXAMPLES)
-    .action(async (name: string, { of: program, ...flags }: DataFlags & { of: Program }) => {
+    .action(async (name: string, { of: named, ...flags }: DataFlags & { of?: Program }) => {
+      const program = named ?? (flags.config === undefined ? undefined : ownerOf(flags.config)) ?? 'broker';
       const [source, file] = [join(dataDirectoryOf(program, flags), `${program}.db`), resolve(name)];
       await makeBackup(source, file, { program, madeAtMs: Date.now() }, stopSignal());
       console.log(`copied ${source} to ${file} (${statSync(file).size} bytes), and checked it`);

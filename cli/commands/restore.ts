@@ -3,7 +3,8 @@ import type { Command } from 'commander';
 import { describeLosses, type Losses, prepareRestore } from '../../broker/storage/restored.ts';
 import { readLabel, restoreBackup } from '../../wire/backup.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { addDataFlags, type DataFlags, dataDirectoryOf, PROGRAMS, type Program } from '../data-directory.ts';
+import type { Program } from '../../wire/operator.ts';
+import { addDataFlags, type DataFlags, dataDirectoryOf, PROGRAMS } from '../data-directory.ts';
 import { stopSignal } from '../stop-signal.ts';
 
 /** For so long the other brokers remember that a retained message was deleted. */

@@ -2,15 +2,15 @@ import type { Command } from 'commander';
 import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { type Api, BROKER_HTTP_PORT, fetchStatus, type Status } from '../api.ts';
-import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
+import { addBrokerFlags, type BrokerFlags, namedBroker } from '../broker-flags.ts';
 import { formatStatus } from '../format-status.ts';
 import { printableLines } from '../printable.ts';
-import { authorizationOf, loginOption } from '../users/secrets.ts';
+import { authorizationOf } from '../users/secrets.ts';
 
 const MANAGER_HTTP_PORT = 7781;
 
 const EXAMPLES = `
-Without --host or --port it asks the broker on this host, else the manager on this host.
+Without --host, --port or --config it asks the broker on this host, else the manager on this host.
 
 Examples:
   skerry status
@@ -20,11 +20,10 @@ export function define(command: Command): void {
   command
     .description('Show what a broker or the manager knows of the network.')
     .option('--json', 'print the answer of /api/status?network');
-  addAddressFlags(command, `the HTTP port (default: ${BROKER_HTTP_PORT}; the manager's is ${MANAGER_HTTP_PORT})`)
-    .addOption(loginOption())
+  addBrokerFlags(command, `the HTTP port of a broker, or the manager's, such as ${MANAGER_HTTP_PORT}`)
     .addHelpText('after', EXAMPLES)
-    .action(async (flags: AddressFlags & { json?: boolean; login?: string }) => {
-      const given = givenAddress(flags, BROKER_HTTP_PORT);
+    .action(async (flags: BrokerFlags & { json?: boolean }) => {
+      const given = await namedBroker(flags);
       const local = [BROKER_HTTP_PORT, MANAGER_HTTP_PORT].map((port) => ({ host: LOOPBACK, port }));
       const authorization = await authorizationOf(flags.login);
       const status = await firstStatus((given ? [given] : local).map((endpoint) => ({ ...endpoint, authorization })));

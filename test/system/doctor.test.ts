@@ -84,11 +84,13 @@ async function blockedMulticast(t) {
   await untilFormed([a1, a2]);
   await assertFinds(t, a2, {});
 
-  firewall(a2.host, 'input', 'ip daddr 224.0.0.0/4 drop');
-  await a1.waitFor(/carries on by unicast/);
+  // Either may have won the merge, and a member with nothing to say multicasts nothing.
+  const [representative, member] = (await a1.status()).role === 'representative' ? [a1, a2] : [a2, a1];
+  firewall(member.host, 'input', 'ip daddr 224.0.0.0/4 drop');
+  await representative.waitFor(/carries on by unicast/);
   await Promise.all([
-    assertFinds(t, a1, { multicast: /^fault: multicast from this broker does not reach a2/ }),
-    assertFinds(t, a2, {
+    assertFinds(t, representative, { multicast: /^fault: multicast from this broker does not reach a\d/ }),
+    assertFinds(t, member, {
       multicast: /^fault: this host's firewall blocks multicast.*=> let UDP to 239.255.77.77 port 7702 in/,
     }),
   ]);

@@ -85,7 +85,7 @@ export class ManagerLink {
   #failed(reason: string): void {
     if (this.problem === undefined) this.listener.changed();
     this.verdict = undefined;
-    this.problem = `cannot reach the manager at ${this.address.current} (${reason}): no new cluster can join until it is back`;
+    this.problem = `cannot reach the manager at ${this.address.current} (${reason}): no new cluster can join meanwhile`;
     this.context.warnings.warn('manager', this.problem);
   }
 
