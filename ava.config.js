@@ -8,7 +8,7 @@ export const LONG = [
   'broker/lanes/{changes,fairness,processes,transports}',
   'broker/ordering/{outages,view-change}',
   'broker/wsn/strain',
-  'wire/key-rotation',
+  'wire/keys/key-rotation',
   'cli/{backup,forget,lanes,log-secrets,stalls,stop}',
   'broker/storage/restored',
   'broker/data/restore-point',

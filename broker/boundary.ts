@@ -1,5 +1,5 @@
 import type { Address, Destination } from '../topics/services.ts';
-import type { Stream } from '../wire/network.ts';
+import type { Stream } from '../wire/net/network.ts';
 import type { Voucher } from './access/permit.ts';
 import type { Listing } from './context.ts';
 import type { Criteria } from './criteria.ts';

@@ -1,9 +1,9 @@
 import { TopicNames } from '../topics/topic-names.ts';
 import type { Clock, Timer } from '../wire/clock.ts';
 import { ignore } from '../wire/ignore.ts';
-import type { Logger } from '../wire/logger.ts';
-import type { Network } from '../wire/network.ts';
-import { RateLimitedLog } from '../wire/rate-limited-log.ts';
+import type { Network } from '../wire/net/network.ts';
+import type { Logger } from '../wire/program/logger.ts';
+import { RateLimitedLog } from '../wire/program/rate-limited-log.ts';
 import { Access } from './access/access.ts';
 import type { Counters } from './admin/counters.ts';
 import { Observer } from './admin/observer.ts';

@@ -1,7 +1,7 @@
 import type { TopicNames } from '../topics/topic-names.ts';
 import type { Clock } from '../wire/clock.ts';
-import type { Logger } from '../wire/logger.ts';
-import type { RateLimitedLog } from '../wire/rate-limited-log.ts';
+import type { Logger } from '../wire/program/logger.ts';
+import type { RateLimitedLog } from '../wire/program/rate-limited-log.ts';
 import type { Counters } from './admin/counters.ts';
 import type { TimingWheel } from './heartbeat/timing-wheel.ts';
 import type { Ledger } from './ledger/ledger.ts';

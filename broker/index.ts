@@ -4,10 +4,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { z } from 'zod';
-import { type Endpoint, formatEndpoint, isUnspecified, LOOPBACK } from '../wire/address.ts';
 import { SetupError } from '../wire/errors.ts';
-import { type Logger, UNLOGGED } from '../wire/logger.ts';
-import { Teardown } from '../wire/teardown.ts';
+import { type Endpoint, formatEndpoint, isUnspecified, LOOPBACK } from '../wire/net/address.ts';
+import { type Logger, UNLOGGED } from '../wire/program/logger.ts';
+import { Teardown } from '../wire/program/teardown.ts';
 import { type BrokerSettings, brokerSettings } from './settings.ts';
 import { startBroker as startOnHost } from './start.ts';
 

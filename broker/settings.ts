@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { isFilter, isShared } from '../topics/filters.ts';
 import { isOrdered, ORDERED_ROOT } from '../topics/ordered.ts';
 import { isServiceName, MAX_SERVICE_BYTES } from '../topics/services.ts';
-import { isLoopback, isMulticast, parseEndpoint, withoutBrackets } from '../wire/address.ts';
+import { isLoopback, isMulticast, parseEndpoint, withoutBrackets } from '../wire/net/address.ts';
 import {
   address,
   dataDirectory,
@@ -15,7 +15,7 @@ import {
   port,
   text,
   wholeNumber,
-} from '../wire/settings.ts';
+} from '../wire/program/settings.ts';
 import { bridgesSetting } from './data/bridges/settings.ts';
 import { lanesSetting } from './data/lanes/settings.ts';
 import { allowListEntry } from './data/wsn/calls/allow-list.ts';

@@ -2,10 +2,10 @@ import { type IncomingMessage, request } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { BrokerStatus } from '../broker/admin/status.ts';
 import type { ManagerStatus } from '../manager/manager.ts';
-import { type Endpoint, formatEndpoint } from '../wire/address.ts';
-import { EACH_ADDRESS } from '../wire/client-dialling.ts';
 import { SetupError } from '../wire/errors.ts';
-import { STARTING } from '../wire/http-api.ts';
+import { STARTING } from '../wire/http/api.ts';
+import { type Endpoint, formatEndpoint } from '../wire/net/address.ts';
+import { EACH_ADDRESS } from '../wire/net/client-dialling.ts';
 
 export const BROKER_HTTP_PORT = 7780;
 const TIMEOUT_MS = 5000;
@@ -45,7 +45,7 @@ export async function callApi(api: Api, method: string, path: string, sent?: obj
 /** The same port with the operator's token, if its refusal names a file that this account can read. */
 export async function operatorAfter(api: Api, { body, from }: Answer): Promise<Api | undefined> {
   if (!('tokenFile' in body)) return undefined;
-  const { readPass } = await import('../wire/operator.ts');
+  const { readPass } = await import('../wire/http/operator.ts');
   const pass = readPass(String(body.tokenFile));
   // Whatever listens there could name the file of another broker, so a token goes only to where its own file says.
   if (!pass || pass.port !== api.port || ![pass.host, pass.otherHost ?? pass.host].includes(from)) return undefined;

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { type Endpoint, LOOPBACK, parseEndpoint, parseHost } from '../wire/address.ts';
 import { SetupError } from '../wire/errors.ts';
+import { type Endpoint, LOOPBACK, parseEndpoint, parseHost } from '../wire/net/address.ts';
 
 // The options that pub, sub and status share. Their letters are those of mosquitto_pub and mosquitto_sub.
 

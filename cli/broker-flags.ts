@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { type Endpoint, LOOPBACK } from '../wire/address.ts';
 import { SetupError } from '../wire/errors.ts';
+import { type Endpoint, LOOPBACK } from '../wire/net/address.ts';
 import { type Api, BROKER_HTTP_PORT } from './api.ts';
 import { type AddressFlags, addAddressFlags, givenAddress } from './arguments.ts';
 import { authorizationOf, loginOption } from './users/secrets.ts';

@@ -15,7 +15,7 @@ import { failureOf, nobodyAt, noticeIn } from '../client-jms-shim/services/notic
 import { causeOf, certificateFault } from '../client-jms-shim/tls.ts';
 import { isService, type Notice } from '../topics/services.ts';
 import { SetupError } from '../wire/errors.ts';
-import { printable } from './printable.ts';
+import { printable } from './output/printable.ts';
 import { FLAG_NAMES, findTarget, type TargetFlags } from './target.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { MIGRATIONS as BROKER_MIGRATIONS } from '../broker/storage/schema.ts';
 import { MIGRATIONS as MANAGER_MIGRATIONS } from '../manager/registry.ts';
-import type { Program } from '../wire/operator.ts';
+import type { Program } from '../wire/http/operator.ts';
 import { readSettings } from './settings/read.ts';
 import { brokerSchema, managerSchema } from './settings/schemas.ts';
 

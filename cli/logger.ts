@@ -1,7 +1,7 @@
 import { type DestinationStream, pino, stdTimeFunctions } from 'pino';
-import type { Logger } from '../wire/logger.ts';
+import type { Logger } from '../wire/program/logger.ts';
 import { LogOutput } from './log-output.ts';
-import { printableLines } from './printable.ts';
+import { printableLines } from './output/printable.ts';
 import type { LogLevel } from './settings/schemas.ts';
 
 /** Logs to standard output: lines for people on a terminal, and JSON for a file or a log collector. It never throws. */

@@ -5,7 +5,7 @@ import { senderTopicOf } from '../client-jms-shim/services/addresses.ts';
 import { isUnder } from '../topics/filters.ts';
 import { INBOX_ROOT, isService } from '../topics/services.ts';
 import { SetupError } from '../wire/errors.ts';
-import { printable } from './printable.ts';
+import { printable } from './output/printable.ts';
 
 export interface PrintFlags {
   verbose?: boolean;

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
 import { SetupError } from '../wire/errors.ts';
-import type { Logger } from '../wire/logger.ts';
-import type { Program } from '../wire/operator.ts';
-import type { StopProcess } from '../wire/stop-page.ts';
+import type { Program } from '../wire/http/operator.ts';
+import type { StopProcess } from '../wire/http/stop-page.ts';
+import type { Logger } from '../wire/program/logger.ts';
 import { createLogger } from './logger.ts';
 import { overlookedFile } from './settings/overlooked-file.ts';
 import { configFileOf } from './settings/read.ts';

@@ -13,8 +13,8 @@ import { completeLogin, findBrokerFor, type Login } from '../client-jms-shim/cre
 import type { Target } from '../client-jms-shim/dial.ts';
 import { NoBrokerError } from '../client-jms-shim/errors.ts';
 import { secureContextOf, type TlsNames } from '../client-jms-shim/tls.ts';
-import { LOOPBACK } from '../wire/address.ts';
 import { SetupError } from '../wire/errors.ts';
+import { LOOPBACK } from '../wire/net/address.ts';
 import { type AddressFlags, addAddressFlags } from './arguments.ts';
 
 // The options with which pub and sub say where to connect, and as whom.

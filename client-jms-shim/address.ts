@@ -1,4 +1,4 @@
-import { type Endpoint, formatEndpoint, parseEndpoint, parseHost } from '../wire/address.ts';
+import { type Endpoint, formatEndpoint, parseEndpoint, parseHost } from '../wire/net/address.ts';
 
 export const STANDARD_PORTS = { mqtt: 1883, mqtts: 8883, ws: 80, wss: 443 };
 

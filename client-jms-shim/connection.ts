@@ -1,5 +1,5 @@
-import type { Endpoint } from '../wire/address.ts';
 import { ignore } from '../wire/ignore.ts';
+import type { Endpoint } from '../wire/net/address.ts';
 import { checkFunction } from './checks.ts';
 import type { Context } from './context.ts';
 import type { Target } from './dial.ts';

@@ -1,4 +1,4 @@
-import { type Endpoint, formatEndpoint, isLoopback } from '../wire/address.ts';
+import { type Endpoint, formatEndpoint, isLoopback } from '../wire/net/address.ts';
 import { NoBrokerError } from './errors.ts';
 import { type FindBrokerOptions, findBroker } from './find-broker.ts';
 

@@ -2,7 +2,7 @@ import { connect as connectTcp, isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { checkServerIdentity, connect as connectTls, type PeerCertificate, type SecureContext } from 'node:tls';
 import { type ClientOptions, createWebSocketStream, WebSocket } from 'ws';
-import { EACH_ADDRESS } from '../wire/client-dialling.ts';
+import { EACH_ADDRESS } from '../wire/net/client-dialling.ts';
 import { type BrokerAddress, isWebSocket, urlOf } from './address.ts';
 import type { Login } from './credentials.ts';
 

@@ -1,7 +1,7 @@
 import { connect } from 'node:net';
-import { type Endpoint, formatEndpoint, LOOPBACK, LOOPBACKS, plainAddress } from '../wire/address.ts';
-import { browse, MQTT_SERVICE } from '../wire/discovery.ts';
-import { addressesBehind } from '../wire/interfaces.ts';
+import { browse, MQTT_SERVICE } from '../wire/discovery/discovery.ts';
+import { type Endpoint, formatEndpoint, LOOPBACK, LOOPBACKS, plainAddress } from '../wire/net/address.ts';
+import { addressesBehind } from '../wire/net/interfaces.ts';
 import { STANDARD_PORTS } from './address.ts';
 import { checkOptions } from './checks.ts';
 import { NoBrokerError } from './errors.ts';

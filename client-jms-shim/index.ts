@@ -1,5 +1,5 @@
 export type { Address, Destination, Failure, Presence } from '../topics/services.ts';
-export type { Endpoint } from '../wire/address.ts';
+export type { Endpoint } from '../wire/net/address.ts';
 export { type Connection, connect } from './connection.ts';
 export type { WriteOptions, XmlDocument } from './documents/document.ts';
 export { type EndpointReference, type NotifiedMessage, readNotify, writeNotify } from './documents/notify.ts';

@@ -1,5 +1,5 @@
-import type { Endpoint } from '../wire/address.ts';
 import { ignore } from '../wire/ignore.ts';
+import type { Endpoint } from '../wire/net/address.ts';
 import { checkFunction, checkOptions, inRange, LONGEST_TIMER_MS, wholeInRange } from './checks.ts';
 import type { SkerryError } from './errors.ts';
 import type { FindBrokerOptions } from './find-broker.ts';

@@ -1,4 +1,4 @@
-import { type Endpoint, formatEndpoint } from '../wire/address.ts';
+import { type Endpoint, formatEndpoint } from '../wire/net/address.ts';
 import { ADDRESS_FORMS, type BrokerAddress, isSecure, parseAddress } from './address.ts';
 import { checkOptions, inRange } from './checks.ts';
 import { completeLogin, findBrokerFor } from './credentials.ts';

@@ -1,12 +1,12 @@
 import type { IncomingMessage } from 'node:http';
-import type { NetworkView } from '../broker/admin/views.ts';
-import { isLoopback, plainAddress } from '../wire/address.ts';
-import { type Assets, type Call, CHALLENGE, type Page, Refusal, serveApi, type Text } from '../wire/http-api.ts';
-import type { Listening } from '../wire/listen.ts';
+import { type Assets, type Call, CHALLENGE, type Page, Refusal, serveApi, type Text } from '../wire/http/api.ts';
+import { OperatorToken } from '../wire/http/operator.ts';
+import { type StopProcess, stopPage } from '../wire/http/stop-page.ts';
+import type { NetworkView } from '../wire/http/views.ts';
 import type { Query } from '../wire/manager-protocol.ts';
-import { OperatorToken } from '../wire/operator.ts';
+import { isLoopback, plainAddress } from '../wire/net/address.ts';
+import type { Listening } from '../wire/net/listen.ts';
 import { quote } from '../wire/quote.ts';
-import { type StopProcess, stopPage } from '../wire/stop-page.ts';
 import type { Manager, ManagerStatus } from './manager.ts';
 import type { ManagerSettings } from './settings.ts';
 

@@ -1,12 +1,12 @@
 import type { Database } from 'better-sqlite3';
 import type { Clock } from '../wire/clock.ts';
-import { explainDatabaseError } from '../wire/database.ts';
-import { decodeControl } from '../wire/frames.ts';
-import { Link, type LinkListener } from '../wire/link.ts';
-import type { Logger } from '../wire/logger.ts';
+import { decodeControl } from '../wire/link/frames.ts';
+import { Link, type LinkListener } from '../wire/link/link.ts';
 import { type FromManager, type Outcome, type Query, type Report, toManager } from '../wire/manager-protocol.ts';
-import type { Stream } from '../wire/network.ts';
-import { RateLimitedLog } from '../wire/rate-limited-log.ts';
+import type { Stream } from '../wire/net/network.ts';
+import { explainDatabaseError } from '../wire/program/database.ts';
+import type { Logger } from '../wire/program/logger.ts';
+import { RateLimitedLog } from '../wire/program/rate-limited-log.ts';
 import { introductions } from './introductions.ts';
 import { Queries } from './queries.ts';
 import { Registry } from './registry.ts';

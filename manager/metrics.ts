@@ -1,5 +1,5 @@
-import { Exposition } from '../wire/exposition.ts';
-import type { Text } from '../wire/http-api.ts';
+import type { Text } from '../wire/http/api.ts';
+import { Exposition } from '../wire/http/exposition.ts';
 import type { ManagerStatus } from './manager.ts';
 
 export function metricsOf({ clusters }: ManagerStatus, rejectedLinks: number): Promise<Text> {

@@ -1,5 +1,5 @@
 import type { Clock } from '../wire/clock.ts';
-import type { Link } from '../wire/link.ts';
+import type { Link } from '../wire/link/link.ts';
 import type { FromManager, Outcome, Query, ToManager } from '../wire/manager-protocol.ts';
 
 const PATIENCE_MS = 30_000;

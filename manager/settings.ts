@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { dataDirectory, httpAddress, keyFile, listenerAddress, port } from '../wire/settings.ts';
+import { dataDirectory, httpAddress, keyFile, listenerAddress, port } from '../wire/program/settings.ts';
 
 export const managerSettings = z.strictObject({
   port: port(7700, 'the port for representatives'),

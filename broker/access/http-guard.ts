@@ -1,7 +1,7 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
-import { isLoopback, plainAddress } from '../../wire/address.ts';
-import { CHALLENGE, Refusal } from '../../wire/http-api.ts';
-import type { OperatorToken } from '../../wire/operator.ts';
+import { CHALLENGE, Refusal } from '../../wire/http/api.ts';
+import type { OperatorToken } from '../../wire/http/operator.ts';
+import { isLoopback, plainAddress } from '../../wire/net/address.ts';
 import type { Access } from './access.ts';
 import { EVERYTHING } from './client-permit.ts';
 import type { Credentials, Denial, Login, Permit } from './permit.ts';

@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
-import { isLoopback, plainAddress } from '../../wire/address.ts';
 import type { Clock } from '../../wire/clock.ts';
+import { isLoopback, plainAddress } from '../../wire/net/address.ts';
 import { Recent } from '../../wire/recent.ts';
 
 const WINDOW_MS = 60_000;

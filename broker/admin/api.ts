@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
 import { PRESENCE_ROOT } from '../../topics/services.ts';
-import { isLoopback } from '../../wire/address.ts';
-import { type Call, EventStream, type Page, Refusal, readJson, serveApi } from '../../wire/http-api.ts';
-import type { Listening } from '../../wire/listen.ts';
-import { OperatorToken } from '../../wire/operator.ts';
-import { type StopProcess, stopPage } from '../../wire/stop-page.ts';
+import { type Call, EventStream, type Page, Refusal, readJson, serveApi } from '../../wire/http/api.ts';
+import { OperatorToken } from '../../wire/http/operator.ts';
+import { type StopProcess, stopPage } from '../../wire/http/stop-page.ts';
+import { isLoopback } from '../../wire/net/address.ts';
+import type { Listening } from '../../wire/net/listen.ts';
 import { applyChange } from '../access/changes.ts';
 import { EVERYTHING } from '../access/client-permit.ts';
 import { type Caller, HttpGuard } from '../access/http-guard.ts';

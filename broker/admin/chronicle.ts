@@ -1,6 +1,6 @@
+import type { EventView } from '../../wire/http/views.ts';
 import type { Context } from '../context.ts';
 import type { Directory } from '../routing/tree/directory.ts';
-import type { EventView } from './views.ts';
 
 const KEPT_EVENTS = 200;
 const NAMED_CLUSTERS = 5;

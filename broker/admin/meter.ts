@@ -1,4 +1,4 @@
-import type { Link } from '../../wire/link.ts';
+import type { Link } from '../../wire/link/link.ts';
 import type { Context } from '../context.ts';
 import type { Router } from '../routing/router.ts';
 import type { Debt, LoggedStream } from '../routing/streams/log.ts';

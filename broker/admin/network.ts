@@ -1,8 +1,16 @@
+import type {
+  AwayView,
+  BacklogView,
+  ClusterView,
+  EventView,
+  FiguresView,
+  LinkView,
+  NetworkView,
+} from '../../wire/http/views.ts';
 import type { Context } from '../context.ts';
 import type { Router } from '../routing/router.ts';
 import type { Figures } from '../routing/survey/messages.ts';
 import { type Absentee, nameOf } from '../routing/tables/absentees.ts';
-import type { AwayView, BacklogView, ClusterView, EventView, FiguresView, LinkView, NetworkView } from './views.ts';
 
 type Named = Pick<Surveyed, 'identity' | 'name'>;
 

@@ -1,6 +1,7 @@
 import { isTooDeep, isTopic } from '../../topics/filters.ts';
 import { isOrdered } from '../../topics/ordered.ts';
 import { SetupError } from '../../wire/errors.ts';
+import type { FanOutView, NetworkView } from '../../wire/http/views.ts';
 import { quote } from '../../wire/quote.ts';
 import { VERSION } from '../../wire/version.ts';
 import { EVERYTHING } from '../access/client-permit.ts';
@@ -12,7 +13,6 @@ import type { Halt, Trace } from '../routing/trace/trail.ts';
 import { Chronicle } from './chronicle.ts';
 import { Meter } from './meter.ts';
 import { networkOf } from './network.ts';
-import type { FanOutView, NetworkView } from './views.ts';
 
 /** A reply to a survey crosses slow links. */
 const TOLD_PROBLEMS = 5;

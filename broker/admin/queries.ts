@@ -1,4 +1,4 @@
-import { asRefusal, Refusal } from '../../wire/http-api.ts';
+import { asRefusal, Refusal } from '../../wire/http/api.ts';
 import type { Outcome, Query } from '../../wire/manager-protocol.ts';
 import { EVERYTHING } from '../access/client-permit.ts';
 import { basicCredentials, DENIALS } from '../access/http-guard.ts';

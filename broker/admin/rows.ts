@@ -1,8 +1,8 @@
 import { SetupError } from '../../wire/errors.ts';
+import type { ClientRow, FilterRow, Rows } from '../../wire/http/views.ts';
 import type { Broker } from '../broker.ts';
 import { qosOf } from '../interest.ts';
 import { isMark, readSeat } from '../routing/tables/marks.ts';
-import type { ClientRow, FilterRow, Rows } from './views.ts';
 
 const MAX_ROWS = 200;
 /** A table may have a million rows, and messages must flow meanwhile. */

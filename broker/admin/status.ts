@@ -1,3 +1,4 @@
+import type { NetworkView } from '../../wire/http/views.ts';
 import type { Context } from '../context.ts';
 import type { BridgeStatus } from '../data/bridges/bridges.ts';
 import type { LaneStatus } from '../data/lanes/status.ts';
@@ -8,7 +9,6 @@ import type { Router } from '../routing/router.ts';
 import { nameOf } from '../routing/tables/absentees.ts';
 import type { Peer } from '../routing/tree/peer.ts';
 import type { Counters } from './counters.ts';
-import type { NetworkView } from './views.ts';
 
 export interface ClusterStatus {
   cluster: string;

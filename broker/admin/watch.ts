@@ -1,7 +1,8 @@
 import type { Writable } from 'node:stream';
 import { isFilter, isShared, isTooDeep } from '../../topics/filters.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { Refusal } from '../../wire/http-api.ts';
+import { Refusal } from '../../wire/http/api.ts';
+import type { Sighting } from '../../wire/http/views.ts';
 import { quote } from '../../wire/quote.ts';
 import { EVERYTHING } from '../access/client-permit.ts';
 import type { Caller } from '../access/http-guard.ts';
@@ -11,7 +12,6 @@ import { mayReceive, maySubscribe } from '../data/rights.ts';
 import type { Session } from '../data/session.ts';
 import { isSystem } from '../data/system-topics.ts';
 import type { Message } from '../message.ts';
-import type { Sighting } from './views.ts';
 
 const SHOWN_BYTES = 1024;
 const SIGHTINGS_PER_S = 50;

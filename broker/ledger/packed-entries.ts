@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { isTopic } from '../../topics/filters.ts';
 import { TopicNames } from '../../topics/topic-names.ts';
 import { ByteReader, ByteWriter, MalformedError } from '../../wire/bytes.ts';
-import { Attachment } from '../../wire/frames.ts';
+import { Attachment } from '../../wire/link/frames.ts';
 import { Message } from '../message.ts';
 import { type Entry, type Kind, SCOPES } from './entry.ts';
 import { topicOf } from './shadow.ts';

@@ -1,8 +1,8 @@
 import type { Server, TLSSocket, TlsOptions } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import { SetupError } from '../../wire/errors.ts';
-import { FileWatch } from '../../wire/file-watch.ts';
-import type { Logger } from '../../wire/logger.ts';
+import { FileWatch } from '../../wire/program/file-watch.ts';
+import type { Logger } from '../../wire/program/logger.ts';
 import { readTlsFiles, type TlsFiles, type TlsMaterial } from './tls-files.ts';
 
 /** The broker's certificate and the authority for its clients', kept in step with their files. */

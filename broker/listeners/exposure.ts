@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isLoopback } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
-import type { Logger } from '../../wire/logger.ts';
+import { isLoopback } from '../../wire/net/address.ts';
+import type { Logger } from '../../wire/program/logger.ts';
 import type { Broker } from '../broker.ts';
 import type { BrokerSettings } from '../settings.ts';
 

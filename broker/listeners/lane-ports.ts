@@ -1,6 +1,6 @@
-import type { Endpoint } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
-import type { Listener } from '../../wire/listen.ts';
+import type { Endpoint } from '../../wire/net/address.ts';
+import type { Listener } from '../../wire/net/listen.ts';
 import type { LanePlan } from '../data/lanes/settings.ts';
 
 type LanePortKind = 'mqtt' | 'mqtts';

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { isLiteralHost } from '../../wire/address.ts';
+import { isLiteralHost } from '../../wire/net/address.ts';
 
 export interface OriginPolicy {
   /** The origins whose pages count as the operator's own. */

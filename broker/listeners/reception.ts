@@ -1,9 +1,9 @@
 import type { Socket } from 'node:net';
 import { type Server, TLSSocket } from 'node:tls';
-import { plainAddress } from '../../wire/address.ts';
 import { ignore } from '../../wire/ignore.ts';
-import type { Stream } from '../../wire/network.ts';
-import type { RateLimitedLog } from '../../wire/rate-limited-log.ts';
+import { plainAddress } from '../../wire/net/address.ts';
+import type { Stream } from '../../wire/net/network.ts';
+import type { RateLimitedLog } from '../../wire/program/rate-limited-log.ts';
 import type { Visitor } from '../access/permit.ts';
 import { clientOf } from './certificates.ts';
 import { Handshakes } from './handshakes.ts';

@@ -1,6 +1,6 @@
 import { MalformedError } from '../../wire/bytes.ts';
-import { decodeControl, isControl } from '../../wire/frames.ts';
-import type { Network, NetworkListener, Stream } from '../../wire/network.ts';
+import { decodeControl, isControl } from '../../wire/link/frames.ts';
+import type { Network, NetworkListener, Stream } from '../../wire/net/network.ts';
 import type { Context } from '../context.ts';
 import { clusterMessage } from './cluster/messages.ts';
 import { isForAnother, memberMessage } from './frames.ts';

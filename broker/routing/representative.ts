@@ -1,6 +1,6 @@
-import { decodeControl, isControl } from '../../wire/frames.ts';
+import { decodeControl, isControl } from '../../wire/link/frames.ts';
 import type { Lead } from '../../wire/manager-protocol.ts';
-import type { Location, Network } from '../../wire/network.ts';
+import type { Location, Network } from '../../wire/net/network.ts';
 import type { Context } from '../context.ts';
 import { peerMessage } from './frames.ts';
 import type { GossipMessage } from './gossip/messages.ts';

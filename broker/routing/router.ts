@@ -1,6 +1,6 @@
 import { isOrdered, ORDERED_ROOT } from '../../topics/ordered.ts';
-import { CONTROL, encodeControl } from '../../wire/frames.ts';
-import type { Network } from '../../wire/network.ts';
+import { CONTROL, encodeControl } from '../../wire/link/frames.ts';
+import type { Network } from '../../wire/net/network.ts';
 import type { Audience, Delivery, Door, Obstacle, Outcome, Routing, Site, TrackRouting } from '../boundary.ts';
 import type { Context } from '../context.ts';
 import type { Interest } from '../interest.ts';

@@ -1,6 +1,6 @@
 import { type Clock, oncePerTurn, type Timer } from '../../wire/clock.ts';
-import { explainDatabaseError } from '../../wire/database.ts';
-import type { Logger } from '../../wire/logger.ts';
+import { explainDatabaseError } from '../../wire/program/database.ts';
+import type { Logger } from '../../wire/program/logger.ts';
 import { bytesOf, type Disk, statementsOf, type Value, type Write } from './disk.ts';
 
 const RETRY_MS = 1000;

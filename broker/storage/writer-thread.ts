@@ -1,6 +1,6 @@
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import Sqlite from 'better-sqlite3';
-import { explainDatabaseError, isDamage } from '../../wire/database.ts';
+import { explainDatabaseError, isDamage } from '../../wire/program/database.ts';
 import { committerOf, type Write } from './disk.ts';
 
 const WAL_KEPT_BYTES = 16 * 2 ** 20;

@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
-import { makeBackup } from '../../wire/backup.ts';
-import type { Program } from '../../wire/operator.ts';
+import type { Program } from '../../wire/http/operator.ts';
+import { makeBackup } from '../../wire/program/backup.ts';
 import { addDataFlags, type DataFlags, dataDirectoryOf, PROGRAMS } from '../data-directory.ts';
 import { ownerOf } from '../settings/owner.ts';
 import { stopSignal } from '../stop-signal.ts';

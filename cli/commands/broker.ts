@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { leaveHeapHeadroom } from '../../wire/heap.ts';
+import { leaveHeapHeadroom } from '../../wire/program/heap.ts';
 import { serve } from '../serve.ts';
 import { addFlags } from '../settings/flags.ts';
 import { followConfig } from '../settings/follow.ts';

@@ -2,9 +2,9 @@ import { existsSync, mkdirSync, realpathSync, rmSync, statSync, writeFileSync } 
 import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { SetupError } from '../../wire/errors.ts';
-import { NetworkKey } from '../../wire/key.ts';
-import { readKeyFile } from '../../wire/key-file.ts';
-import { keepPrivate, OWNER_ONLY } from '../../wire/private-files.ts';
+import { NetworkKey } from '../../wire/keys/key.ts';
+import { readKeyFile } from '../../wire/keys/key-file.ts';
+import { keepPrivate, OWNER_ONLY } from '../../wire/program/private-files.ts';
 import { addSettingFlags } from '../settings/flags.ts';
 import { readSettings } from '../settings/read.ts';
 import { brokerSchema } from '../settings/schemas.ts';

@@ -1,10 +1,10 @@
 import { fchmodSync, fstatSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import { SetupError } from '../../wire/errors.ts';
-import { NetworkKey } from '../../wire/key.ts';
-import { MAX_KEYS, readKeyFile, rewriteKeyFile } from '../../wire/key-file.ts';
-import { describeKeys } from '../../wire/keyring.ts';
-import { OWNER_ONLY } from '../../wire/private-files.ts';
+import { NetworkKey } from '../../wire/keys/key.ts';
+import { MAX_KEYS, readKeyFile, rewriteKeyFile } from '../../wire/keys/key-file.ts';
+import { describeKeys } from '../../wire/keys/keyring.ts';
+import { OWNER_ONLY } from '../../wire/program/private-files.ts';
 
 const EXAMPLE = `
 Example:

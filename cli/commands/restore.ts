@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { describeLosses, type Losses, prepareRestore } from '../../broker/storage/restored.ts';
-import { readLabel, restoreBackup } from '../../wire/backup.ts';
 import { SetupError } from '../../wire/errors.ts';
-import type { Program } from '../../wire/operator.ts';
+import type { Program } from '../../wire/http/operator.ts';
+import { readLabel, restoreBackup } from '../../wire/program/backup.ts';
 import { addDataFlags, type DataFlags, dataDirectoryOf, PROGRAMS } from '../data-directory.ts';
 import { stopSignal } from '../stop-signal.ts';
 

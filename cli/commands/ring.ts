@@ -4,7 +4,7 @@ import type { OrderingStatus } from '../../broker/routing/ordering/standing.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { type Api, fetchBrokerStatus, instruct } from '../api.ts';
 import { addBrokerFlags, type BrokerFlags, brokerAt } from '../broker-flags.ts';
-import { formatRing } from '../format-ring.ts';
+import { formatRing } from '../output/ring.ts';
 
 interface Flags extends BrokerFlags {
   force?: boolean;

@@ -2,7 +2,7 @@ import { Argument, type Command } from 'commander';
 import { isUserName, type Listing, NAME_FORM, RIGHTS, type Rule, type Subject } from '../../broker/access/records.ts';
 import { isFilter, isShared } from '../../topics/filters.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { formatTable } from '../table.ts';
+import { formatTable } from '../output/table.ts';
 import { describeRights, rulesOf } from '../users/describe.ts';
 import { addDeskFlags, type DeskFlags, openDesk } from '../users/desk.ts';
 

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import type { ServiceStatus } from '../../broker/admin/services.ts';
-import { formatEndpoint } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
+import { formatEndpoint } from '../../wire/net/address.ts';
 import { type Api, callApi, explainSilence, fetchStatus } from '../api.ts';
 import { addBrokerFlags, type BrokerFlags, brokerAt } from '../broker-flags.ts';
-import { formatServices } from '../format-services.ts';
-import { printable, printableLines } from '../printable.ts';
+import { printable, printableLines } from '../output/printable.ts';
+import { formatServices } from '../output/services.ts';
 import { nearest } from '../settings/nearest.ts';
 
 const NONE = `no service is online, or none that this user may see: log one in with skerry sub '$service/NAME'`;

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import { formatEndpoint, LOOPBACK } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
+import { formatEndpoint, LOOPBACK } from '../../wire/net/address.ts';
 import { type Api, BROKER_HTTP_PORT, fetchStatus, type Status } from '../api.ts';
 import { addBrokerFlags, type BrokerFlags, namedBroker } from '../broker-flags.ts';
-import { formatStatus } from '../format-status.ts';
-import { printableLines } from '../printable.ts';
+import { printableLines } from '../output/printable.ts';
+import { formatStatus } from '../output/status.ts';
 import { authorizationOf } from '../users/secrets.ts';
 
 const MANAGER_HTTP_PORT = 7781;

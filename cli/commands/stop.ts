@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Argument, type Command } from 'commander';
-import { formatEndpoint } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { type Program, passFile, readPass } from '../../wire/operator.ts';
+import { type Program, passFile, readPass } from '../../wire/http/operator.ts';
+import { formatEndpoint } from '../../wire/net/address.ts';
 import { type Answer, type Api, exchange, operatorAfter } from '../api.ts';
 import { type AddressFlags, addAddressFlags, givenAddress } from '../arguments.ts';
 import { httpEndpointOf } from '../settings/http-endpoint.ts';

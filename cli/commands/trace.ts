@@ -3,8 +3,8 @@ import type { TraceView } from '../../broker/admin/observer.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { callApi, explainSilence, fetchBrokerStatus } from '../api.ts';
 import { addBrokerFlags, type BrokerFlags, brokerAt } from '../broker-flags.ts';
-import { formatTrace } from '../format-trace.ts';
-import { printableLines } from '../printable.ts';
+import { printableLines } from '../output/printable.ts';
+import { formatTrace } from '../output/trace.ts';
 
 const LONGEST_TIMEOUT_S = 25;
 

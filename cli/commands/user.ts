@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { hashPassword } from '../../broker/access/hashes.ts';
 import { isUserName, NAME_FORM } from '../../broker/access/records.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { formatTable } from '../table.ts';
+import { formatTable } from '../output/table.ts';
 import { counted, describeRights, rulesOf } from '../users/describe.ts';
 import { addDeskFlags, type DeskFlags, openDesk } from '../users/desk.ts';
 import { readAclFile, readPasswordFile } from '../users/mosquitto.ts';

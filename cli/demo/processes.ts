@@ -4,8 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
-import { type Endpoint, LOOPBACK } from '../../wire/address.ts';
 import { SetupError } from '../../wire/errors.ts';
+import { type Endpoint, LOOPBACK } from '../../wire/net/address.ts';
 
 const READY_TIMEOUT_MS = 30_000;
 

@@ -1,7 +1,7 @@
 import { relative } from 'node:path';
-import { formatEndpoint } from '../../wire/address.ts';
+import { formatEndpoint } from '../../wire/net/address.ts';
 import { Connection } from '../connection.ts';
-import { formatTable } from '../table.ts';
+import { formatTable } from '../output/table.ts';
 import type { DemoNetwork } from './network.ts';
 import type { DemoProcess } from './processes.ts';
 import { retryUntil } from './retry.ts';

@@ -2,8 +2,8 @@ import { statSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type { BrokerSettings } from '../../broker/settings.ts';
 import { SetupError } from '../../wire/errors.ts';
-import { FileWatch } from '../../wire/file-watch.ts';
-import type { Logger } from '../../wire/logger.ts';
+import { FileWatch } from '../../wire/program/file-watch.ts';
+import type { Logger } from '../../wire/program/logger.ts';
 import { catalogue } from './catalogue.ts';
 import { brokerSchema } from './schemas.ts';
 

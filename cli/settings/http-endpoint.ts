@@ -1,5 +1,5 @@
-import { type Endpoint, isUnspecified, LOOPBACK } from '../../wire/address.ts';
-import { type Program, passFile, readPass } from '../../wire/operator.ts';
+import { type Program, passFile, readPass } from '../../wire/http/operator.ts';
+import { type Endpoint, isUnspecified, LOOPBACK } from '../../wire/net/address.ts';
 import { readSettings } from './read.ts';
 import { brokerSchema } from './schemas.ts';
 

@@ -1,7 +1,7 @@
 // The two programs share most keys of a small file, so a command could take one's file for the other's, and stop it.
 import type { z } from 'zod';
 import { SetupError } from '../../wire/errors.ts';
-import type { Program } from '../../wire/operator.ts';
+import type { Program } from '../../wire/http/operator.ts';
 import { catalogue } from './catalogue.ts';
 import { parseFile, settingFor } from './file.ts';
 import { SCHEMAS } from './schemas.ts';

@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { stringify } from 'smol-toml';
-import type { Program } from '../../wire/operator.ts';
+import type { Program } from '../../wire/http/operator.ts';
 import { catalogue, type Setting } from './catalogue.ts';
 import { SCHEMAS } from './schemas.ts';
 

@@ -8,8 +8,8 @@ import { committerOf, type Disk } from '../../broker/storage/disk.ts';
 import { MIGRATIONS } from '../../broker/storage/schema.ts';
 import { Store } from '../../broker/storage/store.ts';
 import { systemClock } from '../../wire/clock.ts';
-import { explainDatabaseError, openDataDirectory } from '../../wire/database.ts';
-import { UNLOGGED } from '../../wire/logger.ts';
+import { explainDatabaseError, openDataDirectory } from '../../wire/program/database.ts';
+import { UNLOGGED } from '../../wire/program/logger.ts';
 
 /** Works on the data directory itself, as one more run of its broker. The next run passes the change on. */
 export async function askStoppedBroker(directory: string, change: Change | undefined): Promise<Listing> {

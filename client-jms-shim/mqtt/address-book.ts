@@ -1,4 +1,4 @@
-import { isLoopback, isUnspecified } from '../../wire/address.ts';
+import { isLoopback, isUnspecified } from '../../wire/net/address.ts';
 import { parseAddress, urlOf } from '../address.ts';
 import type { Target } from '../dial.ts';
 import { jsonIn } from './publication.ts';

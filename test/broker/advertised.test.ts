@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import test from 'ava';
-import { AdvertisedAddresses } from '../../broker/advertised.ts';
+import { AdvertisedAddresses } from '../../broker/host/advertised.ts';
 import { brokerSettings } from '../../broker/settings.ts';
-import { Keyring } from '../../wire/keyring.ts';
-import { Resolver } from '../../wire/resolver.ts';
-import { SecureStreams } from '../../wire/secure-streams.ts';
+import { Keyring } from '../../wire/keys/keyring.ts';
+import { SecureStreams } from '../../wire/keys/secure-streams.ts';
+import { Resolver } from '../../wire/net/resolver.ts';
 import { runBroker, sandbox } from '../support/running.ts';
 import { until } from '../support/wait.ts';
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import test from 'ava';
 import { connectAsync } from 'mqtt';
 import { startBroker } from '../../broker/index.ts';
-import { NetworkKey } from '../../wire/key.ts';
+import { NetworkKey } from '../../wire/keys/key.ts';
 import { assertRefused } from '../cli/refusal.ts';
 import { run, temporaryDirectory } from '../support/processes.ts';
 import { until } from '../support/wait.ts';

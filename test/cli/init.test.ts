@@ -5,7 +5,7 @@ import { catalogue } from '../../cli/settings/catalogue.ts';
 import { readSettings } from '../../cli/settings/read.ts';
 import { brokerSchema, managerSchema, SCHEMAS } from '../../cli/settings/schemas.ts';
 import { formatConfig } from '../../cli/settings/write.ts';
-import { NetworkKey } from '../../wire/key.ts';
+import { NetworkKey } from '../../wire/keys/key.ts';
 import { run, temporaryDirectory } from '../support/processes.ts';
 import { assertRefused } from './refusal.ts';
 

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { NetworkKey } from '../../wire/key.ts';
-import { passFile, readPass } from '../../wire/operator.ts';
+import { passFile, readPass } from '../../wire/http/operator.ts';
+import { NetworkKey } from '../../wire/keys/key.ts';
 import { createNetwork, run, toFlags } from '../support/processes.ts';
 import { runBroker } from '../support/running.ts';
 import { envelope, post, soapServer, subscribeBody } from '../support/soap.ts';

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { closeSync, fchmodSync, openSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { NetworkKey } from '../../wire/key.ts';
+import { NetworkKey } from '../../wire/keys/key.ts';
 import { PACKAGE_ROOT, run, temporaryDirectory } from '../support/processes.ts';
 import { assertRefused } from './refusal.ts';
 

@@ -1,6 +1,6 @@
 import test from 'ava';
-import { formatServices } from '../../cli/format-services.ts';
-import { printableLines } from '../../cli/printable.ts';
+import { printableLines } from '../../cli/output/printable.ts';
+import { formatServices } from '../../cli/output/services.ts';
 import { mqttClient } from '../support/mqtt.ts';
 import { run } from '../support/processes.ts';
 import { runBroker } from '../support/running.ts';

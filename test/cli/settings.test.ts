@@ -8,7 +8,7 @@ import { addFlags } from '../../cli/settings/flags.ts';
 import { readSettings } from '../../cli/settings/read.ts';
 import { brokerSchema, managerSchema } from '../../cli/settings/schemas.ts';
 import { describeStrayVariables } from '../../cli/settings/stray-variables.ts';
-import { path, text, wholeNumber } from '../../wire/settings.ts';
+import { path, text, wholeNumber } from '../../wire/program/settings.ts';
 import { temporaryDirectory } from '../support/processes.ts';
 
 function read(args, environment = {}, schema = brokerSchema) {

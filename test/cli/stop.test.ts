@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import test from 'ava';
-import { passFile, readPass } from '../../wire/operator.ts';
+import { passFile, readPass } from '../../wire/http/operator.ts';
 import { createNetwork, run, untilFormed } from '../support/processes.ts';
 import { assertRefused } from './refusal.ts';
 

@@ -4,7 +4,7 @@ import test from 'ava';
 import { connectAsync } from 'mqtt';
 import { nanoid } from 'nanoid';
 import { connect } from '../../client-jms-shim/index.ts';
-import { LOOPBACK } from '../../wire/address.ts';
+import { LOOPBACK } from '../../wire/net/address.ts';
 import { runBroker } from '../support/running.ts';
 
 const PATIENCE_MS = 10_000;

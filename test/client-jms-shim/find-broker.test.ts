@@ -3,8 +3,8 @@ import { createServer } from 'node:net';
 import test from 'ava';
 import { nanoid } from 'nanoid';
 import { ConnectionError, connect, findBroker, NoBrokerError } from '../../client-jms-shim/index.ts';
-import { LOOPBACK } from '../../wire/address.ts';
-import { advertise, MQTT_SERVICE } from '../../wire/discovery.ts';
+import { advertise, MQTT_SERVICE } from '../../wire/discovery/discovery.ts';
+import { LOOPBACK } from '../../wire/net/address.ts';
 import { runBroker } from '../support/running.ts';
 
 // Other brokers may be advertising on loopback, so a test that needs a certain one names a cluster of its own.

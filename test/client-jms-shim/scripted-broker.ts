@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { generate, parser } from 'mqtt-packet';
-import { LOOPBACK } from '../../wire/address.ts';
+import { LOOPBACK } from '../../wire/net/address.ts';
 import { until } from '../support/wait.ts';
 
 const MQTT_5 = { protocolVersion: 5 };

@@ -4,7 +4,7 @@ import { packEntries } from '../../broker/ledger/packed-entries.ts';
 import { Message } from '../../broker/message.ts';
 import { peerMessage } from '../../broker/routing/frames.ts';
 import { ByteReader, ByteWriter, MalformedError, NO_BYTES } from '../../wire/bytes.ts';
-import { FrameAssembler, PROTOCOL_VERSION } from '../../wire/frames.ts';
+import { FrameAssembler, PROTOCOL_VERSION } from '../../wire/link/frames.ts';
 import { simulate } from '../simulator/world.ts';
 
 const accepted = (message) => peerMessage.safeParse(message).success;

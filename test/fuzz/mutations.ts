@@ -1,4 +1,4 @@
-import { Attachment, encodeControl, isControl, parseControl } from '../../wire/frames.ts';
+import { Attachment, encodeControl, isControl, parseControl } from '../../wire/link/frames.ts';
 
 const EDGE_BYTES = [0, 1, 2, 3, 0x7f, 0x80, 0xc0, 0xff, ...Buffer.from('/+#${')];
 /** As variable-length integers: the largest of MQTT, beyond 32 bits, beyond 53, and a 0 that is too long. */

@@ -2,7 +2,7 @@
 // A holder of the key can mislead the others, so agreement is not asked for: only that each broker goes on serving.
 import test from 'ava';
 import { applyChange } from '../../broker/access/changes.ts';
-import { FrameQueue } from '../../wire/frames.ts';
+import { FrameQueue } from '../../wire/link/frames.ts';
 import { World } from '../simulator/world.ts';
 import { checkLog, checkServes } from './bystander.ts';
 import { mutateBytes, mutateFrame } from './mutations.ts';

@@ -5,7 +5,7 @@ import { committerOf } from '../../broker/storage/disk.ts';
 import { MIGRATIONS as BROKER_MIGRATIONS } from '../../broker/storage/schema.ts';
 import { Manager } from '../../manager/manager.ts';
 import { MIGRATIONS as MANAGER_MIGRATIONS } from '../../manager/registry.ts';
-import { migrate } from '../../wire/database.ts';
+import { migrate } from '../../wire/program/database.ts';
 import { LaneWorker, plansOf } from './lanes.ts';
 import { LOCAL_PATH, streamPair } from './streams.ts';
 import { Process } from './time.ts';

@@ -1,6 +1,6 @@
-import { FrameAssembler, isControl, parseControl } from '../../wire/frames.ts';
 import { ignore } from '../../wire/ignore.ts';
-import { ChunkReader } from '../../wire/link-chunks.ts';
+import { ChunkReader } from '../../wire/link/chunks.ts';
+import { FrameAssembler, isControl, parseControl } from '../../wire/link/frames.ts';
 
 /** The seal's header and tag, UDP and IPv4. */
 const DATAGRAM_HEADER_BYTES = 47 + 8 + 20;

@@ -10,7 +10,7 @@ import { brokerSettings } from '../../broker/settings.ts';
 import { startBroker } from '../../broker/start.ts';
 import { managerSettings } from '../../manager/settings.ts';
 import { startManager } from '../../manager/start.ts';
-import { NetworkKey } from '../../wire/key.ts';
+import { NetworkKey } from '../../wire/keys/key.ts';
 
 const sandboxes = new WeakMap();
 

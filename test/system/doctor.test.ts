@@ -1,7 +1,7 @@
 import { chmodSync, copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { NetworkKey } from '../../wire/key.ts';
+import { NetworkKey } from '../../wire/keys/key.ts';
 import { createNetwork, run, toFlags, untilFormed } from '../support/processes.ts';
 import { until } from '../support/wait.ts';
 import { createLab } from './lab.ts';

@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { connect } from '../../client-jms-shim/index.ts';
-import { LOOPBACK } from '../../wire/address.ts';
 import { ignore } from '../../wire/ignore.ts';
+import { LOOPBACK } from '../../wire/net/address.ts';
 
 /** The library dials for itself, so it is given a port on this machine's loopback that leads to the broker's. */
 export async function connectLibrary(t, { name, host, mqttPort }) {

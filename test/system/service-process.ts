@@ -1,8 +1,8 @@
 // An instance of `till` that is a process of its own, to be killed. It echoes what is said in a conversation, and begins
 // one with `audit`.
 import { connect } from '../../client-jms-shim/index.ts';
-import { LOOPBACK } from '../../wire/address.ts';
 import { ignore } from '../../wire/ignore.ts';
+import { LOOPBACK } from '../../wire/net/address.ts';
 
 async function echo(conversation) {
   conversation.confirm();

@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import test from 'ava';
 import multicastDns from 'multicast-dns';
 import { customAlphabet } from 'nanoid';
-import { LOOPBACK } from '../../wire/address.ts';
-import { advertise, browse } from '../../wire/discovery.ts';
+import { advertise, browse } from '../../wire/discovery/discovery.ts';
+import { LOOPBACK } from '../../wire/net/address.ts';
 import { until } from '../support/wait.ts';
 
 const GROUP = '224.0.0.251';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import test from 'ava';
-import { Refusal, readJson, serveApi } from '../../wire/http-api.ts';
+import { Refusal, readJson, serveApi } from '../../wire/http/api.ts';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { extname, join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { Text } from '../../../wire/http-api.ts';
+import { Text } from '../../../wire/http/api.ts';
 
 const PAGE = fileURLToPath(new URL('page/', import.meta.url));
 const TYPES = new Map([

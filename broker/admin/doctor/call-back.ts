@@ -1,10 +1,10 @@
 // No host can tell from inside whether its port is open, so it asks brokers of other sites to knock there.
 import { z } from 'zod';
 import { systemClock } from '../../../wire/clock.ts';
-import { decodeControl } from '../../../wire/frames.ts';
 import { ignore } from '../../../wire/ignore.ts';
-import { Link } from '../../../wire/link.ts';
-import type { Dialer, Stream } from '../../../wire/network.ts';
+import { decodeControl } from '../../../wire/link/frames.ts';
+import { Link } from '../../../wire/link/link.ts';
+import type { Dialer, Stream } from '../../../wire/net/network.ts';
 import { knock, PATIENCE_MS, RESULTS, type Target } from './knock.ts';
 
 const request = z.object({ cluster: z.string(), addresses: z.array(z.string()).min(1).max(8) });

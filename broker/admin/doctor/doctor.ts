@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { parseEndpoint } from '../../../wire/address.ts';
 import { ignore } from '../../../wire/ignore.ts';
-import type { Keyring } from '../../../wire/keyring.ts';
-import type { Dialer } from '../../../wire/network.ts';
-import { CALL_BACK, SecureStreams } from '../../../wire/secure-streams.ts';
+import type { Keyring } from '../../../wire/keys/keyring.ts';
+import { CALL_BACK, SecureStreams } from '../../../wire/keys/secure-streams.ts';
+import { parseEndpoint } from '../../../wire/net/address.ts';
+import type { Dialer } from '../../../wire/net/network.ts';
 import type { BrokerSettings } from '../../settings.ts';
 import { networkOf } from '../network.ts';
 import { callBack } from './call-back.ts';

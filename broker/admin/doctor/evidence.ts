@@ -1,9 +1,9 @@
-import { type Endpoint, familyOf, parseEndpoint } from '../../../wire/address.ts';
-import type { Keyring } from '../../../wire/keyring.ts';
-import type { Dialer } from '../../../wire/network.ts';
-import { type Attachment, STANDARD_GROUPS } from '../../attachment.ts';
+import type { Keyring } from '../../../wire/keys/keyring.ts';
+import { type Endpoint, familyOf, parseEndpoint } from '../../../wire/net/address.ts';
+import type { Dialer } from '../../../wire/net/network.ts';
 import type { Broker } from '../../broker.ts';
-import type { HostNetwork } from '../../host-network.ts';
+import { type Attachment, STANDARD_GROUPS } from '../../host/attachment.ts';
+import type { HostNetwork } from '../../host/network.ts';
 import type { BrokerSettings } from '../../settings.ts';
 import { askToCallBack, type CallBack } from './call-back.ts';
 import { type Knocked, knock, knockAll, type Target } from './knock.ts';

@@ -1,6 +1,6 @@
 import { type Clock, systemClock } from '../../../wire/clock.ts';
-import type { Dialer } from '../../../wire/network.ts';
-import { NOT_SKERRY, OTHER_KEY } from '../../../wire/secure-streams.ts';
+import { NOT_SKERRY, OTHER_KEY } from '../../../wire/keys/secure-streams.ts';
+import type { Dialer } from '../../../wire/net/network.ts';
 import { call } from '../../routing/tree/calls.ts';
 import type { Answer } from '../../routing/tree/messages.ts';
 

@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Endpoint, formatEndpoint, isLoopback } from '../../../wire/address.ts';
-import { DatagramSockets } from '../../../wire/datagram-sockets.ts';
-import { browse, MANAGER_SERVICE } from '../../../wire/discovery.ts';
-import { PROTOCOL_VERSION } from '../../../wire/frames.ts';
+import { browse, MANAGER_SERVICE } from '../../../wire/discovery/discovery.ts';
 import { ignore } from '../../../wire/ignore.ts';
-import type { Keyring } from '../../../wire/keyring.ts';
-import { Seal } from '../../../wire/seal.ts';
-import { fingerprintsOf } from '../../mdns.ts';
+import type { Keyring } from '../../../wire/keys/keyring.ts';
+import { Seal } from '../../../wire/keys/seal.ts';
+import { PROTOCOL_VERSION } from '../../../wire/link/frames.ts';
+import { type Endpoint, formatEndpoint, isLoopback } from '../../../wire/net/address.ts';
+import { DatagramSockets } from '../../../wire/net/datagram-sockets.ts';
+import { fingerprintsOf } from '../../host/mdns.ts';
 
 /** Together, long enough for three beacons of a representative. */
 const PROBES = 6;

@@ -1,5 +1,5 @@
 import { SetupError } from '../../../wire/errors.ts';
-import { Keyring } from '../../../wire/keyring.ts';
+import { Keyring } from '../../../wire/keys/keyring.ts';
 import { checkDisks } from './checks/disk.ts';
 import { checkKeyFile } from './checks/key-file.ts';
 import { count, type Finding, fromProblem, ok, type Report, reportOf, skipped, some, warning } from './report.ts';

@@ -1,12 +1,12 @@
 import { setMaxListeners } from 'node:events';
-import { familyOf, parseEndpoint } from '../../../wire/address.ts';
-import { AddressChoice } from '../../../wire/address-choice.ts';
 import { SetupError } from '../../../wire/errors.ts';
 import { ignore } from '../../../wire/ignore.ts';
-import { Keyring } from '../../../wire/keyring.ts';
-import { UNLOGGED } from '../../../wire/logger.ts';
-import { SecureStreams } from '../../../wire/secure-streams.ts';
-import { Attachment, requireFittingKey } from '../../attachment.ts';
+import { Keyring } from '../../../wire/keys/keyring.ts';
+import { SecureStreams } from '../../../wire/keys/secure-streams.ts';
+import { familyOf, parseEndpoint } from '../../../wire/net/address.ts';
+import { AddressChoice } from '../../../wire/net/address-choice.ts';
+import { UNLOGGED } from '../../../wire/program/logger.ts';
+import { Attachment, requireFittingKey } from '../../host/attachment.ts';
 import type { BrokerSettings } from '../../settings.ts';
 import { checkDisks } from './checks/disk.ts';
 import { checkInterface } from './checks/interface.ts';

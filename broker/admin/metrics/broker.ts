@@ -1,5 +1,5 @@
-import { Exposition, type Series } from '../../../wire/exposition.ts';
-import type { Text } from '../../../wire/http-api.ts';
+import type { Text } from '../../../wire/http/api.ts';
+import { Exposition, type Series } from '../../../wire/http/exposition.ts';
 import { VERSION } from '../../../wire/version.ts';
 import type { Broker } from '../../broker.ts';
 import type { Counters } from '../counters.ts';

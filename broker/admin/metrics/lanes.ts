@@ -1,4 +1,4 @@
-import type { Exposition, Series } from '../../../wire/exposition.ts';
+import type { Exposition, Series } from '../../../wire/http/exposition.ts';
 import type { LaneCounters } from '../../data/lanes/lane.ts';
 import type { LaneStatus, ThreadStatus } from '../../data/lanes/status.ts';
 

@@ -1,9 +1,9 @@
-import { Exposition, type Series } from '../../../wire/exposition.ts';
-import type { Text } from '../../../wire/http-api.ts';
+import type { Text } from '../../../wire/http/api.ts';
+import { Exposition, type Series } from '../../../wire/http/exposition.ts';
+import type { ClusterView, FiguresView, LinkView } from '../../../wire/http/views.ts';
 import type { Broker } from '../../broker.ts';
 import type { Figures } from '../../routing/survey/messages.ts';
 import { surveyedOf } from '../network.ts';
-import type { ClusterView, FiguresView, LinkView } from '../views.ts';
 
 /** The answer of `/metrics/network`: the key figures of every cluster, also of those that cannot be scraped. */
 export async function networkMetrics({ context, router, observer }: Broker): Promise<Text> {

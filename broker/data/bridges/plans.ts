@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
-import { isLoopback } from '../../../wire/address.ts';
-import type { Logger } from '../../../wire/logger.ts';
+import { isLoopback } from '../../../wire/net/address.ts';
+import type { Logger } from '../../../wire/program/logger.ts';
 import type { Plan } from './remote.ts';
 import type { BridgeSettings } from './settings.ts';
 

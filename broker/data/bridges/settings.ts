@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { isFilter, isShared, isTopic } from '../../../topics/filters.ts';
-import { name, path, text, wholeNumber } from '../../../wire/settings.ts';
+import { name, path, text, wholeNumber } from '../../../wire/program/settings.ts';
 import { EVERYTHING } from '../../access/client-permit.ts';
 import { maySubscribe } from '../rights.ts';
 import { isSystem } from '../system-topics.ts';

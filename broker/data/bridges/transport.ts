@@ -4,9 +4,9 @@ import { connect, isIP, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connect as connectSecurely, createSecureContext, type SecureContext } from 'node:tls';
 import { createWebSocketStream, WebSocket } from 'ws';
-import { type Endpoint, withoutBrackets } from '../../../wire/address.ts';
 import { SetupError } from '../../../wire/errors.ts';
-import { socketLookUp } from '../../../wire/look-ups.ts';
+import { type Endpoint, withoutBrackets } from '../../../wire/net/address.ts';
+import { socketLookUp } from '../../../wire/net/look-ups.ts';
 import type { BridgeSettings } from './settings.ts';
 
 const PORTS: Record<string, number> = { 'mqtt:': 1883, 'mqtts:': 8883, 'ws:': 80, 'wss:': 443 };

@@ -1,7 +1,7 @@
 import { ByteReader } from '../../../wire/bytes.ts';
 import { type Clock, oncePerTurn } from '../../../wire/clock.ts';
-import type { Stream } from '../../../wire/network.ts';
-import { Pipe } from '../../../wire/pipe.ts';
+import { Pipe } from '../../../wire/link/pipe.ts';
+import type { Stream } from '../../../wire/net/network.ts';
 import { PacketSplitter } from '../mqtt/packet-splitter.ts';
 import { Records, readBytes, writeBytes } from './records.ts';
 

@@ -2,8 +2,8 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { Socket } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import { ignore } from '../../../wire/ignore.ts';
-import type { Logger } from '../../../wire/logger.ts';
-import type { Stream } from '../../../wire/network.ts';
+import type { Stream } from '../../../wire/net/network.ts';
+import type { Logger } from '../../../wire/program/logger.ts';
 import { LINK_DESCRIPTOR } from './records.ts';
 import type { Spawn, Worker } from './thread.ts';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { name, text, wholeNumber } from '../../../wire/settings.ts';
+import { name, text, wholeNumber } from '../../../wire/program/settings.ts';
 
 /** It takes the clients that no other lane does. */
 const DEFAULT_LANE = 'default';

@@ -1,6 +1,6 @@
 import type { ByteReader } from '../../../wire/bytes.ts';
 import { SetupError } from '../../../wire/errors.ts';
-import type { Stream } from '../../../wire/network.ts';
+import type { Stream } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { FarLine } from './far-line.ts';

@@ -1,5 +1,5 @@
 import type { IConnectPacket } from 'mqtt-packet';
-import type { Stream } from '../../../wire/network.ts';
+import type { Stream } from '../../../wire/net/network.ts';
 import type { Denial, Login, Visitor, Voucher } from '../../access/permit.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Badge } from '../lanes/lane.ts';

@@ -1,4 +1,4 @@
-import type { Stream } from '../../../wire/network.ts';
+import type { Stream } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import { PacketSplitter } from './packet-splitter.ts';
 import { SocketWriter } from './socket-writer.ts';

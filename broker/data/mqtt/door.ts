@@ -1,4 +1,4 @@
-import type { Stream } from '../../../wire/network.ts';
+import type { Stream } from '../../../wire/net/network.ts';
 import type { Login, Visitor, Voucher } from '../../access/permit.ts';
 import type { Claim, Door } from '../../boundary.ts';
 import type { Context } from '../../context.ts';

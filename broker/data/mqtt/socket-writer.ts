@@ -1,6 +1,6 @@
 import { ByteWriter, NO_BYTES } from '../../../wire/bytes.ts';
 import { oncePerTurn } from '../../../wire/clock.ts';
-import type { Stream } from '../../../wire/network.ts';
+import type { Stream } from '../../../wire/net/network.ts';
 import type { SocketContext } from './client-socket.ts';
 
 /** For the client to read the last packets and close its end. */

@@ -1,4 +1,4 @@
-import type { Stream } from '../../../wire/network.ts';
+import type { Stream } from '../../../wire/net/network.ts';
 import type { ClientSocket, SocketHandler } from './client-socket.ts';
 
 const UNSENT_BYTES = 2 ** 20;

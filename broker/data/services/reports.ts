@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Failure } from '../../../topics/services.ts';
 import { MalformedError } from '../../../wire/bytes.ts';
-import { decodeControl, encodeControl } from '../../../wire/frames.ts';
+import { decodeControl, encodeControl } from '../../../wire/link/frames.ts';
 import type { Routing } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import { Message } from '../../message.ts';

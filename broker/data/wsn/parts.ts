@@ -1,4 +1,4 @@
-import type { RateLimitedLog } from '../../../wire/rate-limited-log.ts';
+import type { RateLimitedLog } from '../../../wire/program/rate-limited-log.ts';
 import type { Context } from '../../context.ts';
 import type { Data } from '../data.ts';
 import type { HttpClient } from './calls/http-client.ts';

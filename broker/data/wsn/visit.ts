@@ -1,6 +1,6 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import { formatEndpoint, isLoopback, plainAddress } from '../../../wire/address.ts';
-import { Refusal, readBody } from '../../../wire/http-api.ts';
+import { Refusal, readBody } from '../../../wire/http/api.ts';
+import { formatEndpoint, isLoopback, plainAddress } from '../../../wire/net/address.ts';
 import { type Markup, mediaType, quote } from '../../../wire/xml/index.ts';
 import type { Context } from '../../context.ts';
 import { type BrokerSettings, isPublished } from '../../settings.ts';

@@ -1,4 +1,4 @@
-import type { Location } from '../../../wire/network.ts';
+import type { Location } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import { idOf } from './ids.ts';
 import type { ManagerAddress } from './manager-address.ts';

@@ -1,6 +1,6 @@
 import type { ByteReader } from '../../../wire/bytes.ts';
 import { type Clock, oncePerTurn, type Timer } from '../../../wire/clock.ts';
-import { FrameAssembler } from '../../../wire/frames.ts';
+import { FrameAssembler } from '../../../wire/link/frames.ts';
 import { channelDatagram, RECEIPT } from './channel-datagrams.ts';
 
 /** How far past the next datagram others are kept. */

@@ -1,7 +1,7 @@
 import { oncePerTurn, type Timer } from '../../../wire/clock.ts';
 import { Fifo } from '../../../wire/fifo.ts';
-import { type FrameKind, FrameQueue } from '../../../wire/frames.ts';
-import type { Network } from '../../../wire/network.ts';
+import { type FrameKind, FrameQueue } from '../../../wire/link/frames.ts';
+import type { Network } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import { channelDatagram, NUMBERED, START } from './channel-datagrams.ts';
 import type { Member } from './messages.ts';

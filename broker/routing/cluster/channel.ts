@@ -1,6 +1,6 @@
 import { ByteReader, MalformedError } from '../../../wire/bytes.ts';
-import type { FrameKind } from '../../../wire/frames.ts';
-import type { Network } from '../../../wire/network.ts';
+import type { FrameKind } from '../../../wire/link/frames.ts';
+import type { Network } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import {
   GROUP_ECHO,

@@ -1,4 +1,4 @@
-import { isLoopback, parseEndpoint } from '../../../wire/address.ts';
+import { isLoopback, parseEndpoint } from '../../../wire/net/address.ts';
 import type { Context } from '../../context.ts';
 import type { Member } from './messages.ts';
 

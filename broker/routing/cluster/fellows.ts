@@ -1,6 +1,13 @@
-import { familyOf, formatEndpoint, isLoopback, isUnspecified, LOOPBACK, parseEndpoint } from '../../../wire/address.ts';
 import { ignore } from '../../../wire/ignore.ts';
-import type { Dialer, Stream } from '../../../wire/network.ts';
+import {
+  familyOf,
+  formatEndpoint,
+  isLoopback,
+  isUnspecified,
+  LOOPBACK,
+  parseEndpoint,
+} from '../../../wire/net/address.ts';
+import type { Dialer, Stream } from '../../../wire/net/network.ts';
 import type { Voucher } from '../../access/permit.ts';
 import type { Claim, Door, Members } from '../../boundary.ts';
 import type { Context } from '../../context.ts';

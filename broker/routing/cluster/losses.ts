@@ -1,4 +1,4 @@
-import type { Dialer } from '../../../wire/network.ts';
+import type { Dialer } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import type { Bookkeeper } from '../tables/bookkeeper.ts';
 import type { Replica } from '../tables/record.ts';

@@ -1,4 +1,4 @@
-import type { Network } from '../../../wire/network.ts';
+import type { Network } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import { HEARTBEAT_MS } from '../../heartbeat/heartbeat-table.ts';
 import { Admissions } from './admissions.ts';

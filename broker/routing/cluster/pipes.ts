@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { ByteReader } from '../../../wire/bytes.ts';
-import { decodeControl, encodeControl, FrameQueue, RELIABLE } from '../../../wire/frames.ts';
-import { Link } from '../../../wire/link.ts';
-import type { Dialer, Stream } from '../../../wire/network.ts';
-import { OPEN, Pipe } from '../../../wire/pipe.ts';
+import { decodeControl, encodeControl, FrameQueue, RELIABLE } from '../../../wire/link/frames.ts';
+import { Link } from '../../../wire/link/link.ts';
+import { OPEN, Pipe } from '../../../wire/link/pipe.ts';
+import type { Dialer, Stream } from '../../../wire/net/network.ts';
 import type { Voucher } from '../../access/permit.ts';
 import type { Context } from '../../context.ts';
 import type { Membership } from './membership.ts';

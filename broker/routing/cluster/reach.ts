@@ -1,4 +1,4 @@
-import type { Network } from '../../../wire/network.ts';
+import type { Network } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import { channelDatagram, GROUP_ECHO, GROUP_PROBE, OWN_ECHO, OWN_PROBE, UNREACHED } from './channel-datagrams.ts';
 import { Fallback, fingerprintOf } from './fallback.ts';

@@ -1,5 +1,5 @@
-import { encodeControl } from '../../../wire/frames.ts';
-import type { Network } from '../../../wire/network.ts';
+import { encodeControl } from '../../../wire/link/frames.ts';
+import type { Network } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import { Contacts } from './contacts.ts';
 import type { Member, Say } from './messages.ts';

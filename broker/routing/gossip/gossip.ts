@@ -1,6 +1,6 @@
 import { oncePerTurn } from '../../../wire/clock.ts';
-import { CONTROL, encodeControl, RELIABLE } from '../../../wire/frames.ts';
-import type { Link } from '../../../wire/link.ts';
+import { CONTROL, encodeControl, RELIABLE } from '../../../wire/link/frames.ts';
+import type { Link } from '../../../wire/link/link.ts';
 import type { Context } from '../../context.ts';
 import { type Vector, writesBulk } from '../../ledger/entry.ts';
 import type { Channel } from '../cluster/channel.ts';

@@ -1,4 +1,4 @@
-import { encodeControl } from '../../../wire/frames.ts';
+import { encodeControl } from '../../../wire/link/frames.ts';
 import type { Context } from '../../context.ts';
 import type { Carrier } from '../streams/carrier.ts';
 import { newParcel, PASSING_THROUGH } from '../streams/parcel.ts';

@@ -1,5 +1,5 @@
 import { ByteReader, ByteWriter, MalformedError } from '../../../wire/bytes.ts';
-import { Attachment } from '../../../wire/frames.ts';
+import { Attachment } from '../../../wire/link/frames.ts';
 import type { Numbered } from '../../boundary.ts';
 import { skipMessages } from '../../message.ts';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Attachment } from '../../../wire/frames.ts';
+import { Attachment } from '../../../wire/link/frames.ts';
 import { ring, voter, whole } from './ring.ts';
 
 // All that brokers say about ordered topics.

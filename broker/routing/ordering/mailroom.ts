@@ -1,4 +1,4 @@
-import { decodeControl } from '../../../wire/frames.ts';
+import { decodeControl } from '../../../wire/link/frames.ts';
 import type { Parcel } from '../streams/parcel.ts';
 import { type Envelope, type Letter, type LetterOf, letter as letterSchema } from './letters.ts';
 import type { Parts } from './parts.ts';

@@ -1,4 +1,4 @@
-import { decodeControl, encodeControl } from '../../../wire/frames.ts';
+import { decodeControl, encodeControl } from '../../../wire/link/frames.ts';
 import type { Context } from '../../context.ts';
 import { type Ring, ring as ringSchema, supersedes } from './ring.ts';
 

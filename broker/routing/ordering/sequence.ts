@@ -1,4 +1,4 @@
-import type { Attachment } from '../../../wire/frames.ts';
+import type { Attachment } from '../../../wire/link/frames.ts';
 import type { Context } from '../../context.ts';
 import { COMMITTED, Early } from './early.ts';
 import { type Entry, lastOf, unpack } from './entry.ts';

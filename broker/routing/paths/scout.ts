@@ -1,5 +1,5 @@
 import { ignore } from '../../../wire/ignore.ts';
-import type { Dialer } from '../../../wire/network.ts';
+import type { Dialer } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import type { ClusterHeader } from '../tables/record.ts';
 import { Caller } from '../tree/caller.ts';

@@ -1,4 +1,4 @@
-import { encodeControl } from '../../../wire/frames.ts';
+import { encodeControl } from '../../../wire/link/frames.ts';
 import type { Context } from '../../context.ts';
 import type { Channel } from '../cluster/channel.ts';
 import { flowOf, kindOf } from './departures.ts';

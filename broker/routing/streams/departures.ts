@@ -1,4 +1,4 @@
-import { CONTROL, encodeControl, FLEETING, type FrameKind, RELIABLE } from '../../../wire/frames.ts';
+import { CONTROL, encodeControl, FLEETING, type FrameKind, RELIABLE } from '../../../wire/link/frames.ts';
 import type { Context } from '../../context.ts';
 import type { Peer } from '../tree/peer.ts';
 import type { Peers } from '../tree/peers.ts';

@@ -1,4 +1,4 @@
-import { encodeControl, FLEETING } from '../../../wire/frames.ts';
+import { encodeControl, FLEETING } from '../../../wire/link/frames.ts';
 import type { Context } from '../../context.ts';
 import type { Channel } from '../cluster/channel.ts';
 import type { Directory } from '../tree/directory.ts';

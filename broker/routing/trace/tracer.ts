@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { decodeControl, encodeControl } from '../../../wire/frames.ts';
+import { decodeControl, encodeControl } from '../../../wire/link/frames.ts';
 import type { Context } from '../../context.ts';
 import type { Watch } from '../../heartbeat/timing-wheel.ts';
 import type { Carrier, Passage } from '../streams/carrier.ts';

@@ -1,7 +1,7 @@
 import type { Clock } from '../../../wire/clock.ts';
-import type { Link } from '../../../wire/link.ts';
-import type { Dialer, Stream } from '../../../wire/network.ts';
-import { Redialer } from '../../../wire/redialer.ts';
+import type { Link } from '../../../wire/link/link.ts';
+import { Redialer } from '../../../wire/link/redialer.ts';
+import type { Dialer, Stream } from '../../../wire/net/network.ts';
 import { call } from './calls.ts';
 import type { Answer, Hello, Knock } from './messages.ts';
 

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import type { Clock } from '../../../wire/clock.ts';
-import { decodeControl } from '../../../wire/frames.ts';
 import { ignore } from '../../../wire/ignore.ts';
-import { Link, type LinkListener } from '../../../wire/link.ts';
+import { decodeControl } from '../../../wire/link/frames.ts';
+import { Link, type LinkListener } from '../../../wire/link/link.ts';
 import { report } from '../../../wire/manager-protocol.ts';
-import type { Stream } from '../../../wire/network.ts';
+import type { Stream } from '../../../wire/net/network.ts';
 import { pipesHello } from '../cluster/pipes.ts';
 import { type Answer, answer, type Hello, hello, type Knock, knock } from './messages.ts';
 

@@ -1,5 +1,6 @@
-import { decodeControl, encodeControl, FLEETING } from '../../../wire/frames.ts';
-import { Link } from '../../../wire/link.ts';
+import { decodeControl, encodeControl, FLEETING } from '../../../wire/link/frames.ts';
+import { Link } from '../../../wire/link/link.ts';
+import { Redialer } from '../../../wire/link/redialer.ts';
 import {
   type FromManager,
   fromManager,
@@ -9,8 +10,7 @@ import {
   type Report,
   type ToManager,
 } from '../../../wire/manager-protocol.ts';
-import type { Dialer, Stream } from '../../../wire/network.ts';
-import { Redialer } from '../../../wire/redialer.ts';
+import type { Dialer, Stream } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import type { ManagerAddress } from '../cluster/manager-address.ts';
 

@@ -1,6 +1,6 @@
-import { decodeControl } from '../../../wire/frames.ts';
 import { ignore } from '../../../wire/ignore.ts';
-import { Link } from '../../../wire/link.ts';
+import { decodeControl } from '../../../wire/link/frames.ts';
+import { Link } from '../../../wire/link/link.ts';
 import {
   type FromManager,
   fromManager,
@@ -8,7 +8,7 @@ import {
   type ToManager,
   toManager,
 } from '../../../wire/manager-protocol.ts';
-import type { Dialer } from '../../../wire/network.ts';
+import type { Dialer } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import type { ManagerAddress } from '../cluster/manager-address.ts';
 

@@ -1,6 +1,6 @@
-import type { FrameKind } from '../../../wire/frames.ts';
-import type { Link } from '../../../wire/link.ts';
-import type { Dialer } from '../../../wire/network.ts';
+import type { FrameKind } from '../../../wire/link/frames.ts';
+import type { Link } from '../../../wire/link/link.ts';
+import type { Dialer } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import { Caller } from './caller.ts';
 import type { Directory } from './directory.ts';

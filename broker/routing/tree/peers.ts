@@ -1,5 +1,5 @@
-import type { Link } from '../../../wire/link.ts';
-import type { Dialer } from '../../../wire/network.ts';
+import type { Link } from '../../../wire/link/link.ts';
+import type { Dialer } from '../../../wire/net/network.ts';
 import type { Context } from '../../context.ts';
 import { turnAway } from './calls.ts';
 import type { Directory } from './directory.ts';

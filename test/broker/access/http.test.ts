@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import test from 'ava';
 import { Access } from '../../../broker/access/access.ts';
 import { HttpGuard } from '../../../broker/access/http-guard.ts';
-import { OperatorToken, passFile, readPass } from '../../../wire/operator.ts';
+import { OperatorToken, passFile, readPass } from '../../../wire/http/operator.ts';
 import { runBroker } from '../../support/running.ts';
 import { bareContext, PBKDF2 } from './fixtures.ts';
 

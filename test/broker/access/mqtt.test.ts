@@ -1,7 +1,7 @@
 import test from 'ava';
 import { callApi } from '../../../cli/api.ts';
 import { askStoppedBroker } from '../../../cli/users/stopped-broker.ts';
-import { passFile, readPass } from '../../../wire/operator.ts';
+import { passFile, readPass } from '../../../wire/http/operator.ts';
 import { makeCertificates } from '../../support/certificates.ts';
 import { RawClient } from '../../support/mqtt.ts';
 import { runBroker, sandbox } from '../../support/running.ts';

@@ -1,7 +1,7 @@
 import test from 'ava';
 import { checkKey } from '../../../broker/admin/doctor/checks/key.ts';
 import { checkLinks } from '../../../broker/admin/doctor/checks/links.ts';
-import { Keyring } from '../../../wire/keyring.ts';
+import { Keyring } from '../../../wire/keys/keyring.ts';
 import { sandbox } from '../../support/running.ts';
 
 /** Of a representative that is alone, and has tried these sites with these results. */

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import test from 'ava';
 import { hashPassword } from '../../../broker/access/hashes.ts';
-import { passFile, readPass } from '../../../wire/operator.ts';
+import { passFile, readPass } from '../../../wire/http/operator.ts';
 import { mqttClient } from '../../support/mqtt.ts';
 import { runBroker, runManager } from '../../support/running.ts';
 import { until } from '../../support/wait.ts';

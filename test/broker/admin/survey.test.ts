@@ -1,5 +1,5 @@
 import test from 'ava';
-import { formatStatus } from '../../../cli/format-status.ts';
+import { formatStatus } from '../../../cli/output/status.ts';
 import { simulate } from '../../simulator/world.ts';
 import { networkAt, observe } from './observe.ts';
 

@@ -1,6 +1,6 @@
 import test from 'ava';
 import { Trail } from '../../../broker/routing/trace/trail.ts';
-import { formatTrace } from '../../../cli/format-trace.ts';
+import { formatTrace } from '../../../cli/output/trace.ts';
 import { simulate } from '../../simulator/world.ts';
 import { observe } from './observe.ts';
 

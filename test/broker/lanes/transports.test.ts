@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 import test from 'ava';
 import { lanesSetting } from '../../../broker/data/lanes/settings.ts';
 import { callApi } from '../../../cli/api.ts';
-import { passFile, readPass } from '../../../wire/operator.ts';
+import { passFile, readPass } from '../../../wire/http/operator.ts';
 import { makeCertificates } from '../../support/certificates.ts';
 import { RawClient } from '../../support/mqtt.ts';
 import { laneEndpoint, runBroker, sandbox } from '../../support/running.ts';

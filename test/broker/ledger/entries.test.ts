@@ -3,7 +3,7 @@ import { Crossings } from '../../../broker/data/bridges/crossings.ts';
 import { packEntries, unpackEntries } from '../../../broker/ledger/packed-entries.ts';
 import { Message } from '../../../broker/message.ts';
 import { peerMessage } from '../../../broker/routing/frames.ts';
-import { decodeControl, encodeControl } from '../../../wire/frames.ts';
+import { decodeControl, encodeControl } from '../../../wire/link/frames.ts';
 import { simulate } from '../../simulator/world.ts';
 
 test('what was read ahead is the same as what is read singly, and gives way to a later change', (t) => {

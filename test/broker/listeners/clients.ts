@@ -6,7 +6,7 @@ import packets from 'mqtt-packet';
 import WebSocket from 'ws';
 import { openListeners } from '../../../broker/listeners/listeners.ts';
 import { brokerSettings } from '../../../broker/settings.ts';
-import { Teardown } from '../../../wire/teardown.ts';
+import { Teardown } from '../../../wire/program/teardown.ts';
 
 export const CONNECT = packets.generate({ cmd: 'connect', clientId: 'c', protocolVersion: 4 });
 

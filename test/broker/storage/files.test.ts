@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import test from 'ava';
 import Sqlite from 'better-sqlite3';
-import { openDataDirectory } from '../../../wire/database.ts';
+import { openDataDirectory } from '../../../wire/program/database.ts';
 import { mqttClient } from '../../support/mqtt.ts';
 import { runBroker, runManager, sandbox } from '../../support/running.ts';
 import { until } from '../../support/wait.ts';

@@ -1,5 +1,5 @@
 import test from 'ava';
-import { passFile, readPass } from '../../../wire/operator.ts';
+import { passFile, readPass } from '../../../wire/http/operator.ts';
 import { runBroker } from '../../support/running.ts';
 import { hasSchemas, validate } from '../../support/schemas.ts';
 import { endpoint, soapServer, topic } from '../../support/soap.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import test from 'ava';
 import { prepareRestore } from '../../../broker/storage/restored.ts';
 import { MIGRATIONS } from '../../../broker/storage/schema.ts';
-import { makeBackup, restoreBackup } from '../../../wire/backup.ts';
+import { makeBackup, restoreBackup } from '../../../wire/program/backup.ts';
 import { runBroker, sandbox } from '../../support/running.ts';
 import { SoapClient, soapServer } from '../../support/soap.ts';
 import { until } from '../../support/wait.ts';

@@ -1,4 +1,4 @@
-import type { ClusterView } from '../../views.ts';
+import type { ClusterView } from '../../../../wire/http/views.ts';
 import { html, patch } from './dom.ts';
 
 /** Offers the reachable clusters after a default, to which the choice falls back when its cluster is lost. */

@@ -1,4 +1,4 @@
-import type { NetworkView } from '../../views.ts';
+import type { NetworkView } from '../../../../wire/http/views.ts';
 import { explain, Late, Refusal } from './api.ts';
 import { offerClusters } from './choices.ts';
 import { byId, type Child, html, patch } from './dom.ts';

@@ -1,6 +1,6 @@
+import type { ClientRow, FilterRow, Rows } from '../../../../wire/http/views.ts';
 import type { LaneStatus } from '../../../data/lanes/status.ts';
 import type { ServiceStatus } from '../../services.ts';
-import type { ClientRow, FilterRow, Rows } from '../../views.ts';
 import { byId, html } from './dom.ts';
 import { bytes, count, duration, number } from './format.ts';
 import { Listing } from './listing.ts';

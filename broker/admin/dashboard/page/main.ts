@@ -1,4 +1,4 @@
-import type { NetworkView } from '../../views.ts';
+import type { NetworkView } from '../../../../wire/http/views.ts';
 import { byId } from './dom.ts';
 import { Header } from './header.ts';
 import { clientsSection, lanesSection, servicesSection, tablesSection } from './listings.ts';

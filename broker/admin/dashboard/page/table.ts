@@ -1,4 +1,4 @@
-import type { Rows } from '../../views.ts';
+import type { Rows } from '../../../../wire/http/views.ts';
 import { type Child, html } from './dom.ts';
 import { number } from './format.ts';
 

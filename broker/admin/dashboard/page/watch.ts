@@ -1,4 +1,4 @@
-import type { Sighting } from '../../views.ts';
+import type { Sighting } from '../../../../wire/http/views.ts';
 import { eventsOf, explain, Refusal, request } from './api.ts';
 import { byId, html, patch } from './dom.ts';
 import { bytes, count, time } from './format.ts';

@@ -1,4 +1,4 @@
-import type { NetworkView } from '../../views.ts';
+import type { NetworkView } from '../../../../wire/http/views.ts';
 import type { Running } from '../evidence.ts';
 import { type Finding, fromProblem, ok, orElse, warning } from '../report.ts';
 

@@ -1,5 +1,5 @@
-import { formatSeconds } from '../../../../wire/units.ts';
-import type { FiguresView, NetworkView } from '../../views.ts';
+import type { FiguresView, NetworkView } from '../../../../wire/http/views.ts';
+import { formatSeconds } from '../../../../wire/program/units.ts';
 import { count, type Finding, ok, orElse, skipped, some, warning } from '../report.ts';
 
 const TOLERATED_MS = 2000;

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { access, constants, stat, statfs } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { formatBytes } from '../../../../wire/units.ts';
+import type { NetworkView } from '../../../../wire/http/views.ts';
+import { formatBytes } from '../../../../wire/program/units.ts';
 import { spareBytesOf } from '../../../storage/threaded-disk.ts';
-import type { NetworkView } from '../../views.ts';
 import { type Finding, fault, fromProblem, ok, some, warning } from '../report.ts';
 import { surveyed } from './clocks.ts';
 

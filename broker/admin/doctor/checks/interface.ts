@@ -1,7 +1,7 @@
-import { familyOf, isLinkLocal, isLoopback } from '../../../../wire/address.ts';
-import { hostAddresses, isVirtual } from '../../../../wire/interfaces.ts';
-import { NetworkKey } from '../../../../wire/key.ts';
-import type { Keyring } from '../../../../wire/keyring.ts';
+import { NetworkKey } from '../../../../wire/keys/key.ts';
+import type { Keyring } from '../../../../wire/keys/keyring.ts';
+import { familyOf, isLinkLocal, isLoopback } from '../../../../wire/net/address.ts';
+import { hostAddresses, isVirtual } from '../../../../wire/net/interfaces.ts';
 import { type Finding, fault, fromProblem, ok, orElse, warning } from '../report.ts';
 
 export function checkInterface(keys: Keyring, host: string | undefined, problems: string[]): Finding[] {

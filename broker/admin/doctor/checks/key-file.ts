@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { readKeyFile } from '../../../../wire/key-file.ts';
+import { readKeyFile } from '../../../../wire/keys/key-file.ts';
 import { type Finding, fromProblem, warning } from '../report.ts';
 
 /** A group may have been given access on purpose. */

@@ -1,5 +1,5 @@
-import { parseEndpoint } from '../../../../wire/address.ts';
-import { NetworkKey } from '../../../../wire/key.ts';
+import { NetworkKey } from '../../../../wire/keys/key.ts';
+import { parseEndpoint } from '../../../../wire/net/address.ts';
 import type { Evidence } from '../evidence.ts';
 import { hasKey } from '../knock.ts';
 import { count, type Finding, fault, ok, skipped, some, warning } from '../report.ts';

@@ -1,4 +1,4 @@
-import { parseEndpoint } from '../../../../wire/address.ts';
+import { parseEndpoint } from '../../../../wire/net/address.ts';
 import type { Directory } from '../../../routing/tree/directory.ts';
 import { type Evidence, type Neighbour, type Running, staysHome } from '../evidence.ts';
 import { isOpen, type Knocked } from '../knock.ts';

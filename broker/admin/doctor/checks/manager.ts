@@ -1,5 +1,5 @@
-import { parseEndpoint } from '../../../../wire/address.ts';
-import { NetworkKey } from '../../../../wire/key.ts';
+import { NetworkKey } from '../../../../wire/keys/key.ts';
+import { parseEndpoint } from '../../../../wire/net/address.ts';
 import { type Evidence, staysHome } from '../evidence.ts';
 import { hasKey, type Knocked } from '../knock.ts';
 import { type Finding, fault, fromProblem, ok, skipped, warning } from '../report.ts';

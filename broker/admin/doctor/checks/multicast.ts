@@ -1,6 +1,6 @@
 import { BlockList, isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { familyOf, formatEndpoint, parseEndpoint } from '../../../../wire/address.ts';
+import { familyOf, formatEndpoint, parseEndpoint } from '../../../../wire/net/address.ts';
 import type { Rival } from '../../../routing/tree/messages.ts';
 import type { Evidence } from '../evidence.ts';
 import { count, type Finding, fault, fromProblem, ok, skipped } from '../report.ts';

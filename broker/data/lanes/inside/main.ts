@@ -1,8 +1,8 @@
 // The program that processes.ts starts for each of a lane's threads.
 import { Socket } from 'node:net';
 import { systemClock } from '../../../../wire/clock.ts';
-import { leaveHeapHeadroom } from '../../../../wire/heap.ts';
 import { ignore } from '../../../../wire/ignore.ts';
+import { leaveHeapHeadroom } from '../../../../wire/program/heap.ts';
 import { LINK_DESCRIPTOR } from '../records.ts';
 import { Switchboard } from './switchboard.ts';
 

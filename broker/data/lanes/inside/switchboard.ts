@@ -2,7 +2,7 @@ import { TopicNames } from '../../../../topics/topic-names.ts';
 import { type ByteReader, MalformedError } from '../../../../wire/bytes.ts';
 import type { Clock } from '../../../../wire/clock.ts';
 import { ignore } from '../../../../wire/ignore.ts';
-import type { Stream } from '../../../../wire/network.ts';
+import type { Stream } from '../../../../wire/net/network.ts';
 import { Counters } from '../../../admin/counters.ts';
 import { TICK_MS, TimingWheel } from '../../../heartbeat/timing-wheel.ts';
 import { Message } from '../../../message.ts';

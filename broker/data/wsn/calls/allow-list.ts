@@ -1,7 +1,7 @@
 import { BlockList, isIP } from 'node:net';
 import { domainToASCII } from 'node:url';
-import { familyOf } from '../../../../wire/address.ts';
-import { text } from '../../../../wire/settings.ts';
+import { familyOf } from '../../../../wire/net/address.ts';
+import { text } from '../../../../wire/program/settings.ts';
 
 const ADDRESS =
   /^(?:\[(?<bracketed>[\da-f:.]+)\]|(?<bare>[\d.]+|[\da-f:.]+))(?:\/(?<bits>\d{1,3}))?(?::(?<port>\d+))?$/i;

@@ -3,7 +3,7 @@ import { Agent as HttpsAgent } from 'node:https';
 import { isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { type Clock, systemClock } from '../../../../wire/clock.ts';
-import { type Resolve, systemResolve } from '../../../../wire/look-ups.ts';
+import { type Resolve, systemResolve } from '../../../../wire/net/look-ups.ts';
 import { AllowList } from './allow-list.ts';
 import { CallError, type CallFailure } from './call-error.ts';
 import { type Answer, exchange } from './exchange.ts';

@@ -1,7 +1,7 @@
 import type { Clock } from '../../../../wire/clock.ts';
-import type { Resolve } from '../../../../wire/look-ups.ts';
+import type { Resolve } from '../../../../wire/net/look-ups.ts';
+import type { Resolution } from '../../../../wire/net/resolver.ts';
 import { Recent } from '../../../../wire/recent.ts';
-import type { Resolution } from '../../../../wire/resolver.ts';
 
 const FRESH_MS = 30_000;
 const FAILURE_FRESH_MS = 5000;

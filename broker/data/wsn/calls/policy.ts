@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net';
-import { familyOf, isLoopback } from '../../../../wire/address.ts';
+import { familyOf, isLoopback } from '../../../../wire/net/address.ts';
 import type { AllowList } from './allow-list.ts';
 
 // Which addresses the broker may call on a client's word.

@@ -1,5 +1,5 @@
 import querystring from 'node:querystring';
-import { withoutBrackets } from '../../../../wire/address.ts';
+import { withoutBrackets } from '../../../../wire/net/address.ts';
 import { CallError } from './call-error.ts';
 
 /** A URL that the broker is to call, taken apart. */

@@ -1,5 +1,5 @@
 import type { Notification } from '../../../../topics/documents/index.ts';
-import { Refusal } from '../../../../wire/http-api.ts';
+import { Refusal } from '../../../../wire/http/api.ts';
 import type { Caller, HttpGuard } from '../../../access/http-guard.ts';
 import type { Parts } from '../parts.ts';
 import { Inlet } from '../resources/registration.ts';

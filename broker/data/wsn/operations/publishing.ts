@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { declare, NO_TOPIC, type Notification, NS } from '../../../../topics/documents/index.ts';
 import { isOrdered } from '../../../../topics/ordered.ts';
-import { Refusal } from '../../../../wire/http-api.ts';
+import { Refusal } from '../../../../wire/http/api.ts';
 import { Markup, quote, xml } from '../../../../wire/xml/index.ts';
 import { EVERYTHING } from '../../../access/client-permit.ts';
 import type { Outcome } from '../../../boundary.ts';

@@ -1,6 +1,6 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import { DocumentError, declare, formatDateTime, NS } from '../../../../topics/documents/index.ts';
-import { Refusal } from '../../../../wire/http-api.ts';
+import { Refusal } from '../../../../wire/http/api.ts';
 import {
   attribute,
   type Content,

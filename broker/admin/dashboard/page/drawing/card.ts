@@ -1,5 +1,5 @@
 // One cluster in the drawing. In a small network its card lists the members; in a large one, the representative.
-import type { ClusterView, MemberView } from '../../../views.ts';
+import type { ClusterView, MemberView } from '../../../../../wire/http/views.ts';
 import { type Child, classes, svg } from '../dom.ts';
 import { bytes, count, number } from '../format.ts';
 import { problemsOf, total } from '../network/figures.ts';

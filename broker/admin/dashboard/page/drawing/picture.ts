@@ -1,5 +1,5 @@
 // The clusters and their tree, with a fan-out tree over it or in its place.
-import type { ClusterView, FanOutView, NetworkView } from '../../../views.ts';
+import type { ClusterView, FanOutView, NetworkView } from '../../../../../wire/http/views.ts';
 import { type Child, classes, svg } from '../dom.ts';
 import { bytes, roundTrip } from '../format.ts';
 import { roleOf, routeTo } from '../network/roles.ts';

@@ -1,4 +1,4 @@
-import type { ClusterView, FanOutView, FiguresView, MemberView, NetworkView } from '../../../views.ts';
+import type { ClusterView, FanOutView, FiguresView, MemberView, NetworkView } from '../../../../../wire/http/views.ts';
 import { type Child, html } from '../dom.ts';
 import { bytes, count, duration, number, roundTrip } from '../format.ts';
 import { badge } from '../table.ts';

@@ -1,4 +1,4 @@
-import type { FanOutView, NetworkView } from '../../../views.ts';
+import type { FanOutView, NetworkView } from '../../../../../wire/http/views.ts';
 import { explain, Refusal } from '../api.ts';
 import { offerClusters } from '../choices.ts';
 import { byId, patch } from '../dom.ts';

@@ -1,4 +1,4 @@
-import type { ClusterView } from '../../../views.ts';
+import type { ClusterView } from '../../../../../wire/http/views.ts';
 
 export function total(clusters: ClusterView[], figure: 'clients' | 'publishedPerS' | 'deliveredPerS'): number {
   return clusters.flatMap(({ members }) => members).reduce((sum, { figures }) => sum + (figures?.[figure] ?? 0), 0);

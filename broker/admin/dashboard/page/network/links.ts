@@ -1,4 +1,4 @@
-import type { BacklogView, LinkView, NetworkView } from '../../../views.ts';
+import type { BacklogView, LinkView, NetworkView } from '../../../../../wire/http/views.ts';
 import { type Child, html } from '../dom.ts';
 import { bytes, duration, roundTrip } from '../format.ts';
 import { badge, matching, type Table, tableOf } from '../table.ts';

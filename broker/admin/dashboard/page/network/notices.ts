@@ -1,5 +1,5 @@
 // The lists beside the drawing. One that gives nothing is not shown.
-import type { AwayView, EventView, NetworkView } from '../../../views.ts';
+import type { AwayView, EventView, NetworkView } from '../../../../../wire/http/views.ts';
 import { type Child, html } from '../dom.ts';
 import { bytes, duration, time } from '../format.ts';
 import { badge } from '../table.ts';

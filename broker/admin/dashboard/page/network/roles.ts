@@ -1,5 +1,5 @@
 // What each cluster has to do with a fan-out tree.
-import type { FanOutView } from '../../../views.ts';
+import type { FanOutView } from '../../../../../wire/http/views.ts';
 
 export type Role = 'origin' | 'subscriber' | 'relay' | 'held';
 

@@ -1,4 +1,4 @@
-import type { NetworkView } from '../../../views.ts';
+import type { NetworkView } from '../../../../../wire/http/views.ts';
 import { byId, patch } from '../dom.ts';
 import { Drawing } from '../drawing/drawing.ts';
 import { count } from '../format.ts';

@@ -1,4 +1,4 @@
-import type { NetworkView } from '../../../views.ts';
+import type { NetworkView } from '../../../../../wire/http/views.ts';
 import { html } from '../dom.ts';
 import { bytes, number } from '../format.ts';
 import { total } from './figures.ts';
