@@ -9,6 +9,8 @@ async function served(t, more = {}) {
   const pages = new Map([['/echo', { POST: async ({ request }) => ({ got: await readJson(request, 100) }) }]]);
   const { endpoint, close } = await serveApi({ host: '127.0.0.1', port: 0 }, 'test', {
     status: () => ({}),
+    identify: async () => ({}),
+    dashboard: { assets: () => new Map(), admit() {} },
     pages,
     ...more,
   });
