@@ -1,18 +1,18 @@
-/** What `npm run test:long` has: storms, fuzzers, the conformance suite's further runs, and the longest scenarios. */
+/** What `npm run test:long` has: storms, fuzzers, the conformance suite's further runs, and the longest scenarios and commands. */
 export const LONG = [
   'simulator/{storm,epoch-check}',
   'fuzz/*',
   'conformance/{three-clusters,lanes}',
   'broker/admin/{survey,trace}',
-  'broker/routing/{delivery,reachability,fan-out,unicast,addresses}',
+  'broker/routing/{delivery,reachability,tree,fan-out,unicast,addresses}',
   'broker/lanes/{changes,fairness,processes,transports}',
   'broker/ordering/{outages,view-change}',
   'broker/wsn/strain',
   'wire/keys/key-rotation',
-  'cli/{backup,forget,lanes,log-secrets,stalls,stop}',
+  'cli/{backup,clients,demo,doctor,forget,lanes,log-secrets,servers,stalls,stop}',
   'broker/storage/restored',
   'broker/data/restore-point',
-  'client-jms-shim/services-network',
+  'client-jms-shim/{failover,services-network}',
 ].map((name) => `build/test/${name}.test.js`);
 
 // The slowest files start first, so that both workers end together.

@@ -6,7 +6,19 @@ import { readdirSync } from 'node:fs';
 
 /** These need little of a core. Only the first row has deadlines, and none that is tight. Both take about as long. */
 const SIDE_BY_SIDE = [
-  ['deployment', 'ipv6', 'keyless', 'nearest-broker', 'nothing-lost', 'services', 'sites'],
+  [
+    'deployment',
+    'doctor',
+    'ipv6',
+    'keyless',
+    'local-topics',
+    'metrics',
+    'nearest-broker',
+    'nothing-lost',
+    'python',
+    'services',
+    'sites',
+  ],
   [
     'addresses',
     'backup',

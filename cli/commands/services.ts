@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { ServiceStatus } from '../../broker/admin/services.ts';
 import { SetupError } from '../../wire/errors.ts';
 import { formatEndpoint } from '../../wire/net/address.ts';
-import { type Api, callApi, explainSilence, fetchStatus } from '../api.ts';
+import { type Api, callApi, explainSilence } from '../api.ts';
 import { addBrokerFlags, type BrokerFlags, brokerAt } from '../broker-flags.ts';
 import { printable, printableLines } from '../output/printable.ts';
 import { formatServices } from '../output/services.ts';
@@ -36,11 +36,9 @@ export function define(command: Command): void {
 async function fetchServices(broker: Api): Promise<ServiceStatus[]> {
   const answer = await callApi(broker, 'GET', '/api/services');
   if (Array.isArray(answer) && answer.every((service) => Array.isArray(service?.instances))) return answer;
-  // The status is not asked for first, because a user who may see services need not have the right to it.
-  if ('members' in (await fetchStatus(broker))) throw new Error('it does not list services');
-  throw new SetupError(
-    `${formatEndpoint(broker)} is a manager, which knows no services: pass the HTTP port of any broker as --port`,
-  );
+  if ('error' in answer)
+    throw new SetupError(`${formatEndpoint(broker)} lists no services (${printable(String(answer.error))})`);
+  throw new Error('something else answers there');
 }
 
 function find(services: ServiceStatus[], name: string): ServiceStatus {

@@ -44,7 +44,7 @@ test('sub is an instance that pub reaches and services lists, and each says what
     ...[0, 1, 2].map((qos) => command('pub', '-q', qos, '$service/tickets', 'one')),
   ]);
   t.regex(none.stdout, /^no service is online/);
-  assertRefused(t, atManager, /is a manager/, /any broker/);
+  t.like(atManager, { code: 0, stdout: none.stdout });
   assertRefused(t, malformed, /not the address of a service/);
   assertRefused(t, wildcard, /a login names one service/);
   assertRefused(t, shared, /share the load anyway: subscribe to \$service\/tickets/);
