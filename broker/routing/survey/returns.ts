@@ -10,8 +10,9 @@ const SHORTEST_REST_MS = 900;
 const REST_FACTOR = 4;
 /** That is the rest which one reply needs at 10 kbit/s. One that takes longer was held up by a fault, not by its size. */
 const LONGEST_REST_PER_REPLY_MS = 1500;
-/** Who asks this soon after a survey was due is given what there is, so that a silent broker holds up no live view. */
+/** Who asks this soon after a survey was due waits only briefly, so that a silent broker holds up no live view. */
 const FRESH_MS = 3000;
+const BRIEF_PATIENCE_MS = 100;
 
 export interface Return {
   figures: Figures;
@@ -25,7 +26,9 @@ export interface Return {
 export class Returns {
   /** By identity. */
   #returns = new Map<string, Return>();
-  #round: { askedAtMs: number; awaited: Set<string>; waiting: (() => void)[]; fresh: boolean; end: Watch } | undefined;
+  #round: { askedAtMs: number; awaited: Set<string>; deadlines: Watch[] } | undefined;
+  /** Undefined once the round has been waited for. */
+  #waiting: (() => void)[] | undefined;
   #restUntilMs = Number.NEGATIVE_INFINITY;
   #slowReplies = 0;
 
@@ -39,10 +42,10 @@ export class Returns {
     return this.#returns.get(broker);
   }
 
-  /** Begins a survey if one is due. `done` waits for it unless the last is fresh. */
+  /** Begins a survey if one is due. `done` waits for its replies. */
   refresh(done: () => void): void {
     if (!this.#round && this.context.clock.nowMs() >= this.#restUntilMs) this.#begin();
-    if (this.#round?.fresh === false) this.#round.waiting.push(done);
+    if (this.#waiting) this.#waiting.push(done);
     else done();
   }
 
@@ -65,18 +68,25 @@ export class Returns {
     const members = this.directory.known.flatMap(({ cluster }) => this.directory.members(cluster));
     const awaited = new Set([self, ...members].map(({ identity }) => identity));
     this.#returns = new Map([...this.#returns].filter(([broker]) => awaited.has(broker)));
-    const fresh = askedAtMs - this.#restUntilMs < FRESH_MS;
-    this.#round = { askedAtMs, awaited, waiting: [], fresh, end: wheel.watch(PATIENCE_MS, () => this.#finish()) };
+    const deadlines = [wheel.watch(PATIENCE_MS, () => this.#finish())];
+    if (askedAtMs - this.#restUntilMs < FRESH_MS) deadlines.push(wheel.watch(BRIEF_PATIENCE_MS, () => this.#release()));
+    this.#round = { askedAtMs, awaited, deadlines };
+    this.#waiting = [];
     this.#slowReplies = 0;
     this.#rest(SHORTEST_REST_MS);
     this.ask(askedAtMs);
   }
 
   #finish(): void {
-    const { waiting = [], end } = this.#round ?? {};
+    for (const deadline of this.#round?.deadlines ?? []) deadline.cancel();
     this.#round = undefined;
     this.#rest(0);
-    end?.cancel();
+    this.#release();
+  }
+
+  #release(): void {
+    const waiting = this.#waiting ?? [];
+    this.#waiting = undefined;
     for (const done of waiting) done();
   }
 
