@@ -30,9 +30,6 @@ export class MatchCache<T extends readonly unknown[]> {
   #changed = new WildcardTree();
   readonly #changedAt = new Map<string, number>();
   #changes = 0;
-  /** A publisher's messages come in runs, often of one topic. */
-  #lastTopic = '';
-  #last: T | undefined;
 
   constructor(
     private readonly match: (topic: string) => T,
@@ -46,12 +43,10 @@ export class MatchCache<T extends readonly unknown[]> {
       this.#revision = revision;
       this.#clear();
     }
-    if (this.#last !== undefined && topic === this.#lastTopic) return this.#last;
     const entry = this.#entries[topic];
-    const holds = entry && (entry.changes === this.#changes || this.#stillHolds(topic, entry));
-    this.#last = holds ? entry.matched : this.#renew(topic);
-    this.#lastTopic = topic;
-    return this.#last;
+    return entry && (entry.changes === this.#changes || this.#stillHolds(topic, entry))
+      ? entry.matched
+      : this.#renew(topic);
   }
 
   #stillHolds(topic: string, entry: Entry<T>): boolean {
@@ -73,7 +68,6 @@ export class MatchCache<T extends readonly unknown[]> {
   }
 
   #filterChanged(filter: string): void {
-    this.#last = undefined;
     if (this.#bytes === 0) return;
     if (!hasWildcard(filter)) this.#forget(filter);
     else if (CHANGE_BYTES * this.#changedAt.size > this.#bytes) this.#clear();
@@ -91,7 +85,6 @@ export class MatchCache<T extends readonly unknown[]> {
   }
 
   #clear(): void {
-    this.#last = undefined;
     this.#entries = Object.create(null);
     this.#bytes = 0;
     this.#changed = new WildcardTree();
