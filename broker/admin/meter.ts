@@ -85,20 +85,19 @@ export class Meter {
     const { debts } = this.router.streams.origin.log;
     const earlier = this.#samples.at(-2)?.numbered;
     const lags = (stream: LoggedStream): boolean => stream.floor < (earlier?.get(stream) ?? 0);
-    return [...debts].filter(
-      ([cluster, debt]) => debt.bytes > 0 && (this.#isHeld(cluster, debt) || debt.streams.some(lags)),
-    );
+    return [...debts].filter(([cluster, debt]) => debt.bytes > 0 && (this.#isHeld(cluster) || debt.streams.some(lags)));
   }
 
-  #isHeld(cluster: string, { absentHolders }: Debt): boolean {
-    return !this.router.books.directory.reachable(cluster) || absentHolders.length > 0;
+  #isHeld(cluster: string): boolean {
+    const { directory } = this.router.books;
+    return !directory.reachable(cluster) || directory.creditors(cluster).absent.length > 0;
   }
 
   /** Up to now. */
   #historyOf(cluster: string, debt: Debt): History {
     const { bytes } = debt;
     const { peakBytes = 0, levels = [] } = this.#histories.get(cluster) ?? {};
-    const earlier = this.#isHeld(cluster, debt) ? [] : levels.slice(-DRAIN_SAMPLES);
+    const earlier = this.#isHeld(cluster) ? [] : levels.slice(-DRAIN_SAMPLES);
     return { peakBytes: Math.max(bytes, peakBytes), levels: [...earlier, { atMs: this.context.clock.nowMs(), bytes }] };
   }
 

@@ -3,7 +3,7 @@ import type { Obstacle } from '../../boundary.ts';
 import type { Context } from '../../context.ts';
 import { eachMessage, Message } from '../../message.ts';
 import { excerptEnd } from '../../postmark.ts';
-import type { Directory } from '../tree/directory.ts';
+import type { Creditors, Directory } from '../tree/directory.ts';
 import { Batch } from './batch.ts';
 import type { Carrier } from './carrier.ts';
 import { type Debt, Log, type LoggedStream } from './log.ts';
@@ -98,8 +98,9 @@ export class ReliableOrigin {
     const served = this.picks.all.filter(isServiceLot);
     for (const [cluster, debt] of this.log.debts) {
       if (debt.bytes === 0) continue;
-      const { present, holders } = this.directory.audience(cluster);
-      this.#countGivenUp(debt, present, holders);
+      const creditors = this.directory.creditors(cluster);
+      const { present, holders } = creditors;
+      this.#countGivenUp(debt, creditors);
       const serving = served.filter((lot) => lot.cluster === cluster).map(({ broker }) => broker);
       const awaited = [...holders, ...serving, ...present.filter((broker) => picked.has(broker))];
       for (const stream of debt.streams) {
@@ -171,9 +172,9 @@ export class ReliableOrigin {
   }
 
   /** A holder that drops off the list while it is absent has expired or been forgotten. */
-  #countGivenUp(debt: Debt, present: string[], holders: string[]): void {
+  #countGivenUp(debt: Debt, { present, holders, absent }: Creditors): void {
     const givenUp = debt.absentHolders.filter((broker) => !present.includes(broker) && !holders.includes(broker));
-    debt.absentHolders = holders.filter((broker) => !present.includes(broker));
+    debt.absentHolders = absent;
     for (const stream of debt.streams) {
       this.context.counters.expired += stream.synced - Math.max(stream.floor, storedByAll(stream, givenUp));
     }

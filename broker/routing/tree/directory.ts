@@ -11,10 +11,12 @@ import type { Replicas } from '../tables/replicas.ts';
 const DOUBT_MS = 1500;
 
 /** The brokers of a cluster that an origin must hear from before it frees a message. */
-export interface Audience {
+export interface Creditors {
   present: string[];
   /** Those with QoS 1 or 2 interest, present or not. */
   holders: string[];
+  /** The holders that are not present. */
+  absent: string[];
 }
 
 /**
@@ -103,16 +105,17 @@ export class Directory {
     return this.members(cluster).some(({ identity }) => identity === broker);
   }
 
-  audience(cluster: string): Audience {
+  creditors(cluster: string): Creditors {
     const { self } = this.context;
     const own = cluster === self.cluster;
-    const holders = this.replicas
+    const listed = this.replicas
       .of(cluster)
       .filter((replica) => replica.isBroker() === own)
       .flatMap((replica) => replica.holders);
     const others = (brokers: readonly { identity: string }[]): string[] =>
       brokers.map(({ identity }) => identity).filter((identity) => !own || identity !== self.identity);
-    return { present: others(this.members(cluster)), holders: others(holders) };
+    const [present, holders] = [others(this.members(cluster)), others(listed)];
+    return { present, holders, absent: holders.filter((broker) => !present.includes(broker)) };
   }
 
   /** The holders of a record whose interest has lapsed, unless they are here or a fresher record speaks for them. */

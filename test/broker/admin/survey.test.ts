@@ -74,6 +74,22 @@ test('a third site sees what is held for one that is away, and then the backlog 
   t.like(await networkAt(world, a1), { away: [], backlogs: [] });
 });
 
+test('what is held for a broker shows as a backlog from the moment that it is said to be away', (t) => {
+  const world = simulate(t);
+  const { a1, b2, c2 } = world.build({ a: 1, b: 2, c: 2 });
+  const backlogs = () => a1.broker.observer.figures().backlogs.map(({ to }) => to);
+  world.subscriber(b2, 'b', 1);
+  world.subscriber(c2, 'c', 1);
+  b2.kill();
+  c2.kill();
+  world.until(() => a1.status().away.length === 2, 'both to be missed');
+  world.publish(a1, 'b', 'held');
+  t.deepEqual(backlogs(), ['b']);
+  world.run(250);
+  world.publish(a1, 'c', 'held');
+  t.deepEqual(backlogs(), ['b', 'c']);
+});
+
 test('a dashboard that polls all the time takes at most a fifth of a slow link, and none once it is closed', async (t) => {
   const world = simulate(t);
   const { a1 } = world.build({ a: 1, b: 12 });
