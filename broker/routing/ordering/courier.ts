@@ -12,7 +12,7 @@ type Laden<Type extends Letter['type'] = 'entries' | 'page' | 'offer'> = {
   [Each in Type]: Omit<Content<Each>, 'attachment'>;
 }[Type];
 
-const EVERYBODY = '';
+export const EVERYBODY = '';
 
 /**
  * Sends letters as parcels, so that they follow fan-out trees and relays as messages do. A letter may be lost, doubled

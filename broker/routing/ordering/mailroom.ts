@@ -1,5 +1,6 @@
 import { decodeControl } from '../../../wire/link/frames.ts';
 import type { Parcel } from '../streams/parcel.ts';
+import { EVERYBODY } from './courier.ts';
 import { type Envelope, type Letter, type LetterOf, letter as letterSchema } from './letters.ts';
 import type { Parts } from './parts.ts';
 import { lineageOf, type Ring } from './ring.ts';
@@ -41,7 +42,7 @@ export class Mailroom {
   ) {}
 
   open({ addressee, runs }: Parcel): void {
-    if (addressee !== '' && addressee !== this.parts.context.self.identity) return;
+    if (addressee !== EVERYBODY && addressee !== this.parts.context.self.identity) return;
     for (const { messages } of runs) this.receive(decodeControl(letterSchema, messages));
   }
 

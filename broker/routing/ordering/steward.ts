@@ -1,6 +1,6 @@
 import type { LetterOf } from './letters.ts';
 import type { Parts } from './parts.ts';
-import type { Ring } from './ring.ts';
+import { includes, type Ring } from './ring.ts';
 
 const POLL_MS = 500;
 
@@ -59,7 +59,7 @@ export class Steward {
     const heldFor = present.filter(({ held, identity }) => whole && held && !reportOf(identity)?.owed);
     const behind = present.filter(({ identity }) => {
       const report = reportOf(identity);
-      const outdated = report?.away.some((other) => !followers.some((follower) => follower.identity === other));
+      const outdated = report?.away.some((other) => !includes(followers, other));
       return !report || report.cursor < sequence.committed || report.floor < floor || outdated;
     });
     const clusters = [...heldFor, ...behind].map(({ cluster }) => cluster);

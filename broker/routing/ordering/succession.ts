@@ -1,5 +1,5 @@
 import type { LetterOf } from './letters.ts';
-import { lacking, type Ring, type Voter } from './ring.ts';
+import { includes, lacking, type Ring, type Voter } from './ring.ts';
 
 // What a new ring takes over from those before it, judged from the promises alone.
 
@@ -27,9 +27,7 @@ export function latestOf(promises: Promised[], established: Ring | undefined): R
 export function electorates(latest: Ring, promises: Promised[]): Voter[][] {
   const refuted = promises.some(
     ({ from, log, forgetful }) =>
-      !forgetful &&
-      latest.voters.some(({ identity }) => identity === from.identity) &&
-      (log?.epoch ?? 0) < latest.epoch,
+      !forgetful && includes(latest.voters, from.identity) && (log?.epoch ?? 0) < latest.epoch,
   );
   const sets = refuted && latest.former.length > 0 ? latest.former : [latest.voters, ...latest.former];
   const keyOf = (voters: Voter[]): string => String(voters.map(({ identity }) => identity).sort());
