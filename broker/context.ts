@@ -21,7 +21,7 @@ export interface Self {
 }
 
 /** Traffic for the clusters that match `to` goes through those that match `via`. A `*` stands for any text. */
-export interface Rule {
+export interface RouteRule {
   to: string;
   via: string;
 }
@@ -32,7 +32,7 @@ export interface SitePolicy {
   leaf: boolean;
   /** What is published here under these filters stays here. */
   local: string[];
-  routes: Rule[];
+  routes: RouteRule[];
 }
 
 /** An entry in the list of services. */

@@ -4,7 +4,7 @@ import type { Context } from '../../context.ts';
 import type { Directory } from '../tree/directory.ts';
 import type { Peers } from '../tree/peers.ts';
 import { type Ground, Itinerary } from './itinerary.ts';
-import { Rules } from './rules.ts';
+import { RouteRules } from './route-rules.ts';
 
 /** The hop limit. What follows its itinerary cannot loop, so it counts the times that a relay makes a new one. */
 export const MAX_DETOURS = 12;
@@ -29,7 +29,7 @@ export interface Cargo {
 /** What holds until the `revision` rises. */
 interface View {
   revision: number;
-  rules: Rules;
+  rules: RouteRules;
   /** After so many turns, each rule's relays have all had as many. */
   turns: number;
   itineraries: Map<string, Itinerary>;
@@ -128,7 +128,7 @@ export class Navigator {
   get #current(): View {
     const { revision } = this;
     if (this.#view?.revision === revision) return this.#view;
-    const rules = new Rules(this.directory.policy.routes, this.#ground);
+    const rules = new RouteRules(this.directory.policy.routes, this.#ground);
     const counts = new Set([...rules.relays.values()].map(({ length }) => length));
     const turns = [...counts].reduce((product, count) => (product % count === 0 ? product : product * count), 1);
     this.#view = { revision, rules, turns, itineraries: new Map() };

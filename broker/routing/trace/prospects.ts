@@ -2,7 +2,7 @@ import type { Context } from '../../context.ts';
 import type { Seats } from '../groups/seats.ts';
 import type { LocalTopics } from '../local-topics.ts';
 import { Itinerary } from '../paths/itinerary.ts';
-import { Rules } from '../paths/rules.ts';
+import { RouteRules } from '../paths/route-rules.ts';
 import { fanOutOrder } from '../streams/fan-out.ts';
 import type { Bookkeeper } from '../tables/bookkeeper.ts';
 
@@ -84,7 +84,7 @@ export class Prospects {
     const { directory } = this.books;
     const { atlas } = directory;
     const ground = { atlas, own: origin, joined: (sender: string, receiver: string) => atlas.linked(sender, receiver) };
-    const { relays } = new Rules(directory.current(origin)?.header.routes ?? [], ground);
+    const { relays } = new RouteRules(directory.current(origin)?.header.routes ?? [], ground);
     const terrain = { ...ground, relayFor: (cluster: string) => relays.get(cluster)?.[0] };
     const { legs, paths } = new Itinerary(terrain, this.route(topic, origin, clusters), this.context.limits.fanOut);
     return legs.map(({ cluster }) => ({ from: paths.get(cluster)?.at(-2) ?? origin, to: cluster }));

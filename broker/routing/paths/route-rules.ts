@@ -1,18 +1,18 @@
 import { fits } from '../../../wire/patterns.ts';
-import type { Rule } from '../../context.ts';
+import type { RouteRule } from '../../context.ts';
 import type { Ground } from './itinerary.ts';
 
 /** For each cluster, the relays on a shortest way there. */
 type Ways = Map<string, string[]>;
 
 /** What the rules in this cluster's `routes` come to, for the network as it is now. The first that fits counts. */
-export class Rules {
+export class RouteRules {
   /** The live relays for each cluster that has any. */
   readonly relays = new Map<string, string[]>();
-  readonly #ruled = new Map<string, Rule>();
+  readonly #ruled = new Map<string, RouteRule>();
 
   constructor(
-    private readonly rules: Rule[],
+    private readonly rules: RouteRule[],
     private readonly ground: Ground,
   ) {
     const { atlas, own, joined } = ground;
@@ -45,7 +45,7 @@ export class Rules {
     });
   }
 
-  #fault(rule: Rule, known: string[]): string | undefined {
+  #fault(rule: RouteRule, known: string[]): string | undefined {
     const { atlas, own } = this.ground;
     const targets = known.filter((cluster) => fits(rule.to, cluster));
     const relays = known.filter((cluster) => fits(rule.via, cluster));
