@@ -1,7 +1,7 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { CHALLENGE, Refusal } from '../../wire/http/api.ts';
-import type { OperatorToken } from '../../wire/http/operator.ts';
-import { isLoopback, plainAddress } from '../../wire/net/address.ts';
+import { isFromThisHost, type OperatorToken } from '../../wire/http/operator.ts';
+import { plainAddress } from '../../wire/net/address.ts';
 import type { Access } from './access.ts';
 import { EVERYTHING } from './client-permit.ts';
 import type { Credentials, Denial, Login, Permit } from './permit.ts';
@@ -44,9 +44,8 @@ export class HttpGuard {
 
   /** `enclosed` is a login in the request's body. It counts if there is none in its headers. */
   async identify(access: Access, request: IncomingMessage, enclosed?: Secret): Promise<Caller> {
-    const { remoteAddress = '', localAddress } = request.socket;
-    const address = plainAddress(remoteAddress);
-    const onThisHost = isLoopback(address) || remoteAddress === localAddress;
+    const address = plainAddress(request.socket.remoteAddress ?? '');
+    const onThisHost = isFromThisHost(request.socket);
     const [scheme = '', secret = ''] = (request.headers.authorization ?? '').split(/ +/);
     if (scheme.toLowerCase() === 'bearer') {
       if (this.operator.matches(secret))
@@ -75,11 +74,8 @@ export class HttpGuard {
     return this.#refusal(401, false, message);
   }
 
-  /** A program on this host is told where the token is, so the operator's commands need only the port. */
   #refusal(code: number, onThisHost: boolean, message: string): Refusal {
-    if (onThisHost) this.operator.write();
-    const challenge = code === 401 ? CHALLENGE : {};
-    return new Refusal(code, message, challenge, onThisHost ? { tokenFile: this.operator.file } : {});
+    return new Refusal(code, message, code === 401 ? CHALLENGE : {}, this.operator.hint(onThisHost));
   }
 }
 

@@ -1,8 +1,9 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { isUnspecified, LOOPBACK } from '../net/address.ts';
+import { isLoopback, isUnspecified, LOOPBACK, plainAddress } from '../net/address.ts';
 import type { Listening } from '../net/listen.ts';
 import { OWNER_ONLY, tryFiles } from '../program/private-files.ts';
 
@@ -32,9 +33,13 @@ export function readPass(file: string): Pass | undefined {
   }
 }
 
+export function isFromThisHost({ remoteAddress = '', localAddress }: Socket): boolean {
+  return isLoopback(plainAddress(remoteAddress)) || remoteAddress === localAddress;
+}
+
 /** Whoever can read the data directory could change the database anyway, and proves that with a token kept there. */
 export class OperatorToken {
-  readonly file: string;
+  readonly #file: string;
   readonly #token = randomBytes(32).toString('base64url');
   #unwritten: Pass | undefined;
 
@@ -42,7 +47,7 @@ export class OperatorToken {
     directory: string,
     readonly program: Program = 'broker',
   ) {
-    this.file = passFile(directory, program);
+    this.#file = passFile(directory, program);
   }
 
   matches(token: string): boolean {
@@ -55,7 +60,7 @@ export class OperatorToken {
     const { host, port } = endpoint;
     const hosts = { host: isUnspecified(host) ? LOOPBACK : host, ...(host === '::' && { otherHost: '::1' }) };
     this.#unwritten = { ...hosts, port, token: this.#token };
-    this.write();
+    this.#write();
     return {
       endpoint,
       close: () => {
@@ -65,17 +70,24 @@ export class OperatorToken {
     };
   }
 
+  /** For a refusal. A program on this host is told where the token is, so the operator's commands need only the port. */
+  hint(onThisHost: boolean): { tokenFile?: string } {
+    if (!onThisHost) return {};
+    this.#write();
+    return { tokenFile: this.#file };
+  }
+
   /** A broker must start on a full disk too, so this is tried again whenever the token is wanted. */
-  write(): void {
+  #write(): void {
     if (!this.#unwritten) return;
     this.#withdraw();
     tryFiles(() => {
-      writeFileSync(this.file, JSON.stringify(this.#unwritten), { mode: OWNER_ONLY, flag: 'wx' });
+      writeFileSync(this.#file, JSON.stringify(this.#unwritten), { mode: OWNER_ONLY, flag: 'wx' });
       this.#unwritten = undefined;
     });
   }
 
   #withdraw(): void {
-    tryFiles(() => rmSync(this.file));
+    tryFiles(() => rmSync(this.#file));
   }
 }

@@ -1,8 +1,7 @@
 import { SetupError } from '../errors.ts';
-import { isLoopback, plainAddress } from '../net/address.ts';
 import { spare } from '../net/listen.ts';
 import { type Page, Refusal } from './api.ts';
-import type { OperatorToken } from './operator.ts';
+import { isFromThisHost, type OperatorToken } from './operator.ts';
 
 /** Has the process do as it does on SIGTERM, and resolves when it has nothing left to do but exit. */
 export type StopProcess = () => Promise<void>;
@@ -17,10 +16,7 @@ export function stopPage<Caller>(operator: OperatorToken, stop: StopProcess | un
       const { program } = operator;
       const token = /^bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
       if (!operator.matches(token ?? '')) {
-        const { remoteAddress = '', localAddress } = socket;
-        const onThisHost = isLoopback(plainAddress(remoteAddress)) || remoteAddress === localAddress;
-        if (onThisHost) operator.write();
-        const details = onThisHost ? { tokenFile: operator.file } : {};
+        const details = operator.hint(isFromThisHost(socket));
         throw new Refusal(401, "this needs the operator's token", { 'www-authenticate': 'Bearer' }, details);
       }
       if ((query.get('program') ?? program) !== program) throw new SetupError(`it is a ${program}: check --port`);
