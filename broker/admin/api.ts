@@ -68,8 +68,7 @@ export async function serveBrokerApi(
 
   function listServices({ caller }: Call<Caller>): ServiceStatus[] {
     const permit = caller.isAdmin() ? EVERYTHING : caller.permit;
-    const { router, context } = running();
-    if (permit.maySubscribe(ANY_PRESENCE)) return servicesOf(router.services, permit, context.calendar.stamp());
+    if (permit.maySubscribe(ANY_PRESENCE)) return servicesOf(running(), permit);
     throw guard.forbid(caller, `this needs a user who may read some of ${ANY_PRESENCE}`);
   }
 

@@ -26,10 +26,9 @@ export interface Surveyed {
 }
 
 /** Puts the map of the network and the last survey together. */
-export function networkOf(context: Context, router: Router, events: EventView[]): NetworkView {
+export function networkOf(context: Context, router: Router, brokers: Surveyed[], events: EventView[]): NetworkView {
   const { self } = context;
   const { directory, absentees } = router.books;
-  const brokers = surveyedOf(context, router);
   const backlogs = backlogsOf(brokers);
   const away = absentees.all.map((absentee) => awayOf(context, router, absentee, backlogs));
 

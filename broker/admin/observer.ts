@@ -12,7 +12,7 @@ import type { Figures } from '../routing/survey/messages.ts';
 import type { Halt, Trace } from '../routing/trace/trail.ts';
 import { Chronicle } from './chronicle.ts';
 import { Meter } from './meter.ts';
-import { networkOf } from './network.ts';
+import { networkOf, type Surveyed, surveyedOf } from './network.ts';
 
 /** A reply to a survey crosses slow links. */
 const TOLD_PROBLEMS = 5;
@@ -58,9 +58,16 @@ export class Observer {
     return new Promise((resolve) => this.broker.router.inquiries.survey.returns.refresh(resolve));
   }
 
+  /** By the replies that have come so far. */
+  latest(): { brokers: Surveyed[]; network: NetworkView } {
+    const { context, router } = this.broker;
+    const brokers = surveyedOf(context, router);
+    return { brokers, network: networkOf(context, router, brokers, this.#chronicle.events) };
+  }
+
   async network(): Promise<NetworkView> {
     await this.surveyed();
-    return networkOf(this.broker.context, this.broker.router, this.#chronicle.events);
+    return this.latest().network;
   }
 
   fanOut(topic: string, from = this.broker.context.self.cluster): FanOutView {

@@ -7,6 +7,9 @@ import type { Broker } from '../broker.ts';
 import { VIEWS } from './pages.ts';
 import { servicesOf } from './services.ts';
 
+/** On a broker's own port, users may list services too, so that is no view. Here all visitors are administrators. */
+const PAGES = new Map(VIEWS).set('/api/services', (broker) => servicesOf(broker, EVERYTHING));
+
 /** Answers a visitor of the manager's dashboard, by the rules of this broker's own. */
 export async function answerQuery(broker: Broker, { page, visitor }: Query): Promise<Outcome> {
   try {
@@ -29,8 +32,7 @@ async function admit({ access }: Broker, { address, onLoopback, authorization }:
 }
 
 function read(broker: Broker, { path, parameters }: NonNullable<Query['page']>): object | Promise<object> {
-  if (path === '/api/services') return servicesOf(broker.router.services, EVERYTHING, broker.context.calendar.stamp());
-  const view = VIEWS.get(path);
+  const view = PAGES.get(path);
   if (!view) throw new Refusal(404, 'no such page');
   return view(broker, new URLSearchParams(parameters));
 }

@@ -1,6 +1,7 @@
 import { SetupError } from '../../wire/errors.ts';
 import type { ClientRow, FilterRow, Rows } from '../../wire/http/views.ts';
 import type { Broker } from '../broker.ts';
+import { DEFAULT_LANE } from '../data/lanes/settings.ts';
 import { qosOf } from '../interest.ts';
 import { isMark, readSeat } from '../routing/tables/marks.ts';
 
@@ -46,7 +47,7 @@ function* clientsOf({ data, mqtt }: Broker): Iterable<ClientRow> {
       address: mqtt.connected.get(id)?.address ?? null,
       connected: session.leftAtS === null,
       persistent: session.durable,
-      lane: session.lane?.name ?? 'default',
+      lane: session.lane?.name ?? DEFAULT_LANE,
       subscriptions: session.subscriptions.size,
       queuedBytes: session.backlogBytes,
     };
@@ -65,13 +66,11 @@ function* subscriptionsOf({ data }: Broker): Iterable<FilterRow> {
   }
 }
 
-function* interestsOf({ context, router }: Broker, table: 'brokers' | 'groups'): Iterable<FilterRow> {
-  const { identity, cluster } = context.self;
-  for (const replica of router.books.tables.replicas.all) {
-    const { header, present, filters } = replica;
-    const listed = header.kind === 'broker' ? header.identity !== identity : header.cluster !== cluster;
-    if (!listed || (header.kind === 'broker') !== (table === 'brokers')) continue;
-    const owner = header.kind === 'broker' ? header.name : header.cluster;
+function* interestsOf({ router }: Broker, table: 'brokers' | 'groups'): Iterable<FilterRow> {
+  const { tables } = router.books;
+  for (const replica of tables.replicas.all) {
+    if (tables.isOwn(replica.header) || replica.isBroker() !== (table === 'brokers')) continue;
+    const { owner, present, filters } = replica;
     for (const [entry, interest] of filters) {
       const filter = isMark(entry) ? readSeat(entry)?.share : entry;
       if (filter && replica.counted(interest) !== undefined) yield { owner, filter, qos: qosOf(interest), present };

@@ -1,6 +1,6 @@
 import { type Presence, presenceTopicOf } from '../../topics/services.ts';
 import type { Permit } from '../access/permit.ts';
-import type { ServiceRouting } from '../boundary.ts';
+import type { Broker } from '../broker.ts';
 import type { Listing } from '../context.ts';
 import { presenceOf } from '../data/services/presence.ts';
 
@@ -13,7 +13,9 @@ export interface ServiceStatus {
   listings: (Omit<Listing, 'name'> & { offline: boolean })[];
 }
 
-export function servicesOf(directory: ServiceRouting, permit: Permit, nowUs: number): ServiceStatus[] {
+export function servicesOf({ context, router }: Broker, permit: Permit): ServiceStatus[] {
+  const directory = router.services;
+  const nowUs = context.calendar.stamp();
   const names = directory.names.filter((name) => permit.mayReceive(presenceTopicOf(name))).sort();
   return names.map((name) => {
     const instances = presenceOf(directory, name).map((instance) => ({

@@ -5,7 +5,6 @@ import { CALL_BACK, SecureStreams } from '../../../wire/keys/secure-streams.ts';
 import { parseEndpoint } from '../../../wire/net/address.ts';
 import type { Dialer } from '../../../wire/net/network.ts';
 import type { BrokerSettings } from '../../settings.ts';
-import { networkOf } from '../network.ts';
 import { callBack } from './call-back.ts';
 import { checkBroker } from './checks/broker.ts';
 import { checkClocks } from './checks/clocks.ts';
@@ -58,7 +57,7 @@ export class Doctor {
       broker.observer.surveyed(),
     ]);
     // A survey that follows another closely is not waited for, and has had its replies by now.
-    const view = networkOf(broker.context, broker.router, []);
+    const view = broker.observer.latest().network;
     const checks = {
       ...found,
       interface: checkInterface(keys, host, attachment.problems),

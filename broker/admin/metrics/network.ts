@@ -3,12 +3,12 @@ import { Exposition, type Series } from '../../../wire/http/exposition.ts';
 import type { ClusterView, FiguresView, LinkView } from '../../../wire/http/views.ts';
 import type { Broker } from '../../broker.ts';
 import type { Figures } from '../../routing/survey/messages.ts';
-import { surveyedOf } from '../network.ts';
 
 /** The answer of `/metrics/network`: the key figures of every cluster, also of those that cannot be scraped. */
-export async function networkMetrics({ context, router, observer }: Broker): Promise<Text> {
-  const { clusters, links, backlogs, away } = await observer.network();
-  const brokers = surveyedOf(context, router);
+export async function networkMetrics({ observer }: Broker): Promise<Text> {
+  await observer.surveyed();
+  const { brokers, network } = observer.latest();
+  const { clusters, links, backlogs, away } = network;
   const page = new Exposition();
   const add = (name: string, help: string, series: Series[]): void => page.add(`skerry_network_${name}`, help, series);
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { name, text, wholeNumber } from '../../../wire/program/settings.ts';
 
 /** It takes the clients that no other lane does. */
-const DEFAULT_LANE = 'default';
+export const DEFAULT_LANE = 'default';
 const MAX_LANES = 32;
 const MAX_THREADS = 64;
 

@@ -112,6 +112,12 @@ export class Replica<H extends Header = Header> {
     public header: H,
   ) {}
 
+  /** The name of the broker or cluster whose filters these are. */
+  get owner(): string {
+    const header: Header = this.header;
+    return header.kind === 'broker' ? header.name : header.cluster;
+  }
+
   get present(): boolean {
     return this.leftAtS === null;
   }

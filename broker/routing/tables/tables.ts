@@ -84,7 +84,7 @@ export class Tables implements ReplicaObserver {
   }
 
   filters(replica: Replica, filters: () => Iterable<string>, changed?: (filter: string) => boolean): void {
-    if (this.#isOwn(replica.header)) {
+    if (this.isOwn(replica.header)) {
       if (replica.isBroker()) for (const filter of filters()) this.listener.clusterFilter(filter);
       return;
     }
@@ -111,7 +111,7 @@ export class Tables implements ReplicaObserver {
   removed(replica: Replica): void {
     const { key, header, filters } = replica;
     this.listener.removed(key);
-    if (this.#isOwn(header)) this.filters(replica, () => filters.keys());
+    if (this.isOwn(header)) this.filters(replica, () => filters.keys());
     else {
       this.chores.forEach(filters.keys(), (filter) => {
         filters.delete(filter);
@@ -125,7 +125,7 @@ export class Tables implements ReplicaObserver {
   }
 
   lapsed(replica: Replica): void {
-    if (!this.#isOwn(replica.header)) this.listener.lapsed(replica);
+    if (!this.isOwn(replica.header)) this.listener.lapsed(replica);
   }
 
   header(replica: Replica, before: Header | undefined): void {
@@ -150,7 +150,7 @@ export class Tables implements ReplicaObserver {
   }
 
   /** This broker's own filters are in `clients_table`, and its cluster's in `brokers_table`. */
-  #isOwn(header: Header): boolean {
+  isOwn(header: Header): boolean {
     const { self } = this.context;
     return header.kind === 'broker' ? header.identity === self.identity : header.cluster === self.cluster;
   }
@@ -165,13 +165,10 @@ export class Tables implements ReplicaObserver {
     return kept;
   }
 
-  #write({ key, header }: Replica, filter: string, interest: Interest | undefined): void {
+  #write({ key, header, owner }: Replica, filter: string, interest: Interest | undefined): void {
     const { store } = this.context;
     if (interest === undefined) store.write(SQL[header.kind].delete, key, filter);
-    else {
-      const owner = header.kind === 'broker' ? header.name : header.cluster;
-      store.write(SQL[header.kind].replace, key, filter, owner, qosOf(interest), holdOf(interest));
-    }
+    else store.write(SQL[header.kind].replace, key, filter, owner, qosOf(interest), holdOf(interest));
   }
 
   #delete(key: string, table: string): void {
