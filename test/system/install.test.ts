@@ -2,26 +2,26 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { dirname, join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import test from 'ava';
 import { launch, PACKAGE_ROOT, temporaryDirectory } from '../support/processes.ts';
 import { createLab } from './lab.ts';
 
 const PATIENCE_MS = 150_000;
-const SQLITE = join(PACKAGE_ROOT, 'node_modules/better-sqlite3');
+const SQLITE = fileURLToPath(new URL('..', import.meta.resolve('better-sqlite3')));
 const { version } = JSON.parse(readFileSync(join(PACKAGE_ROOT, 'package.json'), 'utf8'));
 const directory = mkdtempSync(join(tmpdir(), 'skerry-test-'));
 const [repository, tarball] = [join(directory, 'repository'), join(directory, `skerry-${version}.tgz`)];
 
-/** Without what `npm run` has added, and with SQLite as it is compiled here, which saves a minute each time. */
+const PATH = process.env.PATH.split(':');
+/** Without what `npm run` has added, but with this Node.js, and with the SQLite that is compiled for it, which saves minutes. */
 const env = {
   ...Object.fromEntries(
     Object.keys(process.env).flatMap((name) => (name.startsWith('npm_') ? [[name, undefined]] : [])),
   ),
-  PATH: process.env.PATH.split(':')
-    .filter((entry) => !entry.includes('node_modules'))
-    .join(':'),
+  NODE_OPTIONS: undefined,
+  PATH: [dirname(process.execPath), ...PATH.filter((entry) => !entry.includes('node_modules'))].join(':'),
   npm_config_prefer_offline: 'true',
   npm_config_better_sqlite3_local_prebuilds: directory,
 };
@@ -54,7 +54,7 @@ test.before(() => {
   execFileSync('tar', ['-czf', join(directory, prebuild), '-C', SQLITE, 'build/Release/better_sqlite3.node']);
 
   // A copy, since packing builds dist/ anew, and the working tree's changes are to be tested too.
-  const left = /^(\.git|node_modules|dist|build)$/;
+  const left = /^(\.git|\.lts|node_modules|dist|build)$/;
   for (const name of readdirSync(PACKAGE_ROOT).filter((entry) => !left.test(entry))) {
     cpSync(join(PACKAGE_ROOT, name), join(repository, name), { recursive: true });
   }
