@@ -1,7 +1,8 @@
 export const NO_BYTES: Buffer = Buffer.alloc(0);
 
 // A call into the runtime takes as long as a loop over 112 bytes in words. Such a loop needs views of both buffers,
-// which pay only in a writer that is busy.
+// which pay only in a writer that is busy, and for a few bytes only if they are there already.
+const WORD_BYTES = 4;
 const BYTE_LOOP_BYTES = 16;
 const WORD_LOOP_BYTES = 112;
 const BUSY_BYTES = 1024;
@@ -40,16 +41,14 @@ export class ByteWriter {
 
   /** Seven bits a byte, lowest first, as in MQTT, but up to 2^53. */
   varint(value: number): void {
-    const buffer = this.#reserve(8);
-    let rest = Math.min(value, Number.MAX_SAFE_INTEGER);
-    for (; rest >= 128; rest = Math.floor(rest / 128)) buffer[this.length++] = (rest % 128) | 128;
-    buffer[this.length++] = rest;
+    if (value < 128) this.byte(value);
+    else this.#longVarint(value);
   }
 
   bytes(source: Buffer, start = 0, end = source.length): void {
     const buffer = this.#reserve(end - start);
     const count = end - start;
-    if (count <= BYTE_LOOP_BYTES) {
+    if (count < WORD_BYTES || (count <= BYTE_LOOP_BYTES && source !== this.#source)) {
       for (let from = start, to = this.length; from < end; ) buffer[to++] = source[from++] as number;
     } else if (count <= WORD_LOOP_BYTES && this.length >= BUSY_BYTES) this.#copyWords(source, start, count);
     else source.copy(buffer, this.length, start, end);
@@ -74,6 +73,13 @@ export class ByteWriter {
     return taken;
   }
 
+  #longVarint(value: number): void {
+    const buffer = this.#reserve(8);
+    let rest = Math.min(value, Number.MAX_SAFE_INTEGER);
+    for (; rest >= 128; rest = Math.floor(rest / 128)) buffer[this.length++] = (rest % 128) | 128;
+    buffer[this.length++] = rest;
+  }
+
   /** The last word may overlap the one before it. */
   #copyWords(source: Buffer, start: number, count: number): void {
     if (source !== this.#source) this.#sourceView = viewOf(source);
@@ -82,8 +88,8 @@ export class ByteWriter {
     const from = this.#sourceView as DataView;
     const to = this.#view;
     const { length } = this;
-    const last = count - 4;
-    for (let at = 0; at < last; at += 4) to.setInt32(length + at, from.getInt32(start + at, true), true);
+    const last = count - WORD_BYTES;
+    for (let at = 0; at < last; at += WORD_BYTES) to.setInt32(length + at, from.getInt32(start + at, true), true);
     to.setInt32(length + last, from.getInt32(start + last, true), true);
   }
 

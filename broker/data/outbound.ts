@@ -189,7 +189,7 @@ export class Outbound {
       const message = queue.next();
       if (!message) return;
       const number = queue.position;
-      if (number <= this.#acknowledged || this.#done.has(number)) continue;
+      if (number <= this.#acknowledged || has(this.#done, number)) continue;
       const duplicate = number <= this.#sent;
       if (!duplicate) this.#sent = number;
       else message.attempts += this.attemptsOf(number);
@@ -200,7 +200,10 @@ export class Outbound {
       } else if (message.qos === 0) {
         const sent = number > this.#staleThrough && outlet.send(message, 0, 0, false);
         this.#finish(number, sent ? 'taken' : 'rejected');
-      } else if (this.#released.has(number) || outlet.send(message, message.qos, this.#packetIdOf(number), duplicate)) {
+      } else if (
+        has(this.#released, number) ||
+        outlet.send(message, message.qos, this.#packetIdOf(number), duplicate)
+      ) {
         this.inFlight++;
         if (message.qos === 2) this.#exactlyOnce = (this.#exactlyOnce ?? new Set<number>()).add(number);
       } else this.#finish(number, 'rejected');
@@ -220,7 +223,7 @@ export class Outbound {
   /** An answer that does not fit the message's QoS and step is passed over. Call `pump` after a run of these. */
   answered(packetId: number, answer: 'taken' | 'declined' | 'completed', refused: boolean): void {
     const number = this.#numberOf(packetId);
-    if (number === undefined || (answer === 'completed') !== this.#released.has(number)) return;
+    if (number === undefined || (answer === 'completed') !== has(this.#released, number)) return;
     if (this.#qosOf(number) !== (answer === 'taken' ? 2 : 1)) this.#complete(number, refused ? 'rejected' : 'taken');
   }
 
@@ -232,7 +235,7 @@ export class Outbound {
 
   #complete(number: number, fate: Fate): void {
     if (number <= this.#queue.position) this.inFlight--;
-    this.#released.delete(number);
+    if (this.#released.size > 0) this.#released.delete(number);
     this.#exactlyOnce?.delete(number);
     this.#finish(number, fate);
   }
@@ -261,7 +264,7 @@ export class Outbound {
   #numberOf(packetId: number): number | undefined {
     const next = this.#acknowledged + 1;
     const number = next + ((packetId - this.#packetIdOf(next) + PACKET_IDS) % PACKET_IDS);
-    return number <= this.#sent && !this.#done.has(number) ? number : undefined;
+    return number <= this.#sent && !has(this.#done, number) ? number : undefined;
   }
 
   #finish(number: number, fate: Fate): void {
@@ -281,4 +284,9 @@ export class Outbound {
   #packetIdOf(number: number): number {
     return ((number - 1) % PACKET_IDS) + this.firstPacketId;
   }
+}
+
+/** Most of these sets are empty all the time, and their size is read without a call into the runtime. */
+function has(numbers: Set<number>, number: number): boolean {
+  return numbers.size > 0 && numbers.has(number);
 }

@@ -92,7 +92,7 @@ export class Publishing {
   }
 
   #take(message: Message, instructions: Instructions | undefined): Outcome | Fault {
-    if (message.topic === TRANSACTION_TOPIC) return this.#commit(message);
+    if (message.special && message.topic === TRANSACTION_TOPIC) return this.#commit(message);
     const { visitingBridge } = this;
     if (visitingBridge?.absorbs(message) || (instructions && this.#hasLooped(message, instructions))) return 'sent';
     const outcome = this.#prepare(message, instructions) ?? this.data.distributor.publish(message, this.session);
@@ -134,7 +134,7 @@ export class Publishing {
     const { services } = this.data;
     const { topic } = message;
     if (isTooDeep(topic)) return this.#invalid(message, 'its topic has too many levels');
-    const addressed = isService(topic);
+    const addressed = message.special && isService(topic);
     if (addressed && !services.destinationOf(topic))
       return this.#invalid(message, 'its topic is not the address of a service');
     if (!mayPublish(session.permit, topic)) return this.#deny(topic, '');
